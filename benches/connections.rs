@@ -105,9 +105,7 @@ async fn median_poll_ms(url: &str, count: usize) -> f64 {
         tokio::time::sleep(BETWEEN_POLLS).await;
     }
     source.close().await;
-    times_ms.remove(0);
-    times_ms.sort_by(f64::total_cmp);
-    times_ms[POLLS / 2]
+    median(&times_ms[1..])
 }
 
 /// The peak resident memory of a daemon that watches only this target, and the series in its scrape.

@@ -8,8 +8,6 @@ mod fleet;
 mod harness;
 #[path = "cost/latency.rs"]
 mod latency;
-#[path = "cost/meters.rs"]
-mod meters;
 #[path = "cost/peers.rs"]
 mod peers;
 #[path = "cost/throughput.rs"]

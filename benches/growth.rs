@@ -29,8 +29,6 @@ const STATEMENTS_PER_ROUND: usize = 20;
 const WEEK: Duration = Duration::from_secs(7 * 24 * 3600);
 const WEEKS: u32 = 52;
 const WEEKS_PER_SAVE: u32 = 4;
-/// The unit of the times in `/proc/PID/stat`.
-const TICKS_PER_SECOND: f64 = 100.0;
 
 const MOST_CPU_PERCENT: f64 = 1.0;
 const MOST_MEMORY_MB: f64 = 50.0;
@@ -210,17 +208,14 @@ async fn median_poll_ms(watchers: &mut [Watcher; 2]) -> [f64; 2] {
             times_ms.push(watcher.poll_ms().await);
         }
     }
-    times_ms.map(|mut times_ms| {
-        times_ms.sort_by(f64::total_cmp);
-        times_ms[POLLS / 2]
-    })
+    times_ms.map(|times_ms| median(&times_ms))
 }
 
 /// A read's rest is counted in rounds, so these run back to back and each stands for one `slow_interval`.
 async fn slow_reads(stage: &mut Stage) -> SlowReads {
     let (_source, mut surveyor) = stage.connect().await;
     let mut readings = Vec::new();
-    let before = cpu_seconds(stage.server.process().id());
+    let before_ms = meters::server_cpu_ms(&stage.server);
     for round in 0..SLOW_ROUNDS as usize {
         let numbers = (round * STATEMENTS_PER_ROUND..).take(STATEMENTS_PER_ROUND);
         stage.run(numbers).await;
@@ -228,29 +223,13 @@ async fn slow_reads(stage: &mut Stage) -> SlowReads {
         stage.assert_is_seen_in(&survey);
         readings.push(survey.statements.as_ref().unwrap().taken.monotonic_seconds);
     }
-    let used = cpu_seconds(stage.server.process().id()) - before;
+    let used_seconds = (meters::server_cpu_ms(&stage.server) - before_ms) / 1e3;
     readings.dedup();
     let seconds = (Settings::default().slow_interval * SLOW_ROUNDS).as_secs_f64();
     SlowReads {
-        cpu_percent: 100.0 * used / seconds,
+        cpu_percent: 100.0 * used_seconds / seconds,
         seconds_between_statement_reads: seconds / readings.len() as f64,
     }
-}
-
-/// Of a process and its children, living or not.
-fn cpu_seconds(pid: u32) -> f64 {
-    let ticks = |entry: fs::DirEntry| {
-        let stat = fs::read_to_string(entry.path().join("stat")).ok()?;
-        let (own_pid, _) = stat.split_once(' ')?;
-        // The name in parentheses may hold spaces. After it come the state and the parent.
-        let fields: Vec<&str> = stat.rsplit_once(") ")?.1.split(' ').collect();
-        let times = fields[11..15].iter();
-        [own_pid, fields[1]]
-            .contains(&pid.to_string().as_str())
-            .then(|| times.map(|time| time.parse::<f64>().unwrap()).sum::<f64>())
-    };
-    let processes = fs::read_dir("/proc").unwrap().flatten();
-    processes.filter_map(ticks).sum::<f64>() / TICKS_PER_SECOND
 }
 
 /// Replays the year up to last week for these statements. A trend is full after 24 readings, so one a week will do.

@@ -236,7 +236,7 @@ async fn time_poll(server: &Server, holders: &[Session], waiters: usize) -> f64 
         assert!(locks.unseen_holders.is_empty());
     }
     source.close().await;
-    median(times_ms)
+    median(&times_ms)
 }
 
 async fn time_query(server: &Server, sql: &str) -> f64 {
@@ -248,7 +248,7 @@ async fn time_query(server: &Server, sql: &str) -> f64 {
         times_ms.push(ms_since(start));
         assert!(!rows.is_empty());
     }
-    median(times_ms)
+    median(&times_ms)
 }
 
 /// About 500 commits a second, which leaves the processors free and misses no stall longer than 2 ms.
@@ -268,9 +268,4 @@ async fn slowest_commit_ms(bystander: &mut Session) -> f64 {
 
 fn ms_since(start: Instant) -> f64 {
     start.elapsed().as_secs_f64() * 1000.0
-}
-
-fn median(mut values: Vec<f64>) -> f64 {
-    values.sort_by(f64::total_cmp);
-    values[values.len() / 2]
 }

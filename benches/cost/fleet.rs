@@ -2,8 +2,8 @@
 
 use std::time::{Duration, Instant};
 
+use crate::harness::meters::process_cpu_ms;
 use crate::harness::*;
-use crate::meters::{median, process_cpu_ms};
 
 const TARGETS: usize = 500;
 /// A target sees the connections of its server's other names, so fewer servers would mean unusually long lists.
@@ -64,6 +64,6 @@ pub async fn run(kinds: &[Kind]) {
         before.sum("polls_missed_total", &[]),
         daemon.process.memory_mb("VmHWM"),
         after.series.len(),
-        median(&mut scrapes_ms),
+        median(&scrapes_ms),
     );
 }

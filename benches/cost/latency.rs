@@ -3,7 +3,6 @@
 use std::time::{Duration, Instant};
 
 use crate::harness::*;
-use crate::meters::median;
 
 const TRIALS: u32 = 20;
 const BETWEEN_SCRAPES: Duration = Duration::from_millis(10);
@@ -24,7 +23,7 @@ pub async fn run(kinds: &[Kind]) {
                 let phase = Duration::from_secs(1) * trial / TRIALS;
                 seconds.push(until_named(&server, &daemon, blocked, phase).await);
             }
-            let (middle, longest) = (median(&mut seconds), seconds[seconds.len() - 1]);
+            let (middle, longest) = (median(&seconds), quantile(&seconds, 1.0));
             println!(
                 "| `{}` | {layer} | {middle:.2} | {longest:.2} |",
                 kind.name()

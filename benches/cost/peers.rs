@@ -2,8 +2,8 @@
 
 use std::time::{Duration, Instant};
 
+use crate::harness::meters::{clients_cpu_ms, process_cpu_ms};
 use crate::harness::*;
-use crate::meters::{clients_cpu_ms, median, process_cpu_ms};
 
 const IDLE_CONNECTIONS: usize = 100;
 const WARM_UP_SECONDS: u32 = 10;
@@ -132,12 +132,12 @@ fn measure(server: &Server, monitor: &Process, address: &str, up_metric: &str) -
     };
     scrape_for(WARM_UP_SECONDS);
     let (own_ms, server_ms) = (process_cpu_ms(monitor.id()), clients_cpu_ms(server));
-    let mut scrapes_ms = scrape_for(MEASURED_SECONDS);
+    let scrapes_ms = scrape_for(MEASURED_SECONDS);
     let seconds = f64::from(MEASURED_SECONDS);
     Cost {
         own_cpu_ms: (process_cpu_ms(monitor.id()) - own_ms) / seconds,
         server_cpu_ms: (clients_cpu_ms(server) - server_ms) / seconds,
-        scrape_ms: median(&mut scrapes_ms),
+        scrape_ms: median(&scrapes_ms),
         memory_mb: monitor.memory_mb("VmRSS"),
     }
 }

@@ -53,6 +53,12 @@ pub fn debian(program: &str) -> Command {
     find(cache().join("debian/usr"), program)
 }
 
+/// A folder of Debian's packages, with `*` for the architecture's name.
+pub fn debian_folder(path: &str) -> PathBuf {
+    let triplet = format!("{}-linux-gnu", env::consts::ARCH);
+    cache().join("debian").join(path.replace('*', &triplet))
+}
+
 fn find(prefix: PathBuf, program: &str) -> Command {
     let path = ["bin", "sbin"]
         .into_iter()
@@ -63,9 +69,7 @@ fn find(prefix: PathBuf, program: &str) -> Command {
     // The user's PGPORT, MYSQL_HOST and the like must not reach our servers.
     command.env_clear().env("PATH", "/usr/bin:/bin");
     if !prefix.join("conda-meta").exists() {
-        let triplet = format!("{}-linux-gnu", env::consts::ARCH);
-        let libraries = ["usr/lib/*", "usr/lib/*/pulseaudio", "lib/*"]
-            .map(|folder| cache().join("debian").join(folder.replace('*', &triplet)));
+        let libraries = ["usr/lib/*", "usr/lib/*/pulseaudio", "lib/*"].map(debian_folder);
         command.env("LD_LIBRARY_PATH", env::join_paths(libraries).unwrap());
     }
     command

@@ -28,12 +28,11 @@ impl Sysbench {
 }
 
 fn command(server: &Server, arguments: &[&str]) -> Command {
-    let scripts = programs::cache().join("debian/usr/share/sysbench");
-    let arch = std::env::consts::ARCH;
-    let plugins = format!("debian/usr/lib/{arch}-linux-gnu/libmariadb3/plugin");
+    let scripts = programs::debian_folder("usr/share/sysbench");
+    let plugins = programs::debian_folder("usr/lib/*/libmariadb3/plugin");
     let mut command = programs::debian("sysbench");
     command
-        .env("MARIADB_PLUGIN_DIR", programs::cache().join(plugins))
+        .env("MARIADB_PLUGIN_DIR", plugins)
         .env("LUA_PATH", scripts.join("?.lua"))
         .arg(scripts.join("oltp_read_write.lua"))
         .args(["--db-driver=mysql", "--mysql-db=shop"])

@@ -9,7 +9,7 @@ use super::script::{Actor, PREPARED, Script, TABLES};
 use crate::harness::*;
 
 /// Half a second of a processor's time, which no statement on three rows needs.
-const SPINNING_TICKS: u64 = 50;
+const SPINNING_MS: f64 = 500.0;
 
 pub type Actors = BTreeSet<Actor>;
 
@@ -182,7 +182,7 @@ impl Stage {
     /// Waits until every statement has either ended or waits for a lock, and returns those that wait.
     pub async fn settle(&mut self) -> Actors {
         let mut pauses = Pauses::until("every statement has ended or waits");
-        let mut first_ticks = BTreeMap::new();
+        let mut first_cpu_ms = BTreeMap::new();
         loop {
             for (actor, player) in &mut self.players {
                 if player.awaits_answer && !player.session.is_running() {
@@ -220,8 +220,8 @@ impl Stage {
             // MySQL retries a statement that loses a metadata deadlock as it opens its tables, for ever if
             // need be. Such a scene comes to rest only if we make that statement the victim.
             for (actor, player) in unanswered().filter(|_| pauses.has_begun()) {
-                let ticks = player.processor_ticks();
-                if ticks - *first_ticks.entry(*actor).or_insert(ticks) > SPINNING_TICKS {
+                let cpu_ms = player.cpu_ms();
+                if cpu_ms - *first_cpu_ms.entry(*actor).or_insert(cpu_ms) > SPINNING_MS {
                     self.admin
                         .run(&format!("KILL QUERY {}", player.session.id()))
                         .await;
@@ -257,19 +257,9 @@ impl Player {
         }
     }
 
-    /// The time that a MySQL session's thread has run, in user and in kernel mode.
-    fn processor_ticks(&self) -> u64 {
-        let Some(thread) = &self.thread else {
-            return 0;
-        };
-        let stat = std::fs::read_to_string(format!("/proc/{thread}/task/{thread}/stat"))
-            .expect("a thread's times");
-        let after_name = stat.rsplit_once(") ").unwrap().1.split(' ');
-        after_name
-            .skip(11)
-            .take(2)
-            .map(|ticks| ticks.parse::<u64>().unwrap())
-            .sum()
+    /// The time that a MySQL session's thread has run.
+    fn cpu_ms(&self) -> f64 {
+        self.thread.as_deref().map_or(0.0, meters::thread_cpu_ms)
     }
 
     /// Tells one sleep of the session's thread from the next; `None` while it is awake.
