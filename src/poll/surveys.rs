@@ -6,7 +6,7 @@ use tokio::sync::watch;
 use tokio::task::JoinSet;
 
 use crate::report::Report;
-use crate::sample::{Interest, Sample, Server, Survey};
+use crate::sample::{Collector, Gap, Interest, Sample, Server, Survey};
 use crate::source::{SlowLink, Surveyor};
 
 pub(super) struct Surveys {
@@ -20,7 +20,27 @@ struct Running {
     server: Server,
     latest: watch::Receiver<Arc<Survey>>,
     /// Dropping it ends the task.
-    _task: JoinSet<()>,
+    task: JoinSet<()>,
+    has_died: bool,
+}
+
+impl Running {
+    /// A task that has died would leave its last survey standing as if it were true. It is not started again,
+    /// since whatever killed it would then cost the server a round of reads for each poll.
+    fn attach_to(&mut self, sample: &mut Sample) {
+        self.has_died |= matches!(self.task.try_join_next(), Some(Err(_)));
+        if !self.has_died {
+            return sample.attach(Arc::clone(&self.latest.borrow()));
+        }
+        let gap = Gap::new(
+            "the slow reads have stopped on a fault in dbtriage",
+            "Restart dbtriage, and report the panic that its log shows.",
+        );
+        for (collector, _) in self.latest.borrow().coverage.iter() {
+            sample.coverage.record::<()>(collector, Err(gap.clone()));
+        }
+        sample.coverage.record::<()>(Collector::Catalog, Err(gap));
+    }
 }
 
 impl Surveys {
@@ -54,7 +74,7 @@ impl Surveys {
         });
         let mut running = same.unwrap_or_else(|| self.start(server));
         running.server.uptime_seconds = server.uptime_seconds;
-        sample.attach(Arc::clone(&running.latest.borrow()));
+        running.attach_to(sample);
         self.current = Some(running);
     }
 
@@ -77,7 +97,42 @@ impl Surveys {
         Running {
             server: server.clone(),
             latest,
-            _task: task,
+            task,
+            has_died: false,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_dead_task_leaves_a_gap_and_no_stale_survey() {
+        let mut survey = Survey {
+            read_latency_seconds: Some(1.0),
+            ..Survey::default()
+        };
+        (survey.coverage).record(Collector::ReadLatency, Ok::<_, Gap>(()));
+        let (publish, mut latest) = watch::channel(Arc::new(survey));
+        let mut running = Running {
+            server: Server::default(),
+            latest: latest.clone(),
+            task: JoinSet::new(),
+            has_died: false,
+        };
+        running.task.spawn(async move {
+            let _publish = publish;
+            panic!("staged");
+        });
+        latest.changed().await.unwrap_err();
+        for _poll in 0..2 {
+            let mut sample = Sample::default();
+            running.attach_to(&mut sample);
+            assert_eq!(sample.survey.read_latency_seconds, None);
+            let gaps = sample.coverage.iter().filter(|(_, gap)| gap.is_some());
+            let blind: Vec<_> = gaps.map(|(collector, _)| collector).collect();
+            assert_eq!(blind, [Collector::Catalog, Collector::ReadLatency]);
         }
     }
 }
