@@ -92,7 +92,8 @@ async fn round(server: &Server, load: Load) -> Vec<f64> {
     });
     let folder = Folder::new("recorder");
     let file = folder.write("dbtriage.toml", config.to_string());
-    let pollers = Pollers::start(&dbtriage::config::Config::load(Some(&file), &[]).unwrap());
+    let config = dbtriage::config::Config::load(Some(&file), &[]).unwrap();
+    let pollers = Pollers::start(&config, tokio::runtime::Handle::current());
     let fleet = &pollers.fleet;
     let filter = Filter {
         kind: Some(dbtriage::report::Kind::MetadataLockQueue),
@@ -217,10 +218,4 @@ async fn fill(folder: &Folder, now: SystemTime, count: u32) {
     });
     assert_eq!(stored.await.unwrap(), count);
     store.close().await;
-}
-
-fn quantile(values: &[f64], share: f64) -> f64 {
-    let mut sorted = values.to_vec();
-    sorted.sort_by(f64::total_cmp);
-    sorted[((sorted.len() - 1) as f64 * share).round() as usize]
 }

@@ -5,4 +5,5 @@ SELECT concat_ws('/', @@hostname, @@port, @@server_id, @@datadir /*!50700 , @@se
        @@version AS version,
        @@read_only OR @@innodb_read_only AS is_replica,
        @@innodb_read_only AS is_storage_read_only,
+       @@max_write_lock_count AS max_write_lock_count,
        @@max_connections AS connections_limit;

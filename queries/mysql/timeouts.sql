@@ -1,2 +1,3 @@
 -- Only MariaDB has idle_transaction_timeout.
-SHOW GLOBAL VARIABLES WHERE variable_name IN ('wait_timeout', 'idle_transaction_timeout');
+SELECT @@global.wait_timeout AS wait_timeout
+       /*M!100300 , @@global.idle_transaction_timeout AS idle_transaction_timeout */;

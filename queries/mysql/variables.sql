@@ -1,2 +1,3 @@
--- SHOW, since selecting a variable that only Aurora has is an error elsewhere.
-SHOW GLOBAL VARIABLES WHERE variable_name IN ('aurora_version', 'basedir', 'performance_schema', 'max_write_lock_count');
+-- SHOW, since selecting a variable that only Aurora has is an error elsewhere. It costs more than a whole poll,
+-- so it asks only for what cannot change while the server runs.
+SHOW GLOBAL VARIABLES WHERE variable_name IN ('aurora_version', 'basedir', 'performance_schema');

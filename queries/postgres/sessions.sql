@@ -1,4 +1,5 @@
 -- Every backend but those that have been at rest since before :changed_since, which the client remembers.
+-- Our own is no news either, if :is_direct says that no pooler lends it to others.
 -- Text comes only for transactions older than :text_from_seconds, unless :all_text.
 -- `query` is not cut here, since string functions fail on another database's encoding.
 SELECT pid, leader_pid, backend_type, datid, datname, usename, application_name,
@@ -18,8 +19,9 @@ FROM pg_stat_activity,
        SELECT pid = pg_backend_pid()
                 OR usename = session_user AND application_name = (SELECT nullif(current_setting('application_name'), ''))
                 AS is_monitor,
-              coalesce(state, 'idle') = 'idle' AND xact_start IS NULL AND backend_xid IS NULL AND backend_xmin IS NULL
-                AND wait_event_type IS DISTINCT FROM 'Lock' AS is_at_rest
+              :is_direct::boolean AND pid = pg_backend_pid()
+                OR coalesce(state, 'idle') = 'idle' AND xact_start IS NULL AND backend_xid IS NULL
+                  AND backend_xmin IS NULL AND wait_event_type IS DISTINCT FROM 'Lock' AS is_at_rest
      ) AS sort
 WHERE NOT is_at_rest
    OR coalesce(CASE WHEN is_monitor THEN NULL ELSE state_change END, backend_start, 'infinity') >= :changed_since::timestamptz;

@@ -10,6 +10,7 @@ mod incidents;
 mod logging;
 mod output;
 mod preflight;
+mod runtimes;
 mod serve;
 mod statements_text;
 mod status;
@@ -75,11 +76,7 @@ pub fn run() -> ExitCode {
 
 fn execute(cli: Cli) -> anyhow::Result<Outcome> {
     let config_file = cli.config_file.as_deref();
-    // Polls mostly wait for the network; a second thread keeps scrapes quick during a large one.
-    let runtime = tokio::runtime::Builder::new_multi_thread()
-        .worker_threads(2)
-        .enable_all()
-        .build()?;
+    let runtime = runtimes::for_this_thread()?;
     let outcome = match cli.command {
         Command::Serve(arguments) => runtime.block_on(serve::run(arguments, config_file)),
         Command::Accept(arguments) => runtime.block_on(accept::run(arguments, config_file)),

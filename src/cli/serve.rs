@@ -1,16 +1,15 @@
 //! `dbtriage serve`.
 
-use std::net::SocketAddr;
+use std::net::{SocketAddr, TcpListener};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, anyhow, ensure};
-use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
 
-use super::{Outcome, logging};
+use super::{Outcome, logging, runtimes};
 use crate::config::{Config, Shard, Stamps};
 use crate::human::printable;
 use crate::poll::Pollers;
@@ -107,10 +106,15 @@ pub async fn run(arguments: Arguments, config_file: Option<&Path>) -> anyhow::Re
         tracing::warn!(%address, "listening beyond loopback with no authentication: whoever reaches it sees users, hosts and statements; see --web.config.file");
     }
 
-    let mut pollers = Pollers::start(&config);
+    let mut pollers = Pollers::start(&config, runtimes::on_new_thread("polls")?);
     let (security, latest) = watch::channel(Arc::new(security));
     let routes = web::router(&pollers.fleet, &external_url, latest.clone());
-    let serving = tokio::spawn(web::listen(listener, routes, latest));
+    let web_runtime = runtimes::on_new_thread("web")?;
+    let listener = {
+        let _watched_by = web_runtime.enter();
+        tokio::net::TcpListener::from_std(listener)?
+    };
+    let serving = web_runtime.spawn(web::listen(listener, routes, latest));
     let state_dir = config.settings.state_dir.clone();
     drop(config);
     let outcome = loop {
@@ -147,7 +151,8 @@ async fn bind(address: &str) -> anyhow::Result<TcpListener> {
         ""
     };
     let address = format!("{host}{address}");
-    (TcpListener::bind(&address).await).with_context(|| format!("cannot listen on {address}"))
+    let listener = tokio::net::TcpListener::bind(&address).await;
+    Ok((listener.with_context(|| format!("cannot listen on {address}"))?).into_std()?)
 }
 
 fn follow(pollers: &mut Pollers, config: &Config, state_dir: Option<&Path>) -> anyhow::Result<()> {

@@ -176,13 +176,13 @@ fn cause(worst: &Finding) -> Vec<String> {
 }
 
 fn culprit_row(session: &Session) -> [String; 6] {
-    let cell = |value: &Option<String>| value.clone().unwrap_or_default();
+    let cell = |value: Option<&str>| value.unwrap_or_default().to_owned();
     [
-        session.id.clone(),
-        cell(&session.application),
-        cell(&session.user),
-        cell(&session.host),
-        cell(&session.database),
+        session.id.to_string(),
+        cell(session.application.as_deref()),
+        cell(session.user.as_deref()),
+        cell(session.host.as_deref()),
+        cell(session.database.as_deref()),
         session.condition(),
     ]
 }

@@ -25,7 +25,7 @@ pub struct Snapshot {
 impl Snapshot {
     pub fn new(at: SystemTime, locks: &Locks) -> Self {
         let kept = nearest_the_top(locks);
-        let is_kept = |id: &String| kept.contains(id.as_str());
+        let is_kept = |id: &str| kept.contains(id);
         let kept_of = |ids: &Vec<String>| -> Vec<String> {
             ids.iter().filter(|id| is_kept(id)).cloned().collect()
         };

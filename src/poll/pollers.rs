@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use tokio::runtime::Handle;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
@@ -13,7 +14,7 @@ use crate::config::{Config, Target};
 use crate::store::Store;
 
 /// Logins cost CPU. Hundreds at once would all miss their deadline, and then all try again.
-const STARTS_PER_SECOND: usize = 50;
+const STARTS_PER_SECOND: usize = 25;
 
 const GOODBYE: Duration = Duration::from_secs(1);
 
@@ -28,30 +29,33 @@ pub struct Pollers {
     by_name: HashMap<String, Poller>,
     recorder: Recorder,
     stop_store: watch::Sender<bool>,
+    runtime: Handle,
     tasks: JoinSet<()>,
 }
 
 impl Pollers {
-    pub fn start(config: &Config) -> Self {
+    pub fn start(config: &Config, runtime: Handle) -> Self {
         let stop_store = watch::Sender::new(false);
         let mut tasks = JoinSet::new();
         let store = Arc::new(Store::new(&config.settings));
         let (tidied, mut stopped) = (Arc::clone(&store), stop_store.subscribe());
         let slow_interval = config.settings.slow_interval;
-        tasks.spawn(async move {
+        let tidying = async move {
             tokio::select! {
                 () = tidied.keep_tidy(slow_interval) => {}
                 _ = stopped.changed() => {}
             }
-        });
+        };
+        tasks.spawn_on(tidying, &runtime);
         let (recorder, recording) =
             Recorder::new(config, Arc::clone(&store), stop_store.subscribe());
-        tasks.spawn(recording);
+        tasks.spawn_on(recording, &runtime);
         let mut pollers = Self {
             fleet: Arc::new(Fleet::new(store)),
             by_name: HashMap::new(),
             recorder,
             stop_store,
+            runtime,
             tasks,
         };
         pollers.follow(config);
@@ -86,14 +90,15 @@ impl Pollers {
         let stop = watch::Sender::new(false);
         let (fleet, recorder) = (Arc::clone(&self.fleet), self.recorder.clone());
         let (polled, stopped) = (Arc::clone(target), stop.subscribe());
-        self.tasks.spawn(async move {
+        let polling = async move {
             // Else the server would see four connections for a moment.
             if let Some(outdated) = outdated {
                 outdated.stop.send_replace(true);
                 outdated.stop.closed().await;
             }
             target_loop::run(polled, &fleet, &recorder, delay, stopped).await;
-        });
+        };
+        self.tasks.spawn_on(polling, &self.runtime);
         Poller {
             target: Arc::clone(target),
             stop,

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use compact_str::{CompactString, ToCompactString};
 use serde::{Deserialize, Serialize};
 
 use crate::config::Target;
@@ -11,12 +12,12 @@ use crate::statement::StatementText;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Session {
-    pub target: String,
-    pub id: String,
-    pub user: Option<String>,
-    pub application: Option<String>,
-    pub host: Option<String>,
-    pub database: Option<String>,
+    pub target: CompactString,
+    pub id: CompactString,
+    pub user: Option<CompactString>,
+    pub application: Option<CompactString>,
+    pub host: Option<CompactString>,
+    pub database: Option<CompactString>,
     pub state: SessionState,
     pub transaction_seconds: Option<f64>,
     pub idle_seconds: Option<f64>,
@@ -53,7 +54,7 @@ impl Session {
         wait_seconds: Option<f64>,
         shown_texts: &mut HashMap<StatementText, Option<String>>,
     ) -> Self {
-        let given = |name: &str| Some(name.to_owned()).filter(|name| !name.is_empty());
+        let given = |name: &str| (!name.is_empty()).then(|| CompactString::new(name));
         let mut shown = |text: &Option<StatementText>| {
             let policy = target.settings.statement_text;
             let entry = shown_texts.entry(text.clone()?);
@@ -62,12 +63,12 @@ impl Session {
         let pooled = session.pooled.as_deref();
         let client = pooled.and_then(|pooled| pooled.client.as_ref());
         Self {
-            target: target.name.clone(),
-            id: session.id.to_string(),
+            target: target.name.as_str().into(),
+            id: session.id.to_compact_string(),
             user: given(&session.user),
             application: client
                 .and_then(|client| given(&client.application))
-                .or(given(&session.application)),
+                .or_else(|| given(&session.application)),
             host: given(client.map_or(session.host.as_str(), |client| &client.host)),
             database: given(&session.database),
             state: session.state,
@@ -89,7 +90,7 @@ impl Session {
     /// The application, or the user, since many drivers send no application name.
     pub fn who(&self) -> String {
         match (&self.application, &self.user) {
-            (Some(application), _) => application.clone(),
+            (Some(application), _) => application.to_string(),
             (None, Some(user)) => format!("user {user}"),
             (None, None) => "no known client".to_owned(),
         }

@@ -1,8 +1,9 @@
 //! What a poll could see, and what would mend the rest.
 
-use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use strum::VariantArray;
 
 /// A part of the poll that fails, and can be disabled, on its own.
 #[derive(
@@ -18,6 +19,7 @@ use serde::{Deserialize, Serialize};
     Deserialize,
     strum::IntoStaticStr,
     strum::EnumIter,
+    VariantArray,
 )]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
@@ -148,7 +150,9 @@ impl Gap {
 
 /// The outcome of each collector that ran. Disabled ones, and those of other engines, are absent.
 #[derive(Clone, Debug, Default)]
-pub struct Coverage(BTreeMap<Collector, Result<(), Gap>>);
+pub struct Coverage([Option<Outcome>; Collector::VARIANTS.len()]);
+
+type Outcome = Result<(), Arc<Gap>>;
 
 impl Coverage {
     /// Notes an outcome and hands its value on. Within one poll, the first gap stands.
@@ -157,11 +161,11 @@ impl Coverage {
         collector: Collector,
         outcome: Result<T, impl Into<Gap>>,
     ) -> Option<T> {
-        let entry = self.0.entry(collector).or_insert(Ok(()));
+        let entry = self.0[collector as usize].get_or_insert(Ok(()));
         outcome
             .map_err(|gap| {
                 if entry.is_ok() {
-                    *entry = Err(gap.into());
+                    *entry = Err(Arc::new(gap.into()));
                 }
             })
             .ok()
@@ -169,36 +173,42 @@ impl Coverage {
 
     /// Gives `dependents` the gap that `collector` has, since they cannot work without it.
     pub fn share_gap(&mut self, collector: Collector, dependents: &[Collector]) {
-        if let Some(outcome @ Err(_)) = self.0.get(&collector).cloned() {
-            self.0.extend(
-                dependents
-                    .iter()
-                    .map(|dependent| (*dependent, outcome.clone())),
-            );
+        if let Some(gap @ Err(_)) = self.0[collector as usize].clone() {
+            for dependent in dependents {
+                self.0[*dependent as usize] = Some(gap.clone());
+            }
         }
     }
 
     pub fn forget(&mut self, collector: Collector) {
-        self.0.remove(&collector);
+        self.0[collector as usize] = None;
     }
 
     pub fn retain(&mut self, keep: impl Fn(Collector) -> bool) {
-        self.0.retain(|collector, _| keep(*collector));
+        for (collector, outcome) in Collector::VARIANTS.iter().zip(&mut self.0) {
+            outcome.take_if(|_| !keep(*collector));
+        }
     }
 
     pub fn merge(&mut self, other: &Self) {
-        for (collector, outcome) in &other.0 {
-            self.record(*collector, outcome.clone());
+        for (own, other) in self.0.iter_mut().zip(&other.0) {
+            if other.is_some() && !matches!(own, Some(Err(_))) {
+                own.clone_from(other);
+            }
         }
     }
 
     pub fn sees(&self, collector: Collector) -> bool {
-        matches!(self.0.get(&collector), Some(Ok(())))
+        matches!(self.0[collector as usize], Some(Ok(())))
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (Collector, Option<&Gap>)> {
-        self.0
-            .iter()
-            .map(|(collector, outcome)| (*collector, outcome.as_ref().err()))
+        let outcomes = Collector::VARIANTS.iter().zip(&self.0);
+        outcomes.filter_map(|(collector, outcome)| {
+            Some((
+                *collector,
+                outcome.as_ref()?.as_ref().err().map(Arc::as_ref),
+            ))
+        })
     }
 }

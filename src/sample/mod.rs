@@ -10,6 +10,7 @@ mod pooler;
 pub mod schema;
 mod server;
 mod session;
+mod sessions;
 mod settings;
 mod statements;
 mod storage;
@@ -18,7 +19,6 @@ mod tally;
 mod traffic;
 mod wait;
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::SystemTime;
 
@@ -37,6 +37,7 @@ pub use self::session::{
     PreparedHandle, SchemaChange, Session, SessionId, SessionKind, SessionState, Snapshot,
     TableLock, Transaction,
 };
+pub use self::sessions::Sessions;
 pub use self::settings::{
     Account, Leftover, LeftoverKind, ServerSettings, Timeout, TimeoutOverride,
 };
@@ -52,7 +53,7 @@ pub use self::tally::{RANKED, RankedBy, Tally, Usage};
 pub use self::traffic::{Traffic, WaitKind};
 pub use self::wait::{Blocker, Layer, UNKNOWN_OBJECT, Wait, WaitAge};
 
-pub type Sessions = BTreeMap<SessionId, Session>;
+const SPARE_SLOTS: u64 = 10;
 
 #[derive(Clone, Debug, Default)]
 pub struct Sample {
@@ -90,6 +91,12 @@ impl Sample {
         self.counters_taken.unwrap_or(self.taken)
     }
 
+    /// Whether we can give up a connection and count on getting another.
+    pub fn has_spare_slots(&self) -> bool {
+        (self.connections_used.zip(self.connections_limit))
+            .is_some_and(|(used, limit)| limit.saturating_sub(used) >= SPARE_SLOTS)
+    }
+
     pub fn attach(&mut self, survey: Arc<Survey>) {
         self.coverage.merge(&survey.coverage);
         self.survey = survey;
@@ -98,7 +105,7 @@ impl Sample {
     /// Client sessions, and prepared transactions that clients left behind.
     pub fn clients(&self) -> impl Iterator<Item = &Session> {
         self.sessions
-            .values()
+            .iter()
             .filter(|session| session.kind == SessionKind::Client)
     }
 }

@@ -15,7 +15,7 @@ pub enum SessionId {
     /// MySQL's connection id or PostgreSQL's pid.
     Connection(u64),
     /// A prepared transaction, which outlives its session: its gid or XID.
-    Prepared(String),
+    Prepared(Box<str>),
 }
 
 impl SessionId {
@@ -75,7 +75,8 @@ impl SessionState {
     }
 }
 
-/// Names are empty where the server has none. Every poll copies them, which short ones do without the heap.
+/// Names are empty where the server has none. Every poll copies every session, so short names take no heap, and
+/// what an idle one lacks takes little room.
 #[derive(Clone, Debug)]
 pub struct Session {
     pub id: SessionId,
@@ -102,16 +103,16 @@ pub struct Session {
     pub statement: Option<StatementText>,
     /// The statement that took the lock which others wait for, while the server remembers it.
     pub lock_statement: Option<StatementText>,
-    pub transaction: Option<Transaction>,
+    pub transaction: Option<Box<Transaction>>,
     /// PostgreSQL: the id of its transaction, once that has written.
     pub xid: Option<Xid>,
     /// PostgreSQL: the oldest transaction whose changes it cannot see.
     pub xmin: Option<Xid>,
     /// Locks on tables, or `None` if they were not read for this session.
     pub table_locks: Option<Vec<TableLock>>,
-    pub schema_change: Option<SchemaChange>,
+    pub schema_change: Option<Box<SchemaChange>>,
     /// How to finish a prepared transaction, as the engine's COMMIT and ROLLBACK take it.
-    pub prepared_handle: Option<PreparedHandle>,
+    pub prepared_handle: Option<Box<PreparedHandle>>,
 }
 
 impl Session {

@@ -44,6 +44,8 @@ pub struct BufferPool {
     pub pages_read_total: u64,
     pub size_pages: Option<u64>,
     pub page_bytes: Option<u64>,
+    /// The engine leaves most of the memory to the operating system's cache, which serves many misses.
+    pub leans_on_os_cache: bool,
     pub innodb: Option<InnodbPool>,
 }
 

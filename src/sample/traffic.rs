@@ -10,6 +10,7 @@ pub struct Traffic {
     pub counts_only_explicit_transactions: bool,
     /// PostgreSQL counts them from version 14 on.
     pub logins_total: Option<u64>,
+    pub own_transactions_total: u64,
     pub own_logins_total: u64,
 }
 

@@ -1,9 +1,11 @@
-//! Statements that stop a session, spelt for the host and aimed so that a reused id is not hit.
+//! Statements that stop a session or limit a user, spelt for the host and aimed so that a reused id is not hit.
 
 use crate::config::Target;
-use crate::quote::postgres_literal;
+use crate::quote::{mysql_identifier, postgres_identifier, postgres_literal};
 use crate::report::{self, Action};
-use crate::sample::{Engine, PreparedHandle, Server, Session, SessionKind, SessionState};
+use crate::sample::{
+    Account, Engine, PreparedHandle, Role, Server, Session, SessionKind, SessionState,
+};
 
 /// A finding offers to end no more sessions than this.
 pub const MOST_ENDED: usize = 5;
@@ -55,6 +57,38 @@ impl Advisor<'_> {
             .collect()
     }
 
+    pub fn limit_connections(
+        self,
+        user: &str,
+        account: &Account,
+        limit: u64,
+        effect: &str,
+    ) -> Action {
+        let mut effect = effect.to_owned();
+        let sql = if self.server.flavor.engine() == Engine::MySql {
+            if account.host.is_none() {
+                effect.push_str(" The account's host is a guess.");
+            }
+            format!(
+                "ALTER USER {}@{} WITH MAX_USER_CONNECTIONS {limit};",
+                mysql_identifier(user),
+                mysql_identifier(account.host.as_deref().unwrap_or("%"))
+            )
+        } else {
+            if account.is_administrator {
+                effect.push_str(" It has no effect for as long as the role is a superuser.");
+            }
+            format!(
+                "ALTER ROLE {} CONNECTION LIMIT {limit};",
+                postgres_identifier(user)
+            )
+        };
+        if self.server.role == Role::Replica {
+            effect.push_str(" Run it on the primary, where it applies too.");
+        }
+        self.action(sql, effect)
+    }
+
     fn name(self, session: &Session) -> String {
         let shown = report::Session::new(self.target, session, None);
         format!("{} ({})", shown.name(), shown.who())
@@ -80,7 +114,7 @@ impl Advisor<'_> {
     }
 
     fn finish_prepared(self, session: &Session) -> Vec<Action> {
-        let (rollback, commit, place) = match &session.prepared_handle {
+        let (rollback, commit, place) = match session.prepared_handle.as_deref() {
             Some(PreparedHandle::Gid(gid)) => {
                 let gid = postgres_literal(gid);
                 (

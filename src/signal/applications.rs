@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use super::{Diagnosis, Scene};
 use crate::report::{ApplicationConnections, Client};
-use crate::sample::{Collector, Session, SessionState};
+use crate::sample::{Collector, Sample, Session, SessionState};
 
 /// A report lists no more applications than this, and nothing follows more of them over time.
 pub(super) const MOST_APPLICATIONS: usize = 200;
@@ -71,6 +71,29 @@ impl<'a> Holding<'a> {
     }
 }
 
+/// A sample's clients, grouped once for all signals.
+pub(super) struct Applications<'a> {
+    all: Vec<Holding<'a>>,
+    /// `None` if no session is a pooler's.
+    direct: Option<Vec<Holding<'a>>>,
+}
+
+impl<'a> Applications<'a> {
+    pub fn new(sample: &'a Sample) -> Self {
+        let is_direct = |session: &&Session| session.pooled.is_none();
+        Self {
+            all: by_application(sample.clients()),
+            direct: (!sample.clients().all(|session| is_direct(&session)))
+                .then(|| by_application(sample.clients().filter(is_direct))),
+        }
+    }
+
+    /// Without the connections that a pooler holds.
+    pub fn direct(&self) -> &[Holding<'a>] {
+        self.direct.as_ref().unwrap_or(&self.all)
+    }
+}
+
 /// The largest first. A prepared transaction takes no connection, and is left out.
 pub(super) fn by_application<'a>(sessions: impl Iterator<Item = &'a Session>) -> Vec<Holding<'a>> {
     let mut groups: BTreeMap<(&str, &str), Vec<&Session>> = BTreeMap::new();
@@ -97,14 +120,19 @@ pub(super) fn by_application<'a>(sessions: impl Iterator<Item = &'a Session>) ->
 /// Follows the largest applications from poll to poll, forgetting each one that has no connection left.
 pub(super) fn follow<'a, Track: Default>(
     tracks: &mut BTreeMap<Application, Track>,
-    sessions: impl Iterator<Item = &'a Session>,
+    holdings: &[Holding<'a>],
     mut visit: impl FnMut(&Holding<'a>, &mut Track),
 ) {
-    let mut earlier = std::mem::take(tracks);
-    for holding in by_application(sessions).into_iter().take(MOST_APPLICATIONS) {
-        let mut track = earlier.remove(&holding.application).unwrap_or_default();
-        visit(&holding, &mut track);
-        tracks.insert(holding.application, track);
+    let largest = &holdings[..holdings.len().min(MOST_APPLICATIONS)];
+    for holding in largest {
+        let application = &holding.application;
+        match tracks.get_mut(application) {
+            Some(track) => visit(holding, track),
+            None => visit(holding, tracks.entry(application.clone()).or_default()),
+        }
+    }
+    if tracks.len() > largest.len() {
+        tracks.retain(|application, _| largest.iter().any(|one| one.application == *application));
     }
 }
 
@@ -123,7 +151,9 @@ pub(super) fn states(connections: &ApplicationConnections) -> String {
 
 pub(super) fn observe(scene: &Scene<'_>, out: &mut Diagnosis<'_>) {
     if scene.sample.coverage.sees(Collector::Sessions) {
-        out.measures.connections.applications = by_application(scene.sample.clients())
+        out.measures.connections.applications = scene
+            .applications
+            .all
             .iter()
             .take(MOST_APPLICATIONS)
             .map(Holding::by_state)

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use super::applications::by_application;
 use super::pooler_budget::PoolerRoutes;
 use super::{Diagnosis, Scene, Signal, role_limits};
 use crate::config::Pool;
@@ -51,16 +50,12 @@ impl ConnectionBudget {
             return Vec::new();
         }
         let mut used: BTreeMap<usize, u64> = BTreeMap::new();
-        let direct = scene
-            .sample
-            .clients()
-            .filter(|session| session.pooled.is_none());
         // The smallest first, so that the user with the most sessions is the one remembered.
-        for holding in by_application(direct).into_iter().rev() {
-            let application = holding.application;
+        for holding in scene.applications.direct().iter().rev() {
+            let application = &holding.application;
             if let Some(position) = owner(pools, &application.name, &application.user) {
                 *used.entry(position).or_default() += holding.sessions.len() as u64;
-                self.seen_users.insert(position, application.user);
+                self.seen_users.insert(position, application.user.clone());
             }
         }
         let sees_sessions = scene.sample.coverage.sees(Collector::Sessions);

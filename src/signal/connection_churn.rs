@@ -5,12 +5,12 @@ use std::collections::VecDeque;
 use serde_json::json;
 
 use super::applications::by_application;
-use super::load::{OthersCount, own_new_logins};
+use super::load::{OthersCount, since_previous};
 use super::window::Window;
 use super::{Diagnosis, Scene, Signal};
 use crate::human::to_milliseconds as rounded;
 use crate::report::{Finding, Kind, Level};
-use crate::sample::{Engine, Moment, Session, SessionId};
+use crate::sample::{Engine, Moment, Session, SessionId, SessionKind};
 
 /// Needed in both halves of the window, so that one burst is no churn. Half of it keeps the finding open.
 const LEAST_PER_SECOND: f64 = 10.0;
@@ -74,7 +74,8 @@ impl Signal for ConnectionChurn {
             return;
         }
         self.follow_sessions(scene);
-        let opened_total = logins.map(|total| self.logins.advance(total, own_new_logins(scene)));
+        let own = since_previous(scene, |traffic| traffic.own_logins_total);
+        let opened_total = logins.map(|total| self.logins.advance(total, own));
         let seen_total = self.totals.opened + self.newcomers.len() as f64;
         self.totals.opened = opened_total.map_or(seen_total, |total| total as f64);
         self.totals.polls += 1.0;
@@ -112,9 +113,7 @@ impl ConnectionChurn {
         let Some(previous) = scene.previous else {
             return;
         };
-        let gone = newcomers
-            .iter()
-            .filter(|id| !sample.sessions.contains_key(id));
+        let gone = newcomers.iter().filter(|id| !sample.sessions.contains(id));
         for session in gone.filter_map(|id| previous.sessions.get(id)) {
             self.totals.sightings += 1.0;
             self.totals.sighted_age_seconds += session.connected_seconds.unwrap_or(0.0);
@@ -125,11 +124,8 @@ impl ConnectionChurn {
             .drain(..self.sightings.len().saturating_sub(MOST_SIGHTINGS_KEPT));
         self.sightings
             .retain(|(seen, _)| sample.taken.seconds_since(*seen) <= span_seconds);
-        self.newcomers = sample
-            .clients()
-            .filter(|session| {
-                session.id.connection().is_some() && !previous.sessions.contains_key(&session.id)
-            })
+        self.newcomers = (sample.sessions.not_among(&previous.sessions))
+            .filter(|one| one.kind == SessionKind::Client && one.id.connection().is_some())
             .map(|session| session.id.clone())
             .collect();
     }

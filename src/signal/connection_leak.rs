@@ -54,22 +54,22 @@ impl Signal for ConnectionLeak {
                     .idle_seconds
                     .is_some_and(|idle| idle < RECENT_USE_SECONDS)
         };
-        let direct = scene
-            .sample
-            .clients()
-            .filter(|session| session.pooled.is_none());
-        follow(&mut self.0, direct, |holding, track| {
-            let reading = Reading {
-                open: holding.sessions.len() as u64,
-                in_use: holding.count(is_in_use),
-            };
-            track.readings.push(scene.sample.taken, reading, span);
-            out.findings.extend(
-                track
-                    .leak(span)
-                    .map(|growth| finding(scene, holding, &growth)),
-            );
-        });
+        follow(
+            &mut self.0,
+            scene.applications.direct(),
+            |holding, track| {
+                let reading = Reading {
+                    open: holding.sessions.len() as u64,
+                    in_use: holding.count(is_in_use),
+                };
+                track.readings.push(scene.sample.taken, reading, span);
+                out.findings.extend(
+                    track
+                        .leak(span)
+                        .map(|growth| finding(scene, holding, &growth)),
+                );
+            },
+        );
     }
 }
 

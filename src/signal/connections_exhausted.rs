@@ -114,7 +114,7 @@ fn slots<'a>(
     }
     for session in sample
         .sessions
-        .values()
+        .iter()
         .filter(|session| session.kind == SessionKind::Monitor)
     {
         if let Some(slots) = slots

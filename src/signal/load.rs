@@ -4,7 +4,7 @@ use strum::IntoEnumIterator;
 
 use super::window::Window;
 use super::{Diagnosis, Scene, Signal};
-use crate::sample::{Collector, Engine, Session, SessionState, WaitKind};
+use crate::sample::{Collector, Engine, Session, SessionState, Traffic, WaitKind};
 
 /// Behind a pooler our logins never reach the server's counter, and must not be owed for ever.
 const MOST_OWED: u64 = 100;
@@ -29,10 +29,9 @@ impl OthersCount {
     }
 }
 
-pub(super) fn own_new_logins(scene: &Scene<'_>) -> u64 {
-    let total = scene.sample.traffic.own_logins_total;
+pub(super) fn since_previous(scene: &Scene<'_>, total: fn(&Traffic) -> u64) -> u64 {
     scene.previous.map_or(0, |previous| {
-        total.saturating_sub(previous.traffic.own_logins_total)
+        total(&scene.sample.traffic).saturating_sub(total(&previous.traffic))
     })
 }
 
@@ -82,11 +81,7 @@ impl Signal for Load {
         if std::mem::replace(&mut self.was_exact, is_exact) != is_exact {
             self.others.latest = None;
         }
-        // On PostgreSQL each poll is a transaction, and so are a login and the read that follows it.
-        let own = match scene.engine() {
-            Engine::Postgres => 1 + 2 * own_new_logins(scene),
-            _ => 0,
-        };
+        let own = since_previous(scene, |traffic| traffic.own_transactions_total);
         let total = self.others.advance(reading, own);
         self.transactions.push(sample.counted(), total, span);
         measures.transactions_total = Some(total);

@@ -48,6 +48,7 @@ pub mod window;
 
 use std::sync::Arc;
 
+use self::applications::Applications;
 pub use self::checklist::checklist;
 use self::label_budget::Labels;
 use self::open_findings::OpenFindings;
@@ -167,6 +168,7 @@ impl Diagnostician {
             sample: &sample,
             previous: previous.as_deref(),
             graph: &graph,
+            applications: &Applications::new(&sample),
             peers,
         };
         let mut out = Diagnosis {

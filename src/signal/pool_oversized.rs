@@ -56,19 +56,19 @@ impl Signal for PoolOversized {
         }
         let measures = &out.measures.connections;
         out.findings.extend(self.contention(scene, measures));
-        let direct = scene
-            .sample
-            .clients()
-            .filter(|session| session.pooled.is_none());
-        follow(&mut self.usage, direct, |holding, window| {
-            let usage = Usage {
-                open: holding.sessions.len() as u64,
-                in_use: holding.count(|session| session.state != SessionState::Idle),
-            };
-            window.push(scene.sample.taken, usage, scene.target.settings.window);
-            out.findings
-                .extend(mostly_idle(scene, measures, holding, window));
-        });
+        follow(
+            &mut self.usage,
+            scene.applications.direct(),
+            |holding, window| {
+                let usage = Usage {
+                    open: holding.sessions.len() as u64,
+                    in_use: holding.count(|session| session.state != SessionState::Idle),
+                };
+                window.push(scene.sample.taken, usage, scene.target.settings.window);
+                out.findings
+                    .extend(mostly_idle(scene, measures, holding, window));
+            },
+        );
     }
 }
 

@@ -134,7 +134,7 @@ mod tests {
             ..Pooler::default()
         };
         let sample_of = |session: Session| Sample {
-            sessions: [(session.id.clone(), session)].into(),
+            sessions: vec![session].into(),
             ..Sample::default()
         };
         let view = PoolerView {
@@ -149,10 +149,10 @@ mod tests {
             user: "web".into(),
             database: "shop".into(),
             port: Some(50000),
-            transaction: Some(Transaction {
+            transaction: Some(Box::new(Transaction {
                 age_seconds: Some(0.5),
                 ..Transaction::default()
-            }),
+            })),
             ..Session::new(SessionId::Connection(812), SessionState::Active)
         });
         assert!(view.backend(&connection, &server, false).is_none());

@@ -105,7 +105,7 @@ fn route(view: PoolerView<'_>, database: &PoolerDatabase) -> (String, String, u1
 /// use, to watch the server through it, never grows.
 fn pools_of<'a>(view: PoolerView<'a>, database: &'a PoolerDatabase) -> Vec<ServerPool<'a>> {
     let is_only_ours = |user: &str| {
-        let sessions = view.sample.sessions.values();
+        let sessions = view.sample.sessions.iter();
         let mut clients = sessions
             .filter(|client| client.user == user && client.database == database.name)
             .peekable();

@@ -3,9 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::Scene;
-use crate::quote::{mysql_identifier, postgres_identifier};
 use crate::report::Action;
-use crate::sample::{Account, Engine, Role, Sample};
+use crate::sample::{Account, Sample};
 
 /// A MySQL user may have several accounts. Its limit is their sum, and none if any has none.
 pub(super) fn by_user(sample: &Sample) -> BTreeMap<&str, Option<u64>> {
@@ -34,32 +33,10 @@ pub(super) fn set(scene: &Scene<'_>, user: &str, limit: u64, effect: &str) -> Ve
     let unknown = Account::default();
     let mut accounts = if own.is_empty() { vec![&unknown] } else { own };
     accounts.retain(|account| account.connection_limit.is_none_or(|limit| limit > each));
-    let action = |account: &Account| {
-        let mut effect = effect.to_owned();
-        let sql = if scene.engine() == Engine::MySql {
-            if account.host.is_none() {
-                effect.push_str(" The account's host is a guess.");
-            }
-            format!(
-                "ALTER USER {}@{} WITH MAX_USER_CONNECTIONS {each};",
-                mysql_identifier(user),
-                mysql_identifier(account.host.as_deref().unwrap_or("%"))
-            )
-        } else {
-            if account.is_administrator {
-                effect.push_str(" It has no effect for as long as the role is a superuser.");
-            }
-            format!(
-                "ALTER ROLE {} CONNECTION LIMIT {each};",
-                postgres_identifier(user)
-            )
-        };
-        if scene.sample.server.role == Role::Replica {
-            effect.push_str(" Run it on the primary, where it applies too.");
-        }
-        scene.advisor().action(sql, effect)
-    };
-    accounts.into_iter().map(action).collect()
+    let advisor = scene.advisor();
+    (accounts.into_iter())
+        .map(|account| advisor.limit_connections(user, account, each, effect))
+        .collect()
 }
 
 /// A limit for a role whose needs are unknown: it only keeps that one role from taking every slot.

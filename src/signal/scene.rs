@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::advice::Advisor;
+use super::applications::Applications;
 use super::wait_graph::WaitGraph;
 use crate::config::Target;
 use crate::report::{self, Finding, Kind, Level, Report};
@@ -17,6 +18,7 @@ pub struct Scene<'a> {
     /// The poll just before, if it answered and was of the same server.
     pub previous: Option<&'a Sample>,
     pub graph: &'a WaitGraph<'a>,
+    pub(super) applications: &'a Applications<'a>,
     /// The latest reports of the other targets in the same `cluster`.
     pub peers: &'a [Arc<Report>],
 }

@@ -50,13 +50,13 @@ fn instance(name: &str, flavor: Flavor, role: Role, second: u32) -> Sample {
 fn reader_with_report(flavor: Flavor) -> Arc<Report> {
     let mut sample = instance("reader", flavor, Role::Replica, 0);
     let mut report = Session::new(SessionId::Connection(812), SessionState::Active);
-    report.transaction = Some(Transaction {
+    report.transaction = Some(Box::new(Transaction {
         age_seconds: Some(7200.0),
         snapshot: Snapshot::Likely,
         snapshot_seconds: Some(7200.0),
         ..Transaction::default()
-    });
-    sample.sessions.insert(report.id.clone(), report);
+    }));
+    sample.sessions.insert(report);
     sample.replicates_by_binlog = flavor != Flavor::Aurora;
     Arc::new(watch("reader").on_sample(sample, &[]))
 }

@@ -6,12 +6,11 @@ use super::window::Window;
 use super::{Diagnosis, Scene, Signal};
 use crate::human;
 use crate::report::{Finding, Kind, Level};
-use crate::sample::{BufferPool, Engine, Flavor, Moment};
+use crate::sample::{BufferPool, Flavor, Moment};
 
 const LEAST_READS_PER_SECOND: f64 = 100.0;
-const INNODB_HEALTHY_RATIO: f64 = 0.99;
-/// Lower, since PostgreSQL leaves most of the memory to the operating system's cache, which serves many misses.
-const POSTGRES_HEALTHY_RATIO: f64 = 0.95;
+const HEALTHY_RATIO: f64 = 0.99;
+const HEALTHY_RATIO_WITH_OS_CACHE: f64 = 0.95;
 
 type Reading = (Moment, BufferPool);
 
@@ -71,9 +70,8 @@ impl Signal for Thrashing {
             whole.as_ref().map(|whole| whole.reads_per_second);
         // It takes both halves to open, so that one burst does not; then the whole window decides.
         self.is_open = self.readings.covers(window)
-            && self.thrashes(scene, oldest, latest)
-            && (self.is_open
-                || self.thrashes(scene, oldest, middle) && self.thrashes(scene, middle, latest));
+            && self.thrashes(oldest, latest)
+            && (self.is_open || self.thrashes(oldest, middle) && self.thrashes(middle, latest));
         if let Some(whole) = whole.filter(|_| self.is_open) {
             out.findings.push(finding(scene, pool, &whole));
         }
@@ -81,17 +79,18 @@ impl Signal for Thrashing {
 }
 
 impl Thrashing {
-    fn thrashes(&self, scene: &Scene<'_>, from: &Reading, to: &Reading) -> bool {
-        let healthy_ratio = match scene.engine() {
-            Engine::Postgres => POSTGRES_HEALTHY_RATIO,
-            _ => INNODB_HEALTHY_RATIO,
+    fn thrashes(&self, from: &Reading, to: &Reading) -> bool {
+        let (_, pool) = from;
+        let healthy_ratio = if pool.leans_on_os_cache {
+            HEALTHY_RATIO_WITH_OS_CACHE
+        } else {
+            HEALTHY_RATIO
         };
         Traffic::between(from, to).is_some_and(|traffic| {
             let is_past_warm_up = match traffic.evictions_per_second {
                 Some(evictions) => evictions >= traffic.reads_per_second / 2.0,
                 // With no count of evictions, they are certain once more has been read than fits.
                 None => {
-                    let (_, pool) = from;
                     let pages_read = pool
                         .pages_read_total
                         .saturating_sub(self.first_pages_read.unwrap_or(0));

@@ -45,6 +45,9 @@ pub struct WaitGraph<'a> {
 impl<'a> WaitGraph<'a> {
     /// `seconds` has an entry for each of the sample's waits.
     pub fn new(sample: &'a Sample, seconds: &[f64]) -> Self {
+        if sample.waits.is_empty() {
+            return Self::default();
+        }
         // Waiters are added first, so that a waiter's node index is its index in `waiters`.
         let mut graph: DiGraph<&'a Session, bool> = DiGraph::new();
         let mut this = Self::default();

@@ -3,9 +3,9 @@
 //! Dropping a read half-way leaves the protocol in an unknown state, so whoever applies a deadline must
 //! drop the link with it.
 
-use std::collections::HashMap;
 use std::time::Duration;
 
+use fnv::FnvHashMap;
 use futures_util::TryStreamExt;
 use sqlx::mysql::MySqlRow;
 use sqlx::postgres::PgRow;
@@ -21,6 +21,10 @@ use crate::sample::{Engine, Outage, OutageReason};
 
 const POSTGRES_GUARDS: Query = query!("postgres/guards");
 const MYSQL_GUARDS: Query = query!("mysql/guards");
+const USUAL_BATCH_QUERIES: usize = 8;
+const POSTGRES_LOCK_TIMEOUT: Duration = Duration::from_millis(500);
+/// The least that MySQL takes.
+const MYSQL_LOCK_TIMEOUT: Duration = Duration::from_secs(1);
 const FIRST_BACKOFF: Duration = Duration::from_secs(2);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(60);
 
@@ -63,8 +67,9 @@ pub struct Link {
     engine: Engine,
     /// Statements that open each batch. On PostgreSQL they are local to it, so nothing leaks through a pooler.
     guards: String,
+    guard_count: usize,
     forbidden_retry: Duration,
-    backoffs: HashMap<&'static str, Backoff>,
+    backoffs: FnvHashMap<&'static str, Backoff>,
     prepared: Prepared,
 }
 
@@ -116,19 +121,22 @@ impl Link {
             connection: login::connect(target, database).await?,
             engine: target.url.engine,
             guards: String::new(),
+            guard_count: 0,
             forbidden_retry: settings.slow_interval,
-            backoffs: HashMap::new(),
+            backoffs: FnvHashMap::default(),
             prepared: Prepared::default(),
         };
         let statement_ms = limits.statement.as_millis();
         match link.engine {
             Engine::Postgres => POSTGRES_GUARDS
                 .bind("statement_ms", statement_ms)
+                .bind("lock_ms", POSTGRES_LOCK_TIMEOUT.as_millis())
                 .write_to(&mut link.guards),
             Engine::MySql => {
                 let idle_seconds = 3 * settings.interval.max(settings.slow_interval).as_secs() + 30;
                 let guards = MYSQL_GUARDS
                     .bind("statement_ms", statement_ms)
+                    .bind("lock_seconds", MYSQL_LOCK_TIMEOUT.as_secs())
                     .bind("idle_seconds", idle_seconds);
                 link.read_one(guards)
                     .await?
@@ -136,14 +144,15 @@ impl Link {
             }
             Engine::PgBouncer => {}
         }
+        link.guard_count = link.guards.matches(';').count();
         Ok(link)
     }
 
     /// Runs the queries in order, in one round trip if none fails. Each fails alone. One that timed out
     /// or is forbidden rests for a while, and meanwhile answers with its last error.
     pub async fn read(&mut self, queries: &[Query]) -> Result<Answers, Outage> {
-        let mut answers = Answers::default();
-        let mut due = Vec::new();
+        let mut answers = Answers(Vec::with_capacity(queries.len()));
+        let mut due = Vec::with_capacity(queries.len());
         for query in queries {
             match self
                 .backoffs
@@ -197,6 +206,14 @@ impl Link {
         Ok(self.read(std::slice::from_ref(&query)).await?.rows(&query))
     }
 
+    /// How long a statement waits for a lock before it fails.
+    pub(super) fn lock_timeout(&self) -> Duration {
+        match self.engine {
+            Engine::MySql => MYSQL_LOCK_TIMEOUT,
+            _ => POSTGRES_LOCK_TIMEOUT,
+        }
+    }
+
     /// For a PostgreSQL connection that has a backend to itself.
     pub fn prepare_frequent_queries(&mut self) {
         self.prepared.allow();
@@ -222,7 +239,7 @@ impl Link {
     /// At least one outcome; the last is an error if the batch stopped early.
     async fn run(&mut self, statements: &str) -> Result<Vec<Result<Rows, ReadError>>, Outage> {
         let batch = sqlx::raw_sql(AssertSqlSafe([&self.guards, statements].concat()));
-        let mut results = Vec::new();
+        let mut results = Vec::with_capacity(self.guard_count + USUAL_BATCH_QUERIES);
         let ended = match &mut self.connection {
             Connection::Postgres(connection) => {
                 split(connection.fetch_many(batch), push_postgres, &mut results).await
@@ -231,9 +248,8 @@ impl Link {
                 split(connection.fetch_many(batch), push_mysql, &mut results).await
             }
         };
-        let guard_count = self.guards.matches(';').count();
-        let passed_guards = results.len() >= guard_count;
-        let mut outcomes: Vec<_> = results.into_iter().skip(guard_count).map(Ok).collect();
+        let passed_guards = results.len() >= self.guard_count;
+        let mut outcomes: Vec<_> = results.into_iter().skip(self.guard_count).map(Ok).collect();
         match ended.err().map(error::of_read).transpose()? {
             Some(error) if !passed_guards => {
                 return Err(OutageReason::ConnectionLost.because(error));

@@ -22,7 +22,6 @@ mod statements;
 mod surveyor;
 mod suspects;
 
-use std::collections::HashSet;
 use std::sync::{Arc, LazyLock};
 use std::time::SystemTime;
 
@@ -167,7 +166,7 @@ fn reconcile(sample: &mut Sample) {
     waits.retain_mut(|wait| {
         let had_blockers = !wait.blockers.is_empty();
         wait.blockers
-            .retain(|blocker| blocker.id != wait.waiter && sessions.contains_key(&blocker.id));
+            .retain(|blocker| blocker.id != wait.waiter && sessions.contains(&blocker.id));
         // Sorting puts a shown edge ahead of its inferred twin.
         wait.blockers.sort();
         wait.blockers
@@ -180,11 +179,9 @@ fn reconcile(sample: &mut Sample) {
             .any(|(collector, _)| collector == wait.layer.collector());
         still_waits && is_collected && had_blockers != wait.blockers.is_empty()
     });
-    let waiters: HashSet<_> = waits.iter().map(|wait| &wait.waiter).collect();
-    for session in sessions
-        .values_mut()
-        .filter(|session| waiters.contains(&session.id))
-    {
-        session.state = SessionState::Waiting;
+    for wait in waits {
+        if let Some(waiter) = sessions.get_mut(&wait.waiter) {
+            waiter.state = SessionState::Waiting;
+        }
     }
 }

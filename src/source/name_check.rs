@@ -9,8 +9,6 @@ use super::SlowLink;
 use crate::sample::{Role, Sample};
 
 const SLOW_INTERVALS_BETWEEN_CHECKS: u32 = 10;
-/// The slow connection gives up its slot only with this many free.
-const SPARE_SLOTS: u64 = 10;
 
 #[derive(Default)]
 pub(super) struct NameCheck {
@@ -28,13 +26,9 @@ impl NameCheck {
             .latest
             .replace((server.identity.clone(), server.role))
             .is_some_and(|(identity, role)| identity != server.identity || role != server.role);
-        let has_spare_slots = sample
-            .connections_used
-            .zip(sample.connections_limit)
-            .is_some_and(|(used, limit)| limit.saturating_sub(used) >= SPARE_SLOTS);
         let is_due = self.checked_at.get_or_insert_with(Instant::now).elapsed() >= period;
         let reached = slow_link.take_server_reached();
-        if has_changed || (is_due && has_spare_slots) {
+        if has_changed || (is_due && sample.has_spare_slots()) {
             self.checked_at = Some(Instant::now());
             slow_link.renew();
             return false;

@@ -1,9 +1,8 @@
 //! The statements that a PostgreSQL connection has prepared. Planning is most of what a quiet poll costs the server.
 
-use std::collections::HashMap;
 use std::hash::Hasher;
 
-use fnv::FnvHasher;
+use fnv::{FnvHashMap, FnvHasher};
 
 use super::Query;
 
@@ -12,7 +11,7 @@ use super::Query;
 pub(super) struct Prepared {
     is_allowed: bool,
     /// By query, its name on the server; `None` if the server would not prepare it.
-    names: HashMap<&'static str, Option<String>>,
+    names: FnvHashMap<&'static str, Option<String>>,
 }
 
 impl Prepared {
@@ -48,10 +47,12 @@ impl Prepared {
         let Some(Some(name)) = self.names.get(query.name) else {
             return query.write_to(batch);
         };
-        let arguments = match query.values().collect::<Vec<_>>().join(", ") {
-            none if none.is_empty() => none,
-            some => format!("({some})"),
-        };
-        batch.extend(["EXECUTE ", name, &arguments, ";"]);
+        batch.extend(["EXECUTE ", name]);
+        let mut is_first = true;
+        for value in query.values() {
+            batch.extend([if is_first { "(" } else { ", " }, value]);
+            is_first = false;
+        }
+        batch.push_str(if is_first { ";" } else { ");" });
     }
 }

@@ -3,9 +3,13 @@
 use std::ops::Range;
 use std::str::FromStr;
 
+use compact_str::CompactString;
+
+const USUAL_CELL_BYTES: usize = 16;
+
 #[derive(Clone, Debug, Default)]
 pub struct Rows {
-    columns: Vec<String>,
+    columns: Vec<CompactString>,
     text: String,
     /// Row by row, each cell's place in `text`.
     cells: Vec<Option<Range<usize>>>,
@@ -24,8 +28,13 @@ impl Rows {
         cells: impl Iterator<Item = Option<&'a [u8]>>,
     ) {
         if self.columns.is_empty() {
-            self.columns = columns.map(str::to_ascii_lowercase).collect();
+            self.columns = columns.map(CompactString::new).collect();
+            for name in &mut self.columns {
+                name.make_ascii_lowercase();
+            }
+            self.text.reserve(self.columns.len() * USUAL_CELL_BYTES);
         }
+        self.cells.reserve(self.columns.len());
         for cell in cells {
             let start = self.text.len();
             self.text
@@ -52,7 +61,7 @@ impl Rows {
         rows
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = Row<'_>> + Clone {
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = Row<'_>> + Clone {
         self.cells
             .chunks_exact(self.columns.len().max(1))
             .map(|cells| Row { rows: self, cells })

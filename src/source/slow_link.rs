@@ -15,9 +15,6 @@ use crate::sample::{Engine, Outage, OutageReason, Server};
 
 /// About how long PostgreSQL takes to free the slot of a connection that has said goodbye.
 const SLOT_RELEASE: Duration = Duration::from_millis(100);
-/// As each engine's `guards.sql` sets them.
-const POSTGRES_LOCK_TIMEOUT: Duration = Duration::from_millis(500);
-const MYSQL_LOCK_TIMEOUT: Duration = Duration::from_secs(1);
 
 pub struct SlowLink {
     target: Arc<Target>,
@@ -241,13 +238,9 @@ impl SlowLink {
         let lock_timeouts = outcome
             .as_ref()
             .map_or(0, |answers| answers.count_of(ReadErrorKind::Locked));
-        let lock_timeout = match self.target.url.engine {
-            Engine::MySql => MYSQL_LOCK_TIMEOUT,
-            _ => POSTGRES_LOCK_TIMEOUT,
-        };
         let busy = started
             .elapsed()
-            .saturating_sub(lock_timeout * lock_timeouts as u32);
+            .saturating_sub(link.lock_timeout() * lock_timeouts as u32);
         if interruptions == self.interruptions.load(Ordering::Relaxed) {
             self.busy_microseconds
                 .fetch_add(busy.as_micros() as u64, Ordering::Relaxed);

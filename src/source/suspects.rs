@@ -42,14 +42,14 @@ impl KnownTableLocks {
         self.read_at
             .is_none_or(|read_at| read_at.elapsed() >= target.settings.slow_interval)
             && sessions
-                .values()
+                .iter()
                 .any(|session| is_past_a_threshold(session, target))
     }
 
     /// Call after a poll that read the lock tables.
     pub fn remember(&mut self, sessions: &Sessions, target: &Target) {
         self.by_session = sessions
-            .values()
+            .iter()
             .filter(|session| is_past_a_threshold(session, target))
             .filter_map(|session| Some((session.id.clone(), session.table_locks.clone()?)))
             .collect();

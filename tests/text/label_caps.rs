@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use dbtriage::config::Target;
 use dbtriage::report::OTHER;
-use dbtriage::sample::{Collector, Gap, Sample, Session, SessionId, SessionState, Transaction};
+use dbtriage::sample::{Collector, Gap, Sample, Session, SessionId, SessionState};
 use dbtriage::signal::Diagnostician;
 use fastrand::Rng;
 
@@ -23,7 +23,7 @@ fn session(id: u64, rng: &mut Rng) -> Session {
         user: name(500).into(),
         application: name(1_000_000).into(),
         idle_seconds: Some(100.0),
-        transaction: Some(Transaction::default()),
+        transaction: Some(Box::default()),
         ..Session::new(SessionId::Connection(id), SessionState::IdleInTransaction)
     }
 }
@@ -41,18 +41,20 @@ fn churn_is_capped_and_loses_no_session() {
         let (mut clients, mut blamed) = (BTreeSet::new(), BTreeSet::new());
         let (mut ids, share_that_stays) = (0.., rng.f64() * 0.9);
         while sample.taken.monotonic_seconds < 3600.0 {
-            sample.sessions.retain(|_, _| rng.f64() < share_that_stays);
+            sample.sessions.retain(|_| rng.f64() < share_that_stays);
             for id in ids.by_ref().take(rng.usize(..60)) {
-                sample
-                    .sessions
-                    .insert(SessionId::Connection(id), session(id, rng));
+                sample.sessions.insert(session(id, rng));
             }
             let measures = diagnostician.on_sample(sample.clone(), &[]).measures;
             let counts = measures
                 .clients
                 .values()
                 .flat_map(|client| client.sessions.values());
-            assert_eq!(counts.sum::<usize>(), sample.sessions.len(), "seed {seed}");
+            assert_eq!(
+                counts.sum::<usize>(),
+                sample.sessions.iter().len(),
+                "seed {seed}"
+            );
             clients.extend(measures.clients.into_keys());
             blamed.extend(
                 measures

@@ -14,7 +14,7 @@ fn random_sample(rng: &mut Rng) -> Sample {
     for own in 0..count {
         let id = SessionId::Connection(own);
         let session = Session::new(id.clone(), SessionState::Active);
-        sample.sessions.insert(id.clone(), session);
+        sample.sessions.insert(session);
         for _ in 0..[0, 0, 1, 1, 1, 2][rng.usize(..6)] {
             let others: Ids = (0..rng.u8(..3)).map(|_| rng.u64(..count)).collect();
             let blockers = others.into_iter().filter(|other| *other != own);
@@ -64,7 +64,7 @@ impl Naive<'_> {
 
     /// All that `id` waits for, directly or not.
     fn ahead(&self, id: u64) -> Ids {
-        self.0.sessions.keys().fold(self.blockers(id), |known, _| {
+        self.0.sessions.iter().fold(self.blockers(id), |known, _| {
             let further = known.iter().flat_map(|other| self.blockers(*other));
             further.chain(known.iter().copied()).collect()
         })
@@ -94,7 +94,12 @@ fn roots_cycles_and_depth_agree_with_a_naive_search() {
         };
         let naive = Naive(&sample);
         let waiters = naive.waiters();
-        let ahead = Vec::from_iter(sample.sessions.keys().map(|id| naive.ahead(number(id))));
+        let ahead = Vec::from_iter(
+            sample
+                .sessions
+                .iter()
+                .map(|one| naive.ahead(number(&one.id))),
+        );
         let ahead = |id: u64| &ahead[id as usize];
         let behind = |id: u64| {
             Ids::from_iter(
@@ -111,7 +116,7 @@ fn roots_cycles_and_depth_agree_with_a_naive_search() {
             .roots
             .iter()
             .map(|root| (number(&root.session.id), ids_at(&root.waiters)));
-        let expected_roots = (sample.sessions.keys().map(number))
+        let expected_roots = (sample.sessions.iter().map(|one| number(&one.id)))
             .map(|id| (id, behind(id)))
             .filter(|(id, stuck)| !waiters.contains(id) && !stuck.is_empty());
         assert_eq!(

@@ -236,11 +236,12 @@ impl Replay<'_> {
             let varies = default.calls.iter().any(|call| {
                 ["uuid", "uuid_short", "sys_guid", "rand", "sysdate"].contains(&call.as_str())
             });
-            if if self.is_mariadb() {
+            let needs_copy = if self.is_mariadb() {
                 varies
             } else {
                 default.parenthesized
-            } {
+            };
+            if needs_copy {
                 plan.copies(advice::EXPRESSION_DEFAULT);
             }
         }

@@ -23,7 +23,7 @@ pub(super) struct Holder<'a> {
 pub(super) fn holders<'a>(scene: &Scene<'a>, horizon: &'a Horizon) -> Vec<Holder<'a>> {
     let sessions = &scene.sample.sessions;
     let owners: HashMap<u32, &Session> = sessions
-        .values()
+        .iter()
         .filter_map(|session| Some((session.xid?.id, session)))
         .collect();
     let window_seconds = scene.target.settings.window.as_secs_f64();
@@ -76,7 +76,7 @@ pub(super) fn holders<'a>(scene: &Scene<'a>, horizon: &'a Horizon) -> Vec<Holder
         })
     };
     let mut holders: Vec<_> = sessions
-        .values()
+        .iter()
         .filter_map(of_session)
         .chain(horizon.slots.iter().filter_map(of_slot))
         .collect();
@@ -167,8 +167,8 @@ impl Holder<'_> {
 fn shown_slot(scene: &Scene<'_>, slot: &Slot, consumer: Option<&Session>) -> report::Session {
     let unused = Session::new(SessionId::Connection(0), SessionState::Idle);
     report::Session {
-        id: format!("slot:{}", slot.name),
-        database: slot.database.clone(),
+        id: format!("slot:{}", slot.name).into(),
+        database: slot.database.as_ref().map(Into::into),
         statement: None,
         ..scene.shown(consumer.unwrap_or(&unused))
     }

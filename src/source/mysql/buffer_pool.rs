@@ -25,6 +25,7 @@ pub(super) fn counters(counter: impl Fn(&'static str) -> Option<u64>) -> Option<
         pages_read_total: counter("Innodb_pages_read")?,
         size_pages: counter("Innodb_buffer_pool_pages_total"),
         page_bytes: counter("Innodb_page_size"),
+        leans_on_os_cache: false,
         innodb: innodb(),
     })
 }
@@ -49,10 +50,12 @@ impl SlowRead for ReadLatency {
         Box::pin(async move {
             survey.read_latency_seconds = None;
             let earlier = self.reads_and_picoseconds.take();
-            Capabilities::read_slowly(link, server)
-                .await?
-                .instrument(INSTRUMENT)?;
-            let rows = link.read_one(server, None, DATA_FILE_READS).await?;
+            let rows = link.read_one(server, None, DATA_FILE_READS).await;
+            if !rows.as_ref().is_ok_and(|rows| !rows.is_empty()) {
+                let capabilities = Capabilities::read_slowly(link, server).await?;
+                capabilities.instrument(INSTRUMENT)?;
+            }
+            let rows = rows?;
             let row = rows.first();
             self.reads_and_picoseconds = row.get("count_read").zip(row.get("sum_timer_read"));
             survey.read_latency_seconds = earlier

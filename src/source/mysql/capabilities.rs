@@ -19,6 +19,8 @@ pub struct Capabilities {
     pub flavor: Flavor,
     pub has_process: bool,
     pub lets_readers_overtake: bool,
+    identity: String,
+    variables: Rows,
     version: Version,
     is_on_rds: bool,
     account: String,
@@ -28,23 +30,22 @@ pub struct Capabilities {
 }
 
 impl Capabilities {
-    pub async fn read(link: &mut Link) -> Result<Self, Outage> {
+    /// `earlier` is from the same connection, and spares the server what cannot have changed.
+    pub async fn read(link: &mut Link, earlier: Option<Self>) -> Result<Self, Outage> {
+        let lost = |error| OutageReason::ConnectionLost.because(error);
         link.forget_refusals();
-        let mut answers = link
-            .read(&[SERVER, VARIABLES, INSTRUMENTS, INNODB_METRICS])
-            .await?;
-        let mut required = |query| {
-            answers
-                .rows(query)
-                .map_err(|error| OutageReason::ConnectionLost.because(error))
+        let mut answers = link.read(&[SERVER, INSTRUMENTS, INNODB_METRICS]).await?;
+        let facts = answers.rows(&SERVER).map_err(lost)?;
+        let identity = facts.first().text("identity");
+        let variables = match earlier.filter(|earlier| earlier.identity == identity) {
+            Some(earlier) => earlier.variables,
+            None => link.read_one(VARIABLES).await?.map_err(lost)?,
         };
-        let (facts, variables) = (required(&SERVER)?, required(&VARIABLES)?);
-        let metrics = answers.rows(&INNODB_METRICS);
         Ok(Self::new(
             facts.first(),
             &variables,
             answers.rows(&INSTRUMENTS),
-            metrics.err(),
+            answers.rows(&INNODB_METRICS).err(),
         ))
     }
 
@@ -75,9 +76,11 @@ impl Capabilities {
         Self {
             flavor,
             has_process: metrics_error.is_none_or(|error| error.kind != ReadErrorKind::Forbidden),
-            lets_readers_overtake: variables
-                .named("max_write_lock_count")
+            lets_readers_overtake: facts
+                .get("max_write_lock_count")
                 .is_some_and(|count: u64| count < FEW_WRITE_LOCKS),
+            identity: facts.text("identity").to_owned(),
+            variables: variables.clone(),
             version: Version::parse(facts.text("version")),
             is_on_rds: flavor == Flavor::Aurora
                 || variable("basedir").is_some_and(|path| path.starts_with("/rdsdbbin/")),

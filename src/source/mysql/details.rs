@@ -2,6 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
+use compact_str::CompactString;
+use fnv::FnvHashMap;
+
 use super::Poll;
 use super::sessions::Threads;
 use crate::sample::{Collector, Outage, Session, SessionId, SessionKind, SessionState, WaitAge};
@@ -34,7 +37,7 @@ impl LockEvents {
 
 /// By connection id; empty for a connection that gave none.
 #[derive(Default)]
-pub(super) struct ProgramNames(HashMap<u64, String>);
+pub(super) struct ProgramNames(FnvHashMap<u64, CompactString>);
 
 pub(super) async fn read(
     poll: &mut Poll<'_>,
@@ -50,10 +53,10 @@ pub(super) async fn read(
     }
     names
         .0
-        .retain(|id, _| threads.sessions.contains_key(&SessionId::Connection(*id)));
+        .retain(|id, _| threads.sessions.contains(&SessionId::Connection(*id)));
     let clients = threads
         .sessions
-        .values()
+        .iter()
         .filter(|session| session.kind == SessionKind::Client);
     let newcomers: Vec<u64> = clients
         .filter_map(|session| session.id.connection())
@@ -107,18 +110,20 @@ pub(super) async fn read(
     };
 
     if let Some(found) = rows(&PROGRAM_NAMES) {
-        names
-            .0
-            .extend(newcomers.into_iter().map(|id| (id, String::new())));
+        names.0.extend(
+            newcomers
+                .into_iter()
+                .map(|id| (id, CompactString::default())),
+        );
         names.0.extend(
             found
                 .iter()
                 .filter_map(|row| row.get("id").zip(row.get("program_name"))),
         );
     }
-    for session in threads.sessions.values_mut() {
+    for session in threads.sessions.iter_mut() {
         if let Some(name) = session.id.connection().and_then(|id| names.0.get(&id)) {
-            session.application = name.into();
+            session.application = name.clone();
         }
     }
     let (current, history) = (
@@ -160,7 +165,7 @@ fn worth_examining<'a>(poll: &Poll<'_>, threads: &'a Threads) -> Vec<&'a Session
     };
     let mut examined: Vec<&Session> = threads
         .sessions
-        .values()
+        .iter()
         .filter(|session| {
             blockers.contains(&session.id) || waiters.contains(&session.id) || is_left_open(session)
         })

@@ -17,7 +17,7 @@ pub(in crate::source) async fn read(
     link: &mut Link,
     target: &Target,
 ) -> Result<Holdings, InspectionError> {
-    let capabilities = Capabilities::read(link).await?;
+    let capabilities = Capabilities::read(link, None).await?;
     for collector in [Collector::Sessions, Collector::Transactions] {
         capabilities
             .allow(collector)
@@ -63,7 +63,7 @@ pub(in crate::source) async fn read(
 
     threads
         .sessions
-        .retain(|_, session| session.kind != SessionKind::Monitor);
+        .retain(|session| session.kind != SessionKind::Monitor);
     Ok(match locks {
         Ok(locks) => Holdings {
             holders: holders(&locks, &threads.sessions),
@@ -72,11 +72,11 @@ pub(in crate::source) async fn read(
         Err(gap) => {
             let suspects = threads
                 .sessions
-                .into_values()
+                .iter()
                 .filter(|session| session.transaction.is_some());
             let holders = suspects
                 .map(|session| Holder {
-                    session,
+                    session: session.clone(),
                     locks: Vec::new(),
                     yields: false,
                 })

@@ -96,7 +96,8 @@ impl MetadataLocks {
         })?;
         let prepared: Vec<&SessionId> = threads
             .sessions
-            .keys()
+            .iter()
+            .map(|session| &session.id)
             .filter(|id| matches!(id, SessionId::Prepared(_)))
             .collect();
         let mut locks = Self::default();
@@ -154,7 +155,7 @@ impl MetadataLocks {
             awaited_exclusively
                 .extend(exclusive.filter_map(|request| Some((request.owner.as_ref()?, key))));
         }
-        for session in sessions.values_mut() {
+        for session in sessions.iter_mut() {
             session.table_locks = Some(Vec::new());
         }
         for (key, queue) in self.tables() {

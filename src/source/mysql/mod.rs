@@ -46,9 +46,6 @@ const INNODB_METRICS: Query = query!("mysql/innodb_metrics");
 const METADATA_LOCKS: Query = query!("mysql/metadata_locks");
 const OPEN_TABLES: Query = query!("mysql/open_tables");
 
-/// A login is given up for a new one only with this many slots free.
-const SPARE_SLOTS: u64 = 10;
-
 pub(super) fn slow_reads(server: &Server) -> Vec<Box<dyn SlowRead>> {
     let mut reads: Vec<Box<dyn SlowRead>> = vec![
         Box::new(Presence),
@@ -131,9 +128,9 @@ impl Watcher {
     pub async fn poll(&mut self, link: &mut Link, target: &Target) -> Result<Sample, Outage> {
         let capabilities = match self.capabilities.take() {
             Some(known) if !known.is_stale(target) => known,
-            _ => {
+            earlier => {
                 self.counters = None;
-                Capabilities::read(link).await?
+                Capabilities::read(link, earlier).await?
             }
         };
         let mut poll = Poll {
@@ -144,10 +141,7 @@ impl Watcher {
         };
         self.run(&mut poll).await?;
         let sample = poll.sample;
-        self.has_spare_slots = sample
-            .connections_used
-            .zip(sample.connections_limit)
-            .is_some_and(|(used, limit)| limit.saturating_sub(used) >= SPARE_SLOTS);
+        self.has_spare_slots = sample.has_spare_slots();
         self.capabilities = Some(capabilities);
         Ok(sample)
     }
@@ -186,7 +180,7 @@ impl Watcher {
             threads
                 .as_ref()
                 .ok()
-                .map(|threads| threads.sessions.len() as u64),
+                .map(|threads| threads.sessions.iter().len() as u64),
         );
         let threads = poll.sample.coverage.record(Collector::Sessions, threads);
         let threads = match threads.filter(|_| sees_sessions) {

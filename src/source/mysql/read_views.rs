@@ -59,7 +59,7 @@ fn by_connection(report: &str) -> BTreeMap<u64, bool> {
 
 /// Whether the server sends or applies a binary log. Its partners in that keep their own undo.
 pub(super) fn replicates_by_binlog(sessions: &Sessions) -> bool {
-    sessions.values().any(|session| {
+    sessions.iter().any(|session| {
         session.kind == SessionKind::Background
             && !matches!(
                 session.user.as_str(),

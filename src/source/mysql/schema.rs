@@ -27,7 +27,7 @@ pub(in crate::source) async fn read(
     names: &BTreeSet<String>,
     database: Option<&str>,
 ) -> Result<Schema, InspectionError> {
-    let capabilities = Limits::SLOW.bound(Capabilities::read(link)).await?;
+    let capabilities = Limits::SLOW.bound(Capabilities::read(link, None)).await?;
     // This is the collector that needs PROCESS and no more, as the dictionary does.
     capabilities
         .allow(Collector::HistoryList)

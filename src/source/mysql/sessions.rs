@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use fnv::FnvHashMap;
+
 use super::Capabilities;
 use crate::config::Target;
 use crate::sample::{
@@ -46,8 +48,8 @@ pub(super) struct Threads {
     /// By thread, the event of the statement that opened its transaction. `None` without the Performance
     /// Schema's list, when a transaction that has touched no row looks like none.
     pub transaction_openings: Option<HashMap<u64, u64>>,
-    connection_by_thread: HashMap<u64, u64>,
-    thread_by_connection: HashMap<u64, u64>,
+    connection_by_thread: FnvHashMap<u64, u64>,
+    thread_by_connection: FnvHashMap<u64, u64>,
 }
 
 impl Threads {
@@ -71,12 +73,15 @@ impl Threads {
             .take(&THREADS)
             .unwrap_or_else(|| answers.rows(&PROCESSLIST))?;
         let mut threads = Self::default();
+        threads.connection_by_thread.reserve(list.iter().len());
+        threads.thread_by_connection.reserve(list.iter().len());
         for row in list.iter().chain(answers.rows(&THREAD_IDS)?.iter()) {
             if let Some((thread, connection)) = row.get("thread_id").zip(row.get("id")) {
                 threads.connection_by_thread.insert(thread, connection);
                 threads.thread_by_connection.insert(connection, thread);
             }
         }
+        let mut sessions = Vec::with_capacity(list.iter().len());
         threads.own_thread = threads.thread_of(&SessionId::Connection(own_ids[0]));
         for row in list.iter() {
             let Some(id) = row.get("id") else { continue };
@@ -86,8 +91,9 @@ impl Threads {
                     Stall::of_state(row.text("state")).map(|stall| (session.id.clone(), stall)),
                 );
             }
-            threads.sessions.insert(session.id.clone(), session);
+            sessions.push(session);
         }
+        threads.sessions = sessions.into();
         let transactions = answers.take(&TRANSACTIONS).transpose()?;
         let opening = |row: Row<'_>| {
             Some((
@@ -114,7 +120,7 @@ impl Threads {
     pub fn are_at_rest(&self) -> bool {
         let runs = |one: &Session| one.kind == SessionKind::Client && one.state.is_running();
         (self.transaction_openings.as_ref()).is_some_and(HashMap::is_empty)
-            && !self.sessions.values().any(runs)
+            && !self.sessions.iter().any(runs)
     }
 
     pub fn session_of(&self, thread: u64) -> Option<SessionId> {
@@ -146,7 +152,7 @@ impl Threads {
     pub fn progress_query(&self) -> Option<Query> {
         let ddl = self
             .sessions
-            .values()
+            .iter()
             .filter(|session| session.schema_change.is_some());
         let ids: Vec<u64> = ddl.filter_map(|session| session.id.connection()).collect();
         (!ids.is_empty()).then(|| STAGES.bind_ids("ids", ids))
@@ -254,7 +260,7 @@ fn session(id: u64, row: Row<'_>, is_own: bool) -> Session {
         idle_seconds: row.seconds("seconds").filter(|_| is_idle),
         statement_seconds: row.seconds("seconds").filter(|_| !is_idle),
         statement,
-        schema_change,
+        schema_change: schema_change.map(Box::new),
         ..Session::new(
             SessionId::Connection(id),
             if is_idle {

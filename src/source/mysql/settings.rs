@@ -92,7 +92,7 @@ impl SlowRead for Settings {
             survey.settings = None;
             let variables = link.read_one(server, None, TIMEOUTS).await?;
             let timeout = |name| Timeout {
-                server_wide: variables.named(name),
+                server_wide: variables.first().get(name),
                 overrides: Vec::new(),
             };
             survey.settings = Some(Arc::new(ServerSettings {

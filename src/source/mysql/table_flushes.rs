@@ -69,7 +69,7 @@ pub(super) fn resolve(threads: &Threads, locks: &MetadataLocks, handles: &Rows) 
     };
     threads
         .sessions
-        .values()
+        .iter()
         .filter(|session| is_stalled(threads, &session.id))
         .map(wait)
         .collect()

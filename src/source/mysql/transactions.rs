@@ -165,7 +165,7 @@ impl InnodbTransactions {
             return;
         }
         for transaction in sessions
-            .values_mut()
+            .iter_mut()
             .filter_map(|session| session.transaction.as_mut())
         {
             (transaction.snapshot, transaction.holds_row_locks) = (Snapshot::NotHeld, Some(false));
@@ -176,10 +176,10 @@ impl InnodbTransactions {
                 .map(|age| age + self.read_at.elapsed().as_secs_f64());
             if innodb.is_detached() {
                 let session = Session {
-                    prepared_handle: self.only_xid.clone(),
+                    prepared_handle: self.only_xid.clone().map(Box::new),
                     ..Session::new(innodb.owner.clone(), SessionState::Prepared)
                 };
-                sessions.insert(innodb.owner.clone(), session);
+                sessions.insert(session);
             }
             let Some(session) = sessions.get_mut(&innodb.owner) else {
                 continue;
@@ -215,7 +215,7 @@ fn transaction(row: Row<'_>) -> Option<InnodbTransaction> {
     );
     let owner = match row.get("id")? {
         0 if row.text("trx_state") == "RUNNING" && (rows_locked > 0 || rows_modified > 0) => {
-            SessionId::Prepared(id.clone())
+            SessionId::Prepared(id.as_str().into())
         }
         0 => return None,
         connection => SessionId::Connection(connection),

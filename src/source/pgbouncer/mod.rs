@@ -187,7 +187,7 @@ mod tests {
     fn clients_are_known_by_their_ids_and_linked_from_both_ends() {
         let clients = newer!("clients");
         let sessions = sockets::clients(&clients);
-        let state = |id| sessions[&SessionId::Connection(id)].state;
+        let state = |id| sessions.get(&SessionId::Connection(id)).unwrap().state;
         assert_eq!(
             [11, 12, 13].map(state),
             [
@@ -197,7 +197,7 @@ mod tests {
             ]
         );
         assert_eq!(
-            sessions[&SessionId::Connection(14)].kind,
+            sessions.get(&SessionId::Connection(14)).unwrap().kind,
             SessionKind::Monitor
         );
         // The second server's client moved on between the two commands.

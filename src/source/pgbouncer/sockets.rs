@@ -8,10 +8,7 @@ use crate::source::login::APPLICATION_NAME;
 use crate::source::{Row, Rows};
 
 pub(super) fn clients(rows: &Rows) -> Sessions {
-    rows.iter()
-        .filter_map(client)
-        .map(|session| (session.id.clone(), session))
-        .collect()
+    Vec::from_iter(rows.iter().filter_map(client)).into()
 }
 
 /// A link counts only if both lists show it, since they are read moments apart.

@@ -1,6 +1,6 @@
 //! `pg_stat_database`, summed so that resetting or dropping one database lowers no total.
 
-use std::collections::HashMap;
+use fnv::{FnvHashMap, FnvHashSet};
 
 use super::setting_is_off;
 use crate::config::Target;
@@ -16,9 +16,16 @@ pub(in crate::source) struct Counters {
     pages_read: Total,
     transactions: Total,
     logins: Total,
+    polls_total: u64,
 }
 
 impl Counters {
+    /// Our part in the server's transactions: each poll is one, and so are a login and the read that follows it.
+    pub(super) fn count_poll(&mut self, own_logins_total: u64) -> u64 {
+        self.polls_total += 1;
+        self.polls_total + 2 * own_logins_total
+    }
+
     pub(super) fn record(
         &mut self,
         rows: Result<Rows, ReadError>,
@@ -55,6 +62,7 @@ impl Counters {
                 pages_read_total: self.pages_read.advance(rows, "blks_read")?,
                 size_pages: rows.first().get("pool_pages"),
                 page_bytes: rows.first().get("page_bytes"),
+                leans_on_os_cache: true,
                 innodb: None,
             })
         });
@@ -64,19 +72,18 @@ impl Counters {
 #[derive(Default)]
 struct Total {
     sum: u64,
-    by_database: HashMap<u32, u64>,
+    by_database: FnvHashMap<u32, u64>,
 }
 
 impl Total {
     /// `None` if no database has a value. One that lacks it keeps its baseline for when it has one again.
     fn advance(&mut self, rows: &Rows, column: &str) -> Option<u64> {
-        let baselines = std::mem::take(&mut self.by_database);
         let mut is_known = false;
         for row in rows.iter() {
             let Some(database) = row.get("datid") else {
                 continue;
             };
-            let earlier = baselines.get(&database).copied().unwrap_or(0);
+            let earlier = self.by_database.get(&database).copied().unwrap_or(0);
             let value = row.get::<u64>(column);
             is_known |= value.is_some();
             let value = value.unwrap_or(earlier);
@@ -84,6 +91,10 @@ impl Total {
                 .sum
                 .saturating_add(value.checked_sub(earlier).unwrap_or(value));
             self.by_database.insert(database, value);
+        }
+        if self.by_database.len() > rows.iter().len() {
+            let present: FnvHashSet<u32> = rows.iter().filter_map(|row| row.get("datid")).collect();
+            (self.by_database).retain(|database, _| present.contains(database));
         }
         is_known.then_some(self.sum)
     }

@@ -13,7 +13,8 @@ pub(in crate::source) async fn read(link: &mut Link) -> Result<Holdings, Inspect
     let sessions = SESSIONS
         .bind("all_text", true)
         .bind("text_from_seconds", 0)
-        .bind("changed_since", resting::ALWAYS);
+        .bind("changed_since", resting::ALWAYS)
+        .bind("is_direct", false);
     let mut answers = link
         .read(&[SERVER, TABLE_HOLDERS, sessions, PREPARED])
         .await?;

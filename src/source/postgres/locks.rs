@@ -206,7 +206,7 @@ impl<'a> LockTable<'a> {
         progress: &Rows,
         sessions: &mut Sessions,
     ) {
-        for session in sessions.values_mut() {
+        for session in sessions.iter_mut() {
             let held: Vec<_> = self.held_by(&session.id, LockType::Relation).collect();
             let all_named = held.iter().all(|(_, relation)| names.knows(*relation));
             let tables: Vec<TableLock> = held
@@ -230,11 +230,11 @@ impl<'a> LockTable<'a> {
                 };
                 let rewrites = exclusive().any(|(_, relation)| names.is_uncommitted(*relation))
                     && exclusive().any(|(_, relation)| names.table(*relation).is_some());
-                session.schema_change = Some(SchemaChange {
+                session.schema_change = Some(Box::new(SchemaChange {
                     copies_table: reported.map_or(rewrites, |row| row.is_true("copies_table")),
                     stage: reported.and_then(|row| row.get("phase")),
                     progress_ratio: reported.and_then(|row| row.ratio("done", "total")),
-                });
+                }));
             }
             let is_complete = all_named
                 && (is_examined(&session.id, examined) || session.state == SessionState::Prepared);

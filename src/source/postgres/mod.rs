@@ -81,6 +81,7 @@ pub(super) struct Watcher {
     is_direct: bool,
     resting: Resting,
     names: Names,
+    slow_link: Arc<SlowLink>,
     known_table_locks: KnownTableLocks,
 }
 
@@ -91,7 +92,8 @@ impl Watcher {
             allows_prepared: true,
             is_direct: false,
             resting: Resting::default(),
-            names: Names::new(slow_link),
+            names: Names::new(Arc::clone(&slow_link)),
+            slow_link,
             known_table_locks: KnownTableLocks::default(),
         }
     }
@@ -124,11 +126,8 @@ impl Watcher {
         };
         if self.identity.is_empty() {
             self.identity.clone_from(&sample.server.identity);
-        } else if self.identity != sample.server.identity {
-            return Err(
-                OutageReason::ConnectionLost.because("the connection now reaches another server")
-            );
         }
+        self.require_same_server(facts)?;
         self.allows_prepared = facts.is_true("allows_prepared");
         sample.connections_limit = facts.get("connections_limit");
         counters.record(
@@ -137,6 +136,7 @@ impl Watcher {
             target,
             &mut sample,
         );
+        sample.traffic.own_transactions_total = counters.count_poll(self.slow_link.logins_total());
 
         let backends = match sees_all_sessions(facts) {
             Ok(()) => (self.backends(link, target, &mut answers).await?).map_err(Gap::from),
@@ -194,6 +194,13 @@ impl Watcher {
         Ok(sample)
     }
 
+    fn require_same_server(&self, facts: Row<'_>) -> Result<(), Outage> {
+        if facts.text("identity") == self.identity {
+            return Ok(());
+        }
+        Err(OutageReason::ConnectionLost.because("the connection now reaches another server"))
+    }
+
     fn session_queries(
         &self,
         target: &Target,
@@ -201,6 +208,7 @@ impl Watcher {
         changed_since: &str,
     ) -> impl Iterator<Item = Query> + use<> {
         let sessions = SESSIONS
+            .bind("is_direct", self.is_direct)
             .bind("all_text", all_text)
             .bind("text_from_seconds", suspects::text_from_seconds(target))
             .bind("changed_since", changed_since);
@@ -241,13 +249,8 @@ impl Watcher {
         batch.extend(self.session_queries(target, backends.any_waits, resting::ALWAYS));
         batch.extend(backends.any_changes_schema().then_some(PROGRESS));
         let mut answers = link.read(&batch).await?;
-        if answers
-            .rows(&SERVER)
-            .is_ok_and(|rows| rows.first().text("identity") != self.identity)
-        {
-            return Err(
-                OutageReason::ConnectionLost.because("the connection now reaches another server")
-            );
+        if let Ok(facts) = answers.rows(&SERVER) {
+            self.require_same_server(facts.first())?;
         }
         let (rows, later) = match (answers.rows(&LOCKS), read_backends(&mut answers)) {
             (Ok(rows), Ok(later)) => (rows, later),
@@ -279,7 +282,7 @@ impl Watcher {
 
 fn read_backends(answers: &mut Answers) -> Result<Backends, ReadError> {
     Ok(Backends::new(
-        answers.rows(&SESSIONS)?.iter().filter_map(Backend::new),
+        &Backend::all(&answers.rows(&SESSIONS)?),
         &answers.rows(&PREPARED)?,
     ))
 }

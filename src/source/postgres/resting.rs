@@ -1,7 +1,5 @@
 //! Backends with nothing going on are remembered from poll to poll, so that the server sends only the others.
 
-use std::collections::BTreeMap;
-
 use tokio::time::Instant;
 
 use super::sessions::Backend;
@@ -15,13 +13,15 @@ pub(super) const ALWAYS: &str = "'-infinity'";
 #[derive(Default)]
 pub(super) struct Resting {
     latest: Option<Reading>,
-    by_pid: BTreeMap<u64, Box<(Instant, Backend)>>,
+    /// As of the latest reading, in the order of their pids.
+    backends: Vec<Backend>,
 }
 
 struct Reading {
     /// By the server's clock, as an SQL value and as a number.
     read_at: String,
     read_at_seconds: f64,
+    received_at: Instant,
     /// When no backend was last left out.
     whole_at: Instant,
 }
@@ -38,42 +38,61 @@ impl Resting {
 
     /// Every backend: those in `changed`, and the others from memory. `None` if one is in neither, or if the
     /// server's clock has stepped back; the next reading then leaves no one out.
-    pub fn complete(&mut self, changed: &Rows, present: Row<'_>) -> Option<Vec<Backend>> {
+    pub fn complete(&mut self, changed: &Rows, present: Row<'_>) -> Option<&[Backend]> {
         let now = Instant::now();
         let earlier = self.latest.take();
         let read_at_seconds = present.get("read_at_seconds");
-        let mut backends: Vec<Backend> = changed.iter().filter_map(Backend::new).collect();
-        backends.sort_unstable_by_key(|backend| backend.pid);
-        let fresh = backends.len();
-        let mut unchanged: Vec<u64> = Vec::new();
-        if let Some(earlier) = &earlier {
-            read_at_seconds.filter(|seconds| *seconds >= earlier.read_at_seconds)?;
-            let pids = present.text("pids").split(' ');
-            unchanged = (pids.filter_map(|pid| pid.parse().ok()))
-                .filter(|pid| (backends.binary_search_by_key(pid, |one| one.pid)).is_err())
-                .collect();
-            unchanged.sort_unstable();
-            unchanged.dedup();
-        }
-        (self.by_pid).retain(|pid, _| unchanged.binary_search(pid).is_ok());
-        if self.by_pid.len() < unchanged.len() {
-            return None;
-        }
-        backends.extend(self.by_pid.values().map(|remembered| {
-            let (seen, backend) = &**remembered;
-            backend.aged(now.duration_since(*seen).as_secs_f64())
-        }));
-        for backend in backends.iter().take(fresh).filter(|one| one.is_at_rest) {
-            self.by_pid
-                .insert(backend.pid, Box::new((now, backend.clone())));
+        let changed = Backend::all(changed);
+        match &earlier {
+            None => self.backends = changed,
+            Some(earlier) => {
+                read_at_seconds.filter(|seconds| *seconds >= earlier.read_at_seconds)?;
+                let seconds = now.duration_since(earlier.received_at).as_secs_f64();
+                self.update(changed, present.text("pids"), seconds)?;
+            }
         }
         self.latest = read_at_seconds.map(|read_at_seconds| Reading {
             read_at: postgres_literal(present.text("read_at")),
             read_at_seconds,
+            received_at: now,
             whole_at: earlier.map_or(now, |earlier| earlier.whole_at),
         });
-        Some(backends)
+        Some(&self.backends)
     }
+
+    /// In place, since most polls change few.
+    fn update(&mut self, changed: Vec<Backend>, pids: &str, seconds: f64) -> Option<()> {
+        let mut pids: Vec<u64> = pids.split(' ').filter_map(|pid| pid.parse().ok()).collect();
+        pids.sort_unstable();
+        pids.dedup();
+        pids.retain(|pid| place(&changed, *pid).is_err());
+        let mut unchanged = pids.into_iter().peekable();
+        self.backends.retain_mut(|backend| {
+            backend.grow_older(seconds);
+            let stays = |pid: &u64| backend.is_at_rest && *pid == backend.pid;
+            unchanged.next_if(stays).is_some() || place(&changed, backend.pid).is_ok()
+        });
+        if unchanged.next().is_some() {
+            return None;
+        }
+        let mut newcomers = Vec::new();
+        for backend in changed {
+            match place(&self.backends, backend.pid) {
+                Ok(place) => self.backends[place] = backend,
+                Err(_) => newcomers.push(backend),
+            }
+        }
+        if !newcomers.is_empty() {
+            self.backends.reserve_exact(newcomers.len());
+            self.backends.extend(newcomers);
+            self.backends.sort_by_cached_key(|backend| backend.pid);
+        }
+        Some(())
+    }
+}
+
+fn place(among: &[Backend], pid: u64) -> Result<usize, usize> {
+    among.binary_search_by_key(&pid, |backend| backend.pid)
 }
 
 #[cfg(test)]
@@ -91,10 +110,9 @@ mod tests {
     ) -> Option<Vec<(u64, f64)>> {
         let changed = Rows::from_table(&format!("pid|state|is_at_rest|state_seconds\n{changed}"));
         let present = Rows::from_table(&format!("read_at|read_at_seconds|pids\nt|{clock}|{pids}"));
-        let mut backends = resting.complete(&changed, present.first())?;
-        backends.sort_by_key(|backend| backend.pid);
-        let idle = |backend: Backend| (backend.pid, backend.session.idle_seconds.unwrap_or(-1.0));
-        Some(backends.into_iter().map(idle).collect())
+        let backends = resting.complete(&changed, present.first())?;
+        let idle = |backend: &Backend| (backend.pid, backend.session.idle_seconds.unwrap_or(-1.0));
+        Some(backends.iter().map(idle).collect())
     }
 
     #[tokio::test(start_paused = true)]
@@ -109,6 +127,9 @@ mod tests {
         tokio::time::advance(Duration::from_secs(2)).await;
         let backends = read(&mut resting, 3, "1 2", "2|active|f|0");
         assert_eq!(backends, Some(vec![(1, 7.0), (2, -1.0)]));
+        tokio::time::advance(Duration::from_secs(1)).await;
+        let backends = read(&mut resting, 4, "2 1 0 1", "2|idle|t|0\n0|idle|t|0");
+        assert_eq!(backends, Some(vec![(0, 0.0), (1, 8.0), (2, 0.0)]));
     }
 
     #[test]

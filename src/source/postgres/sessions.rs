@@ -26,7 +26,6 @@ pub(super) struct Backends {
 }
 
 /// A row of `pg_stat_activity`.
-#[derive(Clone)]
 pub(super) struct Backend {
     pub pid: u64,
     pub session: Session,
@@ -40,7 +39,14 @@ pub(super) struct Backend {
 }
 
 impl Backend {
-    pub fn new(row: Row<'_>) -> Option<Self> {
+    /// In the order of their pids.
+    pub fn all(rows: &Rows) -> Vec<Self> {
+        let mut backends: Vec<Self> = rows.iter().filter_map(Self::new).collect();
+        backends.sort_by_cached_key(|backend| backend.pid);
+        backends
+    }
+
+    fn new(row: Row<'_>) -> Option<Self> {
         let pid = row.get("pid")?;
         let backend_type = row.text("backend_type");
         Some(Self {
@@ -59,29 +65,25 @@ impl Backend {
         })
     }
 
-    pub fn aged(&self, seconds: f64) -> Self {
-        let mut later = self.clone();
+    pub fn grow_older(&mut self, seconds: f64) {
         let Session {
             connected_seconds,
             idle_seconds,
             statement_seconds,
             ..
-        } = &mut later.session;
-        for age in [connected_seconds, idle_seconds, statement_seconds]
-            .into_iter()
-            .flatten()
-        {
-            *age += seconds;
+        } = &mut self.session;
+        for age in [connected_seconds, idle_seconds, statement_seconds] {
+            *age = age.map(|age| age + seconds);
         }
-        later
     }
 }
 
 impl Backends {
-    pub fn new(activity: impl IntoIterator<Item = Backend>, prepared: &Rows) -> Self {
+    pub fn new(activity: &[Backend], prepared: &Rows) -> Self {
         let mut backends = Self::default();
+        let mut sessions = Vec::with_capacity(activity.len() + prepared.iter().len());
         for backend in activity {
-            let Backend { pid, session, .. } = backend;
+            let (pid, session) = (backend.pid, &backend.session);
             if session.kind != SessionKind::Monitor {
                 if let Some(oid) = backend.database_oid {
                     backends
@@ -98,20 +100,18 @@ impl Backends {
             }
             backends.slots_used += u64::from(backend.takes_slot);
             match backend.leader {
-                Some(leader) => backends.leaders.insert(pid, leader).map(drop),
-                None => backends
-                    .sessions
-                    .insert(session.id.clone(), session)
-                    .map(drop),
-            };
+                Some(leader) => backends.leaders.extend([(pid, leader)]),
+                None => sessions.push(session.clone()),
+            }
         }
         for row in prepared.iter() {
             let session = prepared_transaction(row);
             backends
                 .prepared_by_xid
                 .extend(row.get("xid").map(|xid| (xid, session.id.clone())));
-            backends.sessions.insert(session.id.clone(), session);
+            sessions.push(session);
         }
+        backends.sessions = sessions.into();
         backends
     }
 
@@ -127,7 +127,7 @@ impl Backends {
     pub fn worth_examining(&self, target: &Target) -> BTreeSet<u64> {
         let old = self
             .sessions
-            .values()
+            .iter()
             .filter(|session| suspects::is_past_a_threshold(session, target));
         old.filter_map(|session| session.id.connection())
             .chain(self.awaiting_transaction.iter().copied())
@@ -135,7 +135,7 @@ impl Backends {
     }
 
     pub fn any_changes_schema(&self) -> bool {
-        self.sessions.values().any(changes_schema)
+        self.sessions.iter().any(changes_schema)
     }
 }
 
@@ -203,7 +203,7 @@ fn session(pid: u64, row: Row<'_>) -> Session {
             .optional_text("query")
             .filter(|text| !text.is_empty())
             .map(|text| StatementText::new(text, Dialect::Postgres)),
-        transaction,
+        transaction: transaction.map(Box::new),
         xid: xid(row, "xid", "xid_age"),
         xmin: xid(row, "xmin", "xmin_age"),
         ..Session::new(SessionId::Connection(pid), state)
@@ -211,19 +211,19 @@ fn session(pid: u64, row: Row<'_>) -> Session {
 }
 
 fn prepared_transaction(row: Row<'_>) -> Session {
-    let gid = row.text("gid").to_owned();
+    let gid = row.text("gid");
     let prepared_seconds = row.seconds("prepared_seconds");
     Session {
         user: row.text("owner").into(),
         database: row.text("database").into(),
         idle_seconds: prepared_seconds,
-        transaction: Some(Transaction {
+        transaction: Some(Box::new(Transaction {
             age_seconds: prepared_seconds,
             snapshot: Snapshot::Held,
             ..Transaction::default()
-        }),
+        })),
         xid: xid(row, "xid", "xid_age"),
-        prepared_handle: Some(PreparedHandle::Gid(gid.clone())),
-        ..Session::new(SessionId::Prepared(gid), SessionState::Prepared)
+        prepared_handle: Some(Box::new(PreparedHandle::Gid(gid.to_owned()))),
+        ..Session::new(SessionId::Prepared(gid.into()), SessionState::Prepared)
     }
 }
