@@ -26,7 +26,7 @@ async fn assert_promtool_accepts(metrics: &Metrics) {
 drill!(a_healthy_server_is_described, all);
 async fn a_healthy_server_is_described(server: &Server) {
     let _clients = [server.session("till").await, server.session("till").await];
-    let daemon = Daemon::watch(server).await;
+    let daemon = Daemon::start(&Config::watching(server).with("cluster", "orders")).await;
     let till = [
         ("database", "shop"),
         ("user", APP_USER),
@@ -59,6 +59,11 @@ async fn a_healthy_server_is_described(server: &Server) {
         !info["version"].is_empty() && version[0][0].starts_with(&info["version"]),
         "{info:?}"
     );
+    assert_eq!(
+        server.kind().name().split('_').next().unwrap(),
+        info["flavor"]
+    );
+    assert_eq!(info["db_cluster"], "orders");
     let findings = daemon.findings().await;
     assert!(
         findings.iter().all(|finding| finding["level"] == "info"),

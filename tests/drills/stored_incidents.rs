@@ -8,7 +8,7 @@ use dbtriage::store::Store;
 use serde_json::Value;
 use sqlx::Connection;
 
-use crate::harness::{Config, Folder, recording};
+use crate::harness::{Config, Daemon, Folder, Port, ensure, eventually, recording};
 use crate::store::{number, store_in};
 
 const MINUTE: Duration = Duration::from_secs(60);
@@ -73,6 +73,30 @@ async fn pages_hold_what_the_filter_means_once_each() {
         assert!(!expected.is_empty(), "{filter:?}");
         assert_eq!(listed(&store, filter.clone()).await, expected, "{filter:?}");
     }
+}
+
+#[tokio::test]
+async fn a_daemon_prunes_by_its_retention() {
+    let folder = Folder::new("incidents");
+    let store = store_in(&folder);
+    let [expired, kept] =
+        [3, 1].map(|days| recording("db", "deadlock", SystemTime::now() - days * DAY, MINUTE));
+    let both = vec![expired, kept.clone()];
+    store.save_recordings(both).await.unwrap();
+    let config = Config::quick()
+        .set("state_dir", folder.join("state").to_str())
+        .set("retention", "2d")
+        .target("other", &format!("mysql://m@127.0.0.1:{}", Port::free()));
+    let _daemon = Daemon::start(&config).await;
+    let deadlocks = Filter {
+        kind: Some(Kind::Deadlock),
+        ..Filter::default()
+    };
+    eventually("the older to go", async || {
+        let ids = listed(&store, deadlocks.clone()).await;
+        ensure(ids == [kept.incident.id()], ids)
+    })
+    .await;
 }
 
 #[tokio::test]

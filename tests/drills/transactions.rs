@@ -22,7 +22,9 @@ async fn an_idle_transaction_is_named_and_an_idle_session_is_not(server: &Server
     let finding = daemon.finding("idle_in_transaction").await;
     assert_eq!(culprit_ids(&finding), [forgetful.id()]);
     let culprit = &finding["culprits"][0];
-    assert!(culprit["idle_seconds"].as_f64() >= Some(1.0), "{culprit:#}");
+    for age in ["idle_seconds", "transaction_seconds"] {
+        assert!(culprit[age].as_f64() >= Some(1.0), "{culprit:#}");
+    }
     // MariaDB keeps no idle session's last statement unless told to.
     if server.kind() != Kind::Mariadb {
         assert!(
