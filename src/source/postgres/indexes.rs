@@ -33,6 +33,17 @@ struct Visit {
     gap: Option<Gap>,
     /// The catalog does not date an index. One that turns up after the first visit is counted from then.
     appeared: HashMap<u32, Option<Instant>>,
+    write_mark: Option<String>,
+}
+
+impl Visit {
+    /// It found no index, and nothing was written since. Another would cost both sides two logins for nothing.
+    fn still_holds(&self, listed: Row<'_>) -> bool {
+        self.gap.is_none()
+            && self.appeared.is_empty()
+            && self.write_mark.is_some()
+            && self.write_mark.as_deref() == listed.optional_text("write_mark")
+    }
 }
 
 impl SlowRead for IndexRead {
@@ -59,8 +70,7 @@ impl SlowRead for IndexRead {
             }
             let (open, closed): (Vec<_>, Vec<_>) =
                 databases.iter().partition(|row| row.is_true("may_connect"));
-            let names = open.iter().map(|row| row.text("datname")).collect();
-            self.visit_in_turn(link, server, names).await;
+            self.visit_in_turn(link, server, open).await;
             survey.indexes = Arc::new(self.tables.clone());
             let failed = self.visits.values().find_map(|visit| visit.gap.clone());
             failed.or(closed_to_us(&closed)).map_or(Ok(()), Err)
@@ -69,16 +79,21 @@ impl SlowRead for IndexRead {
 }
 
 impl IndexRead {
-    async fn visit_in_turn(&mut self, link: &SlowLink, server: &Server, mut names: Vec<&str>) {
-        self.visits.retain(|name, _| names.contains(&name.as_str()));
+    async fn visit_in_turn(&mut self, link: &SlowLink, server: &Server, mut listed: Vec<Row<'_>>) {
+        self.visits
+            .retain(|name, _| listed.iter().any(|row| row.text("datname") == name));
         self.tables
             .retain(|table, _| self.visits.contains_key(&table.database));
-        names.sort_by_key(|name| self.visits.get(*name).map(|visit| visit.at));
+        let latest_visit = |row: &Row<'_>| self.visits.get(row.text("datname"));
+        listed.retain(|row| !latest_visit(row).is_some_and(|visit| visit.still_holds(*row)));
+        listed.sort_by_key(|row| latest_visit(row).map(|visit| visit.at));
         let started = Instant::now();
-        for database in names.into_iter().take(MOST_VISITS) {
+        for row in listed.into_iter().take(MOST_VISITS) {
             let query = INDEXES.bind("most", MOST_TABLES_EACH);
-            let rows = link.read_one(server, Some(database), query).await;
-            self.record(database, rows.map_err(Gap::from));
+            let rows = link
+                .read_one(server, Some(row.text("datname")), query)
+                .await;
+            self.record(row, rows.map_err(Gap::from));
             if started.elapsed() >= VISITING_TIME {
                 break;
             }
@@ -86,7 +101,8 @@ impl IndexRead {
         self.keep_the_largest();
     }
 
-    fn record(&mut self, database: &str, rows: Result<Rows, Gap>) {
+    fn record(&mut self, listed: Row<'_>, rows: Result<Rows, Gap>) {
+        let database = listed.text("datname");
         let now = Instant::now();
         let earlier = self.visits.remove(database);
         self.tables.retain(|table, _| table.database != database);
@@ -114,6 +130,7 @@ impl IndexRead {
             at: now,
             gap,
             appeared,
+            write_mark: listed.get("write_mark"),
         };
         self.visits.insert(database.to_owned(), visit);
     }

@@ -155,3 +155,44 @@ async fn missing_grants_are_a_blind_spot_that_its_statements_mend(server: &Serve
     }
     daemon.finding(KIND).await;
 }
+
+drill_by_kind!(
+    a_database_without_indexes_is_left_alone_until_it_gets_one,
+    postgres_18
+);
+async fn a_database_without_indexes_is_left_alone_until_it_gets_one(kind: Kind) {
+    let server = Server::start(kind).await;
+    create_tables(&server).await;
+    let mut admin = server.admin().await;
+    admin.run("CREATE EXTENSION pg_stat_statements").await;
+    // A round takes them in this order.
+    admin.run("CREATE DATABASE bare").await;
+    admin.run("CREATE DATABASE indexed TEMPLATE shop").await;
+    let config = Config::quick().set("slow_interval", "100ms");
+    let daemon = Daemon::start(&config.target(TARGET, &server.url())).await;
+
+    let mut logins = async |database: &str| -> u64 {
+        let sql = format!("SELECT sessions FROM pg_stat_database WHERE datname = '{database}'");
+        admin.value(&sql).await.parse().unwrap()
+    };
+    eventually("a second round of visits", async || {
+        let count = logins("indexed").await;
+        ensure(count >= 2, count)
+    })
+    .await;
+    assert_eq!(logins("bare").await, 1);
+
+    let login = Login {
+        database: Some("bare".into()),
+        ..server.login("").administrator()
+    };
+    let mut owner = login.connect().await;
+    owner
+        .run("CREATE TABLE late (a INT, b INT); CREATE INDEX by_a ON late (a); CREATE INDEX by_a_b ON late (a, b); INSERT INTO late VALUES (1, 1)")
+        .await;
+    // Its counts are published when it leaves.
+    owner.close().await;
+    let finding =
+        (daemon.finding_where(KIND, |finding| finding["object"] == server.object("late"))).await;
+    assert_eq!(reported(&finding), ["by_a", "by_a_b"]);
+}
