@@ -101,6 +101,27 @@ async fn the_counters_betray_one(server: &Server) {
     daemon.stays_quiet(&["deadlock"], 3).await;
 }
 
+drill!(
+    lock_tables_makes_one_with_a_reader_that_goes_on_to_write,
+    mysql_8_4
+);
+async fn lock_tables_makes_one_with_a_reader_that_goes_on_to_write(server: &Server) {
+    server.create_orders().await;
+    let daemon = Daemon::watch(server).await;
+    let mut reader = server.session("checkout").await;
+    reader.run("BEGIN; SELECT * FROM orders").await;
+    let mut locker = server.session("backup").await;
+    locker.start_blocked("LOCK TABLES orders WRITE").await;
+    daemon.finding("metadata_lock_queue").await;
+    daemon.stays_quiet(&["metadata_deadlock"], 2).await;
+
+    let error = reader.try_run("DELETE FROM orders").await.unwrap_err();
+    assert_eq!(error.code, "1213");
+    locker.finish().await.unwrap();
+    let finding = daemon.finding("metadata_deadlock").await;
+    assert_eq!(culprit_ids(&finding), [locker.id(), reader.id()]);
+}
+
 drill!(a_storm_of_row_deadlocks_is_none, mysql_8_plus);
 async fn a_storm_of_row_deadlocks_is_none(server: &Server) {
     server.create_orders().await;
