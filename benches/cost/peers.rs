@@ -7,8 +7,8 @@ use crate::harness::*;
 
 const IDLE_CONNECTIONS: usize = 100;
 const WARM_UP_SECONDS: u32 = 10;
-/// A multiple of `slow_interval`, so that the slow reads are averaged in.
-const MEASURED_SECONDS: u32 = 60;
+/// The rarest slow read comes once in this time, so each is averaged in at its true weight.
+const MEASURED_SECONDS: u32 = 120;
 
 /// CPU is for each second, which holds one scrape, and for dbtriage one poll too.
 struct Cost {
