@@ -36,10 +36,11 @@ impl Metric {
     }
 }
 
-/// Each family's text. A target's series are encoded as soon as they are whole, since text takes far less room.
+/// Each family's text, in a piece for each target. A target's series are encoded as soon as they are whole, since
+/// text takes far less room.
 #[derive(Default)]
 pub(super) struct Exposition {
-    families: BTreeMap<&'static str, String>,
+    families: BTreeMap<&'static str, Vec<String>>,
 }
 
 /// The series of one target.
@@ -74,16 +75,21 @@ impl Exposition {
         for (metric, values) in series.families.into_values() {
             piece.clear();
             TextEncoder::new().encode_utf8(&[family(metric, series.target, values)], &mut piece)?;
-            let text = self.families.entry(metric.name).or_default();
+            let pieces = self.families.entry(metric.name).or_default();
             // A family has one HELP line and one TYPE line.
-            let repeated_lines = if text.is_empty() { 0 } else { 2 };
-            text.extend(piece.split_inclusive('\n').skip(repeated_lines));
+            let repeated_lines = if pieces.is_empty() { 0 } else { 2 };
+            pieces.extend(
+                piece
+                    .splitn(repeated_lines + 1, '\n')
+                    .last()
+                    .map(str::to_owned),
+            );
         }
         Ok(())
     }
 
     pub fn into_text(self) -> String {
-        Vec::from_iter(self.families.into_values()).concat()
+        Vec::from_iter(self.families.into_values().flatten()).concat()
     }
 }
 

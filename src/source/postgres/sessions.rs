@@ -41,7 +41,8 @@ pub(super) struct Backend {
 impl Backend {
     /// In the order of their pids.
     pub fn all(rows: &Rows) -> Vec<Self> {
-        let mut backends: Vec<Self> = rows.iter().filter_map(Self::new).collect();
+        let mut backends = Vec::with_capacity(rows.iter().len());
+        backends.extend(rows.iter().filter_map(Self::new));
         backends.sort_by_cached_key(|backend| backend.pid);
         backends
     }
