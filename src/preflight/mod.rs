@@ -31,6 +31,12 @@ pub enum Error {
 
 impl Error {
     fn not_understood(line: u64, statement: &str, reason: impl std::fmt::Display) -> Self {
+        let mut reason = reason.to_string();
+        // Pasting from a page or a chat brings these, and no message would show them.
+        if let Some(blank) = reason.chars().find(|c| c.is_whitespace() && !c.is_ascii()) {
+            let code = u32::from(blank);
+            reason += &format!("; its blank U+{code:04X} is no space to SQL, so type that anew");
+        }
         let statement = crate::human::shortened(statement, 80);
         Self::Line {
             line,

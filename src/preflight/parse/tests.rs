@@ -110,6 +110,14 @@ fn ddl_in_an_executable_comment_counts() {
 }
 
 #[test]
+fn a_pasted_no_break_space_is_named() {
+    for engine in ENGINES {
+        let message = refusal(engine, "ALTER\u{a0}TABLE t ADD c INT");
+        assert!(message.contains("U+00A0"), "{message}");
+    }
+}
+
+#[test]
 fn what_is_not_understood_is_refused_with_its_line() {
     let anywhere = [
         "ALTER TABLE t FROBNICATE",
