@@ -4,8 +4,9 @@ use std::time::{Duration, Instant};
 
 use crate::harness::*;
 
-const PAIRS: usize = 30;
-const ROUND: Duration = Duration::from_secs(3);
+/// Many short rounds, since a machine's speed wanders from second to second.
+const PAIRS: usize = 150;
+const ROUND: Duration = Duration::from_secs(1);
 const TABLES: [&str; 2] = ["--tables=2", "--table-size=10000"];
 const TIME: &str = "--time=400";
 
@@ -44,8 +45,10 @@ pub async fn run(kinds: &[Kind]) {
             });
         }
         let (without, with): (Vec<f64>, Vec<f64>) = pairs.iter().copied().unzip();
+        // A mean of each pair's own ratio would lean in our favour.
+        let usual = mean(&without);
         let lost: Vec<f64> = (pairs.iter())
-            .map(|(without, with)| 100.0 * (1.0 - with / without))
+            .map(|(without, with)| 100.0 * (without - with) / usual)
             .collect();
         let squares: Vec<f64> = lost.iter().map(|one| (one - mean(&lost)).powi(2)).collect();
         let standard_error = (mean(&squares) / (PAIRS - 1) as f64).sqrt();
@@ -55,7 +58,7 @@ pub async fn run(kinds: &[Kind]) {
             mean(&without),
             mean(&with),
             mean(&lost),
-            2.05 * standard_error,
+            1.98 * standard_error,
         );
     }
 }
