@@ -6,6 +6,8 @@ use super::*;
 drill!(a_locked_catalog_blinds_one_collector, postgres_13);
 async fn a_locked_catalog_blinds_one_collector(server: &Server) {
     server.create_orders().await;
+    // With no index to look at, the database would not be visited again.
+    server.run("CREATE INDEX by_note ON orders (note)").await;
     let config = Config::watching(server).set("slow_interval", "250ms");
     let daemon = Daemon::start(&config).await;
     until_all_is_seen(&daemon).await;
