@@ -17,7 +17,8 @@
 #   culprit up instead, quoting each name with %q.
 # - The ALERTS term keeps a firing alert firing while dbtriage cannot see, since losing sight is not recovery.
 #   It lets go when sight returns or the target is removed.
-# - `keep_firing_for` bridges the few polls that a finding needs to open again.
+# - `keep_firing_for` bridges the few polls that a finding needs to open again. It is longer for a lock queue than
+#   for its symptoms, which end a little later and would page as soon as nothing silenced them.
 #
 # A rule on dbtriage_findings takes `summary: *finding`. Keep all rules in this group, below dbtriage:lost_sight.
 groups:
@@ -42,7 +43,7 @@ groups:
             or ALERTS{alertname="DbtriageMetadataLockQueue", alertstate="firing"}
             and on (job, instance, target) dbtriage:lost_sight{collector=~"all|sessions|locks"})
         for: 10s
-        keep_firing_for: 15s
+        keep_firing_for: 35s
         labels: {severity: critical}
         annotations:
           # As in "orders-db: metadata lock queue on shop.orders caused by checkout". It names up to three culprits,
@@ -88,7 +89,7 @@ groups:
             or ALERTS{alertname="DbtriageBlockingDdl", alertstate="firing"}
             and on (job, instance, target) dbtriage:lost_sight{collector=~"all|sessions|locks"})
         for: 10s
-        keep_firing_for: 15s
+        keep_firing_for: 35s
         labels: {severity: critical}
         annotations:
           summary: *finding
@@ -136,7 +137,7 @@ groups:
             or ALERTS{alertname="DbtriageLockCycle", alertstate="firing"}
             and on (job, instance, target) dbtriage:lost_sight{collector=~"all|sessions|locks|row_locks"})
         for: 10s
-        keep_firing_for: 15s
+        keep_firing_for: 35s
         labels: {severity: critical}
         annotations:
           summary: *finding
@@ -151,7 +152,7 @@ groups:
             or ALERTS{alertname="DbtriageRowLockQueue", alertstate="firing"}
             and on (job, instance, target) dbtriage:lost_sight{collector=~"all|sessions|locks|row_locks"})
         for: 30s
-        keep_firing_for: 15s
+        keep_firing_for: 25s
         labels: {severity: critical}
         annotations:
           summary: *finding
@@ -166,7 +167,7 @@ groups:
             or ALERTS{alertname="DbtriageWideLock", alertstate="firing"}
             and on (job, instance, target) dbtriage:lost_sight{collector=~"all|sessions|row_locks"})
         for: 30s
-        keep_firing_for: 15s
+        keep_firing_for: 35s
         labels: {severity: critical}
         annotations:
           summary: *finding

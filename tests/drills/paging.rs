@@ -111,7 +111,11 @@ async fn a_pile_up_and_its_symptoms_are_one_page(server: &Server) {
             .await;
     }
 
+    // One symptom outlasts the cause by a scrape, as when a pool is slow to close its connections.
     scene.release().await;
+    prometheus
+        .until_result("absent(dbtriage_findings{kind='metadata_lock_queue'} > 0)")
+        .await;
     for client in [stuck, behind] {
         server.end(client.id()).await;
     }
@@ -139,10 +143,7 @@ async fn a_server_that_hangs_is_not_resolved(kind: Kind) {
     alertmanager.page("firing").await;
 
     server.process().signal("STOP");
-    // Seven scrapes span twice the rule's keep_firing_for.
-    prometheus
-        .until_result("sum_over_time((dbtriage_up == bool 0)[5m:5s]) >= 7")
-        .await;
+    prometheus.until_down_past_keep_firing().await;
     assert_eq!(pages(&alertmanager), [format!("firing {ALERT}")]);
 
     server.process().signal("CONT");

@@ -7,7 +7,11 @@ use axum::{Json, Router, routing};
 use serde_json::Value;
 use tokio::net::TcpListener;
 
-use super::{Folder, Port, Process, ensure, eventually, http, programs, unprivileged};
+use super::prometheus::KEEP_FIRING;
+use super::{
+    Folder, PATIENCE, Port, Process, ensure, eventually, eventually_within, http, programs,
+    unprivileged,
+};
 
 const CONFIG: &str = include_str!("../../deploy/alertmanager.yml");
 
@@ -72,7 +76,8 @@ impl Alertmanager {
 
     /// Waits for the pager's first notification with that status, `firing` or `resolved`.
     pub async fn page(&self, status: &str) -> Value {
-        eventually(&format!("a page that says {status}"), async || {
+        let what = format!("a page that says {status}");
+        eventually_within(PATIENCE + KEEP_FIRING, &what, async || {
             let pages = self.notifications("pager");
             let found = pages.iter().find(|page| page["status"] == status);
             found.cloned().ok_or_else(|| format!("{pages:#?}"))

@@ -1,8 +1,16 @@
 //! A real Prometheus that scrapes a daemon and evaluates the shipped alert rules.
 
+use std::time::Duration;
+
 use serde_json::Value;
 
-use super::{Daemon, Folder, Port, Process, eventually, http, programs, unprivileged};
+use super::{
+    Daemon, Folder, PATIENCE, Port, Process, ensure, eventually, eventually_within, http, programs,
+    unprivileged,
+};
+
+/// The `keep_firing_for` of DbtriageMetadataLockQueue.
+pub const KEEP_FIRING: Duration = Duration::from_secs(35);
 
 pub struct Prometheus {
     process: Process,
@@ -69,7 +77,7 @@ impl Prometheus {
         self.process.signal("HUP");
         eventually("Prometheus to find Alertmanager", async || {
             let known = http::get(&self.url("/api/v1/alertmanagers")).await.ok();
-            super::ensure(known.contains(address), known)
+            ensure(known.contains(address), known)
         })
         .await;
     }
@@ -97,6 +105,17 @@ impl Prometheus {
             }
         })
         .await
+    }
+
+    /// Waits until a target has been down for so long that an alert held by `keep_firing_for` alone would have ended.
+    pub async fn until_down_past_keep_firing(&self) {
+        let outage = KEEP_FIRING + Duration::from_secs(15);
+        let down = format!("max_over_time(dbtriage_up[{}s]) == 0", outage.as_secs());
+        eventually_within(PATIENCE + outage, &down, async || {
+            let result = self.query(&down).await;
+            ensure(!result.is_empty(), result)
+        })
+        .await;
     }
 
     /// Pending and firing alerts, each with `state`, `labels` and `annotations`.

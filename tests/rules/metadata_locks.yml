@@ -24,7 +24,7 @@ tests:
               runbook_url: docs/runbook.md#dbtriagemetadatalockqueue
               incidents_url: /incidents?target=db&kind=metadata_lock_queue
       - {alertname: DbtriageMetadataLockQueue, eval_time: 70s, exp_alerts: *metadata_lock_queue}
-      - {alertname: DbtriageMetadataLockQueue, eval_time: 100s, exp_alerts: []}
+      - {alertname: DbtriageMetadataLockQueue, eval_time: 2m, exp_alerts: []}
 
   - name: a DDL that waits a few seconds pages no one
     interval: 5s
@@ -56,7 +56,7 @@ tests:
               runbook_url: docs/runbook.md#dbtriageblockingddl
               incidents_url: /incidents?target=db&kind=blocking_ddl
       - {alertname: DbtriageBlockingDdl, eval_time: 70s, exp_alerts: *blocking_ddl}
-      - {alertname: DbtriageBlockingDdl, eval_time: 100s, exp_alerts: []}
+      - {alertname: DbtriageBlockingDdl, eval_time: 2m, exp_alerts: []}
 
   - name: a copy that is over in seconds pages no one
     interval: 5s

@@ -49,7 +49,7 @@ tests:
         values: 1x3 0x120 1x9
     alert_rule_test:
       - {alertname: DbtriageMetadataLockQueue, eval_time: 10m, exp_alerts: *mail}
-      - {alertname: DbtriageMetadataLockQueue, eval_time: 645s, exp_alerts: []}
+      - {alertname: DbtriageMetadataLockQueue, eval_time: 665s, exp_alerts: []}
 
   - name: nor does the loss of dbtriage itself
     interval: 5s
@@ -62,7 +62,7 @@ tests:
         values: 1x2 0x120 1x9
     alert_rule_test:
       - {alertname: DbtriageMetadataLockQueue, eval_time: 10m, exp_alerts: *checkout}
-      - {alertname: DbtriageMetadataLockQueue, eval_time: 645s, exp_alerts: []}
+      - {alertname: DbtriageMetadataLockQueue, eval_time: 665s, exp_alerts: []}
 
   - name: a collector that stays blind holds the alert for as long, which outlasts the memory of the culprit
     interval: 5s
@@ -106,7 +106,7 @@ tests:
         values: 1x20
     alert_rule_test:
       - {alertname: DbtriageMetadataLockQueue, eval_time: 1m, exp_alerts: *checkout}
-      - {alertname: DbtriageMetadataLockQueue, eval_time: 85s, exp_alerts: []}
+      - {alertname: DbtriageMetadataLockQueue, eval_time: 105s, exp_alerts: []}
 
   - name: an outage does not turn a pending alert into a firing one
     interval: 5s
@@ -133,7 +133,7 @@ tests:
         values: 0x12
     alert_rule_test:
       - {alertname: DbtriageMetadataLockQueue, eval_time: 10s, exp_alerts: *checkout}
-      - {alertname: DbtriageMetadataLockQueue, eval_time: 35s, exp_alerts: []}
+      - {alertname: DbtriageMetadataLockQueue, eval_time: 55s, exp_alerts: []}
 
   - name: a root with no application name is named by its user
     interval: 5s

@@ -22,7 +22,7 @@ tests:
               runbook_url: docs/runbook.md#dbtriagerowlockqueue
               incidents_url: /incidents?target=db&kind=row_lock_queue
       - {alertname: DbtriageRowLockQueue, eval_time: 90s, exp_alerts: *row_lock_queue}
-      - {alertname: DbtriageRowLockQueue, eval_time: 2m, exp_alerts: []}
+      - {alertname: DbtriageRowLockQueue, eval_time: 130s, exp_alerts: []}
 
   - name: a queue that clears in 20 s is quiet
     interval: 5s
@@ -52,7 +52,7 @@ tests:
               runbook_url: docs/runbook.md#dbtriagewidelock
               incidents_url: /incidents?target=db&kind=wide_lock
       - {alertname: DbtriageWideLock, eval_time: 90s, exp_alerts: *wide_lock}
-      - {alertname: DbtriageWideLock, eval_time: 2m, exp_alerts: []}
+      - {alertname: DbtriageWideLock, eval_time: 140s, exp_alerts: []}
 
   - name: a bulk write that ends in 20 s is quiet
     interval: 5s
@@ -112,7 +112,7 @@ tests:
               runbook_url: docs/runbook.md#dbtriagelockcycle
               incidents_url: /incidents?target=db&kind=lock_cycle
       - {alertname: DbtriageLockCycle, eval_time: 70s, exp_alerts: *lock_cycle}
-      - {alertname: DbtriageLockCycle, eval_time: 100s, exp_alerts: []}
+      - {alertname: DbtriageLockCycle, eval_time: 2m, exp_alerts: []}
 
   - name: a cycle that the server breaks is quiet
     interval: 5s

@@ -1,7 +1,5 @@
 //! Something between us and the server stalls, freezes or cuts.
 
-use std::time::Duration;
-
 use super::*;
 
 const FLAKY: &[(&str, &str)] = &[("target", TARGET)];
@@ -105,18 +103,7 @@ async fn a_hang_in_mid_incident_is_no_recovery(server: &Server) {
     let page = prometheus.firing(ALERT, TARGET).await;
 
     proxy.inflict(Fault::Stall);
-    // For longer than the rule's keep_firing_for.
-    eventually_within(
-        PATIENCE + Duration::from_secs(30),
-        "a long hang",
-        async || {
-            let down = prometheus
-                .query("max_over_time(dbtriage_up[25s]) == 0")
-                .await;
-            ensure(!down.is_empty(), down)
-        },
-    )
-    .await;
+    prometheus.until_down_past_keep_firing().await;
     let still = prometheus.firing(ALERT, TARGET).await;
     assert_eq!(still["activeAt"], page["activeAt"]);
     assert!(!daemon.log().contains("finding closed"), "{}", daemon.log());
