@@ -96,7 +96,11 @@ impl Prometheus {
 
     /// Waits until an instant query has a result.
     pub async fn until_result(&self, expression: &str) -> Vec<Value> {
-        eventually(expression, async || {
+        self.until_result_within(PATIENCE, expression).await
+    }
+
+    async fn until_result_within(&self, limit: Duration, expression: &str) -> Vec<Value> {
+        eventually_within(limit, expression, async || {
             let result = self.query(expression).await;
             if result.is_empty() {
                 Err("no result".into())
@@ -111,11 +115,7 @@ impl Prometheus {
     pub async fn until_down_past_keep_firing(&self) {
         let outage = KEEP_FIRING + Duration::from_secs(15);
         let down = format!("max_over_time(dbtriage_up[{}s]) == 0", outage.as_secs());
-        eventually_within(PATIENCE + outage, &down, async || {
-            let result = self.query(&down).await;
-            ensure(!result.is_empty(), result)
-        })
-        .await;
+        self.until_result_within(PATIENCE + outage, &down).await;
     }
 
     /// Pending and firing alerts, each with `state`, `labels` and `annotations`.
