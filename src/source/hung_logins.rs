@@ -12,7 +12,7 @@ use tokio::time::{Instant, timeout, timeout_at};
 
 use super::{Limits, Link};
 use crate::config::Target;
-use crate::sample::{Outage, OutageReason};
+use crate::sample::{Engine, Outage, OutageReason};
 
 /// A login may also be lost on the way, and then this is how late the target's return is noticed.
 const LONGEST_FAST_PATIENCE: Duration = Duration::from_secs(30);
@@ -65,6 +65,16 @@ struct Attempt {
 impl SlowLogins {
     pub fn hangs(&self, database: Option<&str>) -> bool {
         self.0.contains_key(&database.map(str::to_owned))
+    }
+
+    /// Gives up those that an outage, noticed at `interrupted_at`, may have swallowed. One that already hung while
+    /// polls were answered is held by the server, and PostgreSQL would keep it beside its replacement.
+    pub fn abandon_the_lost(&mut self, target: &Target, interrupted_at: Instant) {
+        let time_to_notice = target.settings.interval + Limits::SLOW.deadline;
+        self.0.retain(|_, attempt| {
+            target.url.engine == Engine::Postgres
+                && interrupted_at.duration_since(attempt.began) > time_to_notice
+        });
     }
 
     /// `Err` while a new login would only join one that hangs.

@@ -24,7 +24,8 @@ pub struct SlowLink {
     logins_total: AtomicU64,
     busy_microseconds: AtomicU64,
     spent_microseconds: AtomicU64,
-    interruptions: AtomicU64,
+    /// The first time that the fast connection had no answer since this one was last used.
+    interrupted_at: watch::Sender<Option<Instant>>,
     wants_new_login: AtomicBool,
     latest_login_reached: watch::Sender<Option<String>>,
 }
@@ -33,8 +34,8 @@ pub struct SlowLink {
 struct Line {
     home: Option<Link>,
     logins: SlowLogins,
-    /// As many as there had been when it was last used.
-    interruptions: u64,
+    /// The identity of the server that `logins` were meant for.
+    server_identity: String,
 }
 
 impl SlowLink {
@@ -46,7 +47,7 @@ impl SlowLink {
             logins_total: AtomicU64::new(0),
             busy_microseconds: AtomicU64::new(0),
             spent_microseconds: AtomicU64::new(0),
-            interruptions: AtomicU64::new(0),
+            interrupted_at: watch::Sender::new(None),
             wants_new_login: AtomicBool::new(false),
             latest_login_reached: watch::Sender::new(None),
         }
@@ -78,7 +79,12 @@ impl SlowLink {
 
     /// The fast connection has had no answer, so whatever this one has open may be dead too.
     pub(super) fn interrupt(&self) {
-        self.interruptions.fetch_add(1, Ordering::Relaxed);
+        self.interrupted_at
+            .send_modify(|first| *first = first.or(Some(Instant::now())));
+    }
+
+    fn is_interrupted(&self) -> bool {
+        self.interrupted_at.borrow().is_some()
     }
 
     /// Makes the next read log in anew.
@@ -130,13 +136,15 @@ impl SlowLink {
         let batch: Vec<Query> = std::iter::once(&identity).chain(queries).cloned().collect();
 
         let mut line = self.line.lock().await;
+        if line.server_identity != server.identity {
+            line.server_identity.clone_from(&server.identity);
+            line.logins = SlowLogins::default();
+        }
         let (started, logins_before) = (Instant::now(), self.logins_total());
         let outcome = Limits::SLOW
             .bound(self.run(&mut line, visited, &batch))
             .await;
-        if line.interruptions == self.interruptions.load(Ordering::Relaxed)
-            && !line.logins.hangs(visited)
-        {
+        if !self.is_interrupted() && !line.logins.hangs(visited) {
             self.spent_microseconds
                 .fetch_add(started.elapsed().as_micros() as u64, Ordering::Relaxed);
         }
@@ -202,13 +210,12 @@ impl SlowLink {
         visited: Option<&str>,
         batch: &[Query],
     ) -> Result<(Link, Answers), Outage> {
-        let interruptions = self.interruptions.load(Ordering::Relaxed);
-        let was_interrupted =
-            std::mem::replace(&mut line.interruptions, interruptions) != interruptions;
-        if was_interrupted {
-            line.logins = SlowLogins::default();
+        let interrupted_at = self.interrupted_at.send_replace(None);
+        if let Some(at) = interrupted_at {
+            line.logins.abandon_the_lost(&self.target, at);
         }
-        let is_stale = self.wants_new_login.swap(false, Ordering::Relaxed) || was_interrupted;
+        let is_stale =
+            self.wants_new_login.swap(false, Ordering::Relaxed) || interrupted_at.is_some();
         match line.home.take() {
             Some(link) if is_stale || visited.is_some() => link.close().await,
             Some(mut link) => match self.timed(&mut link, batch).await {
@@ -232,7 +239,6 @@ impl SlowLink {
     }
 
     async fn timed(&self, link: &mut Link, batch: &[Query]) -> Result<Answers, Outage> {
-        let interruptions = self.interruptions.load(Ordering::Relaxed);
         let started = Instant::now();
         let outcome = link.read(batch).await;
         let lock_timeouts = outcome
@@ -241,7 +247,7 @@ impl SlowLink {
         let busy = started
             .elapsed()
             .saturating_sub(link.lock_timeout() * lock_timeouts as u32);
-        if interruptions == self.interruptions.load(Ordering::Relaxed) {
+        if !self.is_interrupted() {
             self.busy_microseconds
                 .fetch_add(busy.as_micros() as u64, Ordering::Relaxed);
         }

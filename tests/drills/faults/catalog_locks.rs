@@ -59,27 +59,49 @@ async fn a_locked_grant_table_blinds_one_collector(server: &Server) {
     until_collector(&daemon, "role_limits", 1.0).await;
 }
 
-drill!(logins_that_hang_do_not_pile_up, postgres_18);
-async fn logins_that_hang_do_not_pile_up(server: &Server) {
-    server.create_orders().await;
+/// A server on which a login to `archive` hangs until the returned session commits.
+async fn with_a_locked_database(kind: Kind) -> (Server, Session) {
+    // A worker that came by would wait for the lock too, and pass for one of our logins.
+    let builder = Server::builder(kind).setting("autovacuum=off");
+    let server = builder.start().await;
     server.run("CREATE DATABASE archive").await;
     let mut login = server.login("maintenance");
     login.database = Some("archive".into());
     let mut maintenance = login.connect().await;
     // As VACUUM FULL does. A login waits for it before any time limit applies, and stays when its client leaves.
     maintenance.run("BEGIN; LOCK TABLE pg_class").await;
+    (server, maintenance)
+}
 
-    let config = Config::watching(server).set("slow_interval", "250ms");
-    let daemon = Daemon::start(&config).await;
+async fn watch_until_a_login_hangs(proxy: &Proxy) -> Daemon {
+    let config = Config::quick().set("slow_interval", "250ms");
+    let daemon = Daemon::start(&config.target(TARGET, proxy.url())).await;
     until_collector(&daemon, "indexes", 0.0).await;
     until_collector(&daemon, "settings", 1.0).await;
+    daemon
+}
+
+drill_by_kind!(logins_that_hang_do_not_pile_up, postgres);
+async fn logins_that_hang_do_not_pile_up(kind: Kind) {
+    let (server, mut maintenance) = with_a_locked_database(kind).await;
+    server.create_orders().await;
+    let proxy = Proxy::start(&server).await;
+    let daemon = watch_until_a_login_hangs(&proxy).await;
     let mut admin = server.admin().await;
     let hung = admin.waiting_ids().await;
     assert_eq!(hung.len(), 1);
 
-    let mut scene = PileUp::stage(server, 2).await;
+    let mut scene = PileUp::stage(&server, 2).await;
     blaming(&daemon, "metadata_lock_queue", &scene.holder).await;
     scene.release().await;
+    daemon.polls(24).await;
+    assert_eq!(admin.waiting_ids().await, hung);
+
+    // A struggling server lets polls time out, and can least spare a slot for each.
+    proxy.inflict(Fault::Stall);
+    daemon.until_metric("up", &[], 0.0).await;
+    proxy.heal();
+    daemon.until_metric("up", &[], 1.0).await;
     daemon.polls(24).await;
     assert_eq!(admin.waiting_ids().await, hung);
 
@@ -87,6 +109,21 @@ async fn logins_that_hang_do_not_pile_up(server: &Server) {
     until_all_is_seen(&daemon).await;
     maintenance.close().await;
     admin.run("DROP DATABASE archive").await;
+}
+
+drill_by_kind!(a_hung_login_is_not_awaited_from_a_successor, postgres_18);
+async fn a_hung_login_is_not_awaited_from_a_successor(kind: Kind) {
+    let (server, _maintenance) = with_a_locked_database(kind).await;
+    let successor = Server::start(kind).await;
+    successor.run("CREATE DATABASE archive").await;
+    let proxy = Proxy::start(&server).await;
+    let daemon = watch_until_a_login_hangs(&proxy).await;
+
+    proxy.inflict(Fault::Freeze { after_bytes: 0 });
+    daemon.until_metric("up", &[], 0.0).await;
+    proxy.redirect(&successor);
+    proxy.heal();
+    until_collector(&daemon, "indexes", 1.0).await;
 }
 
 drill!(a_locked_shared_catalog_costs_no_connection, postgres);
