@@ -100,6 +100,8 @@ async fn every_query_returns_data(kind: Kind) {
              FROM numbers high, numbers low WHERE high.id <= 15 ORDER BY 1",
         )
         .await;
+    // Of the storage findings staged here, only an unused index has an object.
+    postgres.run("CREATE INDEX unread ON orders (note)").await;
     postgres.create_user("reports").await;
     postgres.run("ALTER ROLE reports CONNECTION LIMIT 1").await;
     let _at_its_limit = postgres.session_as("reports", "report").await;
