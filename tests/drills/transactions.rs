@@ -2,6 +2,9 @@
 
 use std::time::Instant;
 
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpStream;
+
 use crate::harness::*;
 
 const CHECKOUT: [(&str, &str); 1] = [("application_name", "checkout")];
@@ -125,6 +128,29 @@ async fn a_long_running_user_is_named_only_for_blocking(server: &Server) {
         culprit_ids(&daemon.finding("metadata_lock_queue").await)[0],
         dump.id()
     );
+}
+
+// PostgreSQL 18 lists a login before it is authenticated, with a transaction and a snapshot.
+drill!(a_slow_login_is_no_transaction, postgres_18);
+async fn a_slow_login_is_no_transaction(server: &Server) {
+    let config = Config::watching(server)
+        .threshold("long_transaction", "1s")
+        .threshold("xmin_age", 1);
+    let daemon = Daemon::start(&config).await;
+    let mut client = TcpStream::connect(("127.0.0.1", server.port()))
+        .await
+        .unwrap();
+    let startup = b"\0\0\0\x20\0\x03\0\0user\0app\0database\0shop\0\0";
+    client.write_all(startup).await.unwrap();
+    assert_eq!(client.read_u8().await.unwrap(), b'R', "asks for a password");
+
+    let mut writer = server.session("checkout").await;
+    writer.run("SELECT txid_current()").await;
+    writer.run("SELECT txid_current()").await;
+    daemon.polls(8).await;
+    daemon
+        .stays_quiet(&["long_transaction", "vacuum_blocked"], 2)
+        .await;
 }
 
 drill_by_kind!(ages_are_right_in_any_time_zone, all);

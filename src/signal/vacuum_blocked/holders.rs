@@ -42,8 +42,6 @@ pub(super) fn holders<'a>(scene: &Scene<'a>, horizon: &'a Horizon) -> Vec<Holder
         };
         let cause = match session.state {
             _ if session.kind == SessionKind::Monitor || is_among(&horizon.vacuums) => return None,
-            // Still logging in; it may be one of our own connections.
-            _ if session.kind == SessionKind::Client && session.user.is_empty() => return None,
             SessionState::Prepared => Cause::PreparedTransaction,
             // One that is in a database decodes it, with snapshots of its own.
             _ if is_among(&horizon.wal_senders) && session.database.is_empty() => Cause::Standby,

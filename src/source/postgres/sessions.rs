@@ -164,7 +164,9 @@ fn session(pid: u64, row: Row<'_>) -> Session {
         "" if kind == SessionKind::Background => row.text("backend_type"),
         name => name,
     };
-    let age_seconds = row.seconds("transaction_seconds");
+    // A login reads the catalog in a transaction of the server's own making. It may be one of ours, too.
+    let is_logged_in = row.text("state") != "starting";
+    let age_seconds = row.seconds("transaction_seconds").filter(|_| is_logged_in);
     let has_xid = row.optional_text("xid_age").is_some();
     let transaction =
         (age_seconds.is_some() || state == SessionState::IdleInTransaction).then(|| Transaction {
@@ -206,7 +208,7 @@ fn session(pid: u64, row: Row<'_>) -> Session {
             .map(|text| StatementText::new(text, Dialect::Postgres)),
         transaction: transaction.map(Box::new),
         xid: xid(row, "xid", "xid_age"),
-        xmin: xid(row, "xmin", "xmin_age"),
+        xmin: xid(row, "xmin", "xmin_age").filter(|_| is_logged_in),
         ..Session::new(SessionId::Connection(pid), state)
     }
 }
