@@ -277,7 +277,7 @@ async fn the_worst_of_500_targets_comes_first_and_old_news_says_so(server: &Serv
     server.create_orders().await;
     let scene = PileUp::stage(server, 5).await;
     let closed = Port::free();
-    let config = (1..500).fold(Config::quick().set("interval", "2s"), |config, number| {
+    let config = (1..500).fold(Config::quick().set("interval", "5s"), |config, number| {
         config.target(
             &format!("shard-{number:03}"),
             &format!("mysql://monitor@127.0.0.1:{closed}"),
