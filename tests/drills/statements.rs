@@ -56,6 +56,8 @@ pub async fn until_ranked(daemon: &Daemon, word: &str, wanted: impl Fn(&Value) -
 drill!(ranks_the_clients_statements_and_none_of_ours, all);
 async fn ranks_the_clients_statements_and_none_of_ours(server: &Server) {
     create_events(server).await;
+    // MySQL files a statement after it has answered, so the set-up's last could outlive the reset.
+    server.end_where(|_| true).await;
     let mut client = server.session("storefront").await;
     client
         .run(server.pick(
