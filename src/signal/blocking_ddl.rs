@@ -1,36 +1,75 @@
 //! `blocking_ddl`: the root is DDL that has its locks and is at work, so the queue lasts as long as the work does.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use serde_json::json;
 
 use super::lock_queue::level_for;
 use super::wait_graph::{Root, longest_seconds};
-use super::{Diagnosis, Scene};
+use super::{Diagnosis, Scene, Signal};
 use crate::human;
 use crate::report::{Cause, Finding, Kind};
-use crate::sample::{Flavor, Layer, SchemaChange};
+use crate::sample::{Flavor, Layer, Moment, SchemaChange, SessionId};
 
-pub(super) fn observe(scene: &Scene<'_>, out: &mut Diagnosis<'_>) {
-    for root in &scene.graph.roots {
-        let Some(change) = &root.session.schema_change else {
-            continue;
+#[derive(Default)]
+pub(super) struct BlockingDdl {
+    /// When DDL that had waited for a lock was first seen at work. Its statement is older by that wait.
+    at_work_since: HashMap<SessionId, Moment>,
+}
+
+impl BlockingDdl {
+    fn note_ended_waits(&mut self, scene: &Scene<'_>) {
+        let is_ddl = |id: &SessionId| {
+            let session = scene.sample.sessions.get(id);
+            session.is_some_and(|session| session.schema_change.is_some())
         };
-        let direct = scene.graph.direct_waiters(root);
-        if longest_seconds(direct.clone()) < scene.lock_wait_seconds() {
-            continue;
+        self.at_work_since.retain(|id, _| is_ddl(id));
+        let earlier_waits = scene.previous.iter().flat_map(|previous| &previous.waits);
+        self.at_work_since.extend(
+            earlier_waits
+                .filter(|wait| is_ddl(&wait.waiter))
+                .map(|wait| (wait.waiter.clone(), scene.sample.taken)),
+        );
+    }
+}
+
+impl Signal for BlockingDdl {
+    fn observe(&mut self, scene: &Scene<'_>, out: &mut Diagnosis<'_>) {
+        self.note_ended_waits(scene);
+        for root in &scene.graph.roots {
+            let Some(change) = &root.session.schema_change else {
+                continue;
+            };
+            let direct = scene.graph.direct_waiters(root);
+            let since_wait_seconds = (self.at_work_since.get(&root.session.id))
+                .map_or(f64::INFINITY, |since| {
+                    scene.sample.taken.seconds_since(*since)
+                });
+            // What its waiters waited before that is owed to whoever held the DDL up.
+            if longest_seconds(direct.clone()).min(since_wait_seconds) < scene.lock_wait_seconds() {
+                continue;
+            }
+            let blocked: BTreeSet<&str> =
+                direct.map(|waiter| waiter.wait.object.as_str()).collect();
+            let Some(object) = altered_table(root).or(blocked.first().copied()) else {
+                continue;
+            };
+            if let Some(ratio) = change.progress_ratio {
+                out.measures
+                    .ddl_progress_ratios
+                    .insert(out.labels.lock_object(Layer::Metadata, object), ratio);
+            }
+            let working_seconds =
+                (root.session.statement_seconds).map(|seconds| seconds.min(since_wait_seconds));
+            out.findings.push(finding(
+                scene,
+                root,
+                change,
+                working_seconds,
+                object,
+                &blocked,
+            ));
         }
-        let blocked: BTreeSet<&str> = direct.map(|waiter| waiter.wait.object.as_str()).collect();
-        let Some(object) = altered_table(root).or(blocked.first().copied()) else {
-            continue;
-        };
-        if let Some(ratio) = change.progress_ratio {
-            out.measures
-                .ddl_progress_ratios
-                .insert(out.labels.lock_object(Layer::Metadata, object), ratio);
-        }
-        out.findings
-            .push(finding(scene, root, change, object, &blocked));
     }
 }
 
@@ -54,11 +93,11 @@ fn finding(
     scene: &Scene<'_>,
     root: &Root<'_>,
     change: &SchemaChange,
+    working_seconds: Option<f64>,
     object: &str,
     blocked: &BTreeSet<&str>,
 ) -> Finding {
     let ddl = scene.shown(root.session);
-    let running_seconds = root.session.statement_seconds;
     Finding {
         cause: change.copies_table.then_some(Cause::TableCopy),
         summary: format!(
@@ -70,7 +109,7 @@ fn finding(
             } else {
                 "working on"
             },
-            running_seconds
+            working_seconds
                 .map(|seconds| format!(" for {}", human::duration(seconds)))
                 .unwrap_or_default(),
             change
@@ -86,7 +125,8 @@ fn finding(
             "layer": Layer::Metadata,
             "stage": change.stage,
             "progress_ratio": change.progress_ratio,
-            "running_seconds": running_seconds.map(human::to_milliseconds),
+            "running_seconds": root.session.statement_seconds.map(human::to_milliseconds),
+            "working_seconds": working_seconds.map(human::to_milliseconds),
             "waiters": root.waiters.len(),
             "blocked_objects": blocked,
             "inferred": root.inferred,

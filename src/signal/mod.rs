@@ -82,7 +82,7 @@ fn signals() -> Vec<Box<dyn Signal>> {
         Box::new(lock_measures::LockMeasures::default()),
         Box::new(lock_queue::observe),
         Box::new(lock_cycle::observe),
-        Box::new(blocking_ddl::observe),
+        Box::new(blocking_ddl::BlockingDdl::default()),
         Box::new(wide_lock::observe),
         Box::new(metadata_deadlock_risk::observe),
         Box::new(metadata_deadlock::MetadataDeadlock::default()),

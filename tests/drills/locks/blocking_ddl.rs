@@ -17,8 +17,8 @@ async fn until_state(server: &Server, session: &Session, state: &str) {
     .await;
 }
 
-drill!(adding_a_foreign_key_stops_child_and_parent, mysql_family);
-async fn adding_a_foreign_key_stops_child_and_parent(server: &Server) {
+/// Creates the tables, and returns an ALTER that takes long to copy `visits`.
+async fn slow_foreign_key(server: &Server) -> String {
     create_users_and_visits(server, 10).await;
     server
         .run(&format!(
@@ -26,12 +26,20 @@ async fn adding_a_foreign_key_stops_child_and_parent(server: &Server) {
             numbers(30_000)
         ))
         .await;
+    // A costly column stands in for a large table.
+    format!(
+        "{ADD_FOREIGN_KEY}, ADD digest CHAR(128) AS (SHA2(REPEAT(user_id, 3000000), 512)) STORED"
+    )
+}
+
+const CREATE_SLOWLY: &str = "CREATE FUNCTION slowly(n int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(1); RETURN n; END'";
+
+drill!(adding_a_foreign_key_stops_child_and_parent, mysql_family);
+async fn adding_a_foreign_key_stops_child_and_parent(server: &Server) {
+    let alter = slow_foreign_key(server).await;
     let daemon = Daemon::watch(server).await;
     let mut migration = server.session("migration").await;
-    // A costly column stands in for a large table.
-    migration.start(&format!(
-        "{ADD_FOREIGN_KEY}, ADD digest CHAR(128) AS (SHA2(REPEAT(user_id, 3000000), 512)) STORED"
-    ));
+    migration.start(&alter);
     until_state(server, &migration, "copy to tmp table").await;
     server.run("SELECT count(*) FROM visits").await;
     daemon.stays_quiet(&["blocking_ddl"], 2).await;
@@ -73,7 +81,7 @@ async fn adding_a_foreign_key_stops_child_and_parent(server: &Server) {
 drill!(a_rewrite_and_an_index_build_stop_writers, postgres);
 async fn a_rewrite_and_an_index_build_stop_writers(server: &Server) {
     create_users_and_visits(server, 2000).await;
-    server.run("CREATE FUNCTION slowly(n int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(1); RETURN n; END'").await;
+    server.run(CREATE_SLOWLY).await;
     let daemon = Daemon::watch(server).await;
     for (ddl, cause, has_progress) in [
         (
@@ -115,4 +123,36 @@ async fn ddl_that_only_waits_is_not_the_culprit(server: &Server) {
     daemon
         .stays_quiet(&["blocking_ddl", "metadata_deadlock_risk", "lock_cycle"], 4)
         .await;
+}
+
+drill!(the_wait_for_its_own_lock_is_no_work, both_engines);
+async fn the_wait_for_its_own_lock_is_no_work(server: &Server) {
+    let alter = if server.kind().is_postgres() {
+        create_users_and_visits(server, 2000).await;
+        server.run(CREATE_SLOWLY).await;
+        server
+            .run("INSERT INTO visits SELECT id, id FROM users")
+            .await;
+        "ALTER TABLE visits ALTER user_id TYPE bigint USING slowly(user_id)".to_owned()
+    } else {
+        slow_foreign_key(server).await
+    };
+    let daemon = Daemon::start(&Config::watching(server).threshold("lock_wait", "3s")).await;
+    let mut holder = holding(server, "import", "BEGIN; INSERT INTO visits VALUES (-1, 1)").await;
+    let mut migration = blocked(server, "migration", &alter).await;
+    let mut writer = blocked(server, "tracker", "INSERT INTO visits VALUES (0, 1)").await;
+    blaming(&daemon, "metadata_lock_queue", holder.id()).await;
+
+    holder.run("COMMIT").await;
+    let finding = blaming(&daemon, "blocking_ddl", migration.id()).await;
+    let seconds = |name: &str| finding["evidence"][name].as_f64().unwrap();
+    assert!(seconds("working_seconds") >= 3.0, "{finding}");
+    // MySQL may count whole seconds.
+    assert!(
+        seconds("running_seconds") - seconds("working_seconds") >= 2.0,
+        "{finding}"
+    );
+    run_first_action(server, &finding).await;
+    assert!(migration.finish().await.is_err());
+    writer.finish().await.unwrap();
 }
