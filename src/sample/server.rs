@@ -24,6 +24,11 @@ pub enum Flavor {
 }
 
 impl Flavor {
+    /// Without one, only the time-out for all idle sessions ends a forgotten transaction.
+    pub fn has_idle_transaction_timeout(self) -> bool {
+        matches!(self, Self::Postgres | Self::MariaDb)
+    }
+
     pub fn engine(self) -> Engine {
         match self {
             Self::Postgres => Engine::Postgres,

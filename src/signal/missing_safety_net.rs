@@ -5,9 +5,8 @@ use serde_json::json;
 use super::{Diagnosis, Scene, pooled, role_limits};
 use crate::human;
 use crate::report::{Action, Budget, Cause, Finding, Kind, Level};
-use crate::sample::{Engine, Flavor, ServerSettings, Timeout};
+use crate::sample::{Engine, ServerSettings, Timeout};
 
-const IDLE_TRANSACTION_SECONDS: u64 = 300;
 /// MySQL's default `wait_timeout`, which is too long to be a net.
 const EIGHT_HOURS: f64 = 8.0 * 3600.0;
 const MOST_ROLES: usize = 20;
@@ -31,72 +30,28 @@ fn net(scene: &Scene<'_>, cause: Cause, summary: String, remedy: &str) -> Findin
 }
 
 fn idle_transactions(scene: &Scene<'_>, settings: &ServerSettings) -> Option<Finding> {
-    let server = &scene.sample.server;
-    let ends_them = "Ends every session that idles in a transaction for five minutes";
-    let (setting, summary, remedy, statements) = match server.flavor {
-        Flavor::Postgres if postgres_lets_transactions_idle(scene, settings) => (
-            "idle_in_transaction_session_timeout",
-            "idle_in_transaction_session_timeout is off",
-            "Set it for the server, on a managed one in its parameter group, or for each application's role.",
-            vec![
-                (
-                    format!(
-                        "ALTER SYSTEM SET idle_in_transaction_session_timeout = '{IDLE_TRANSACTION_SECONDS}s';"
-                    ),
-                    format!("{ends_them}, after a reload."),
-                ),
-                (
-                    "SELECT pg_reload_conf();".to_owned(),
-                    "Reloads the settings.".to_owned(),
-                ),
-            ],
-        ),
-        Flavor::MariaDb if settings.idle_in_transaction_timeout.server_wide == Some(0.0) => (
-            "idle_transaction_timeout",
-            "idle_transaction_timeout is off",
-            "Set it, and add it to the server's options so that it survives a restart.",
-            vec![(
-                format!("SET GLOBAL idle_transaction_timeout = {IDLE_TRANSACTION_SECONDS};"),
-                format!("{ends_them}, from its next login on."),
-            )],
-        ),
-        Flavor::MySql | Flavor::Aurora
-            if settings.idle_session_timeout.server_wide >= Some(EIGHT_HOURS) =>
-        {
-            (
-                "wait_timeout",
-                "MySQL's only idle time-out, wait_timeout, is eight hours or more",
-                "Lower it in the server's options or parameter group. It ends any idle session, so keep it above the time \
-             for which the pools keep a connection.",
-                vec![(
-                    format!(
-                        "SET {} wait_timeout = 3600;",
-                        if server.is_mysql_8_or_later() {
-                            "PERSIST"
-                        } else {
-                            "GLOBAL"
-                        }
-                    ),
-                    "Ends every session that idles for an hour, from its next login on.".to_owned(),
-                )],
-            )
-        }
-        _ => return None,
+    let is_missing = if scene.sample.server.flavor.has_idle_transaction_timeout() {
+        lets_transactions_idle(scene, settings)
+    } else {
+        settings.idle_session_timeout.server_wide >= Some(EIGHT_HOURS)
     };
-    let summary = format!("A forgotten transaction keeps its locks unchecked: {summary}.");
+    if !is_missing {
+        return None;
+    }
+    let advice = scene.advisor().idle_timeout()?;
+    let summary = format!(
+        "A forgotten transaction keeps its locks unchecked: {}.",
+        advice.complaint
+    );
     Some(Finding {
-        object: Some(setting.to_owned()),
-        actions: statements
-            .into_iter()
-            .filter(|_| !server.is_on_rds)
-            .map(|(sql, effect)| scene.advisor().action(sql, effect))
-            .collect(),
-        ..net(scene, Cause::IdleTransactionTimeout, summary, remedy)
+        object: Some(advice.setting.to_owned()),
+        actions: advice.actions,
+        ..net(scene, Cause::IdleTransactionTimeout, summary, advice.remedy)
     })
 }
 
 /// Where roles or databases have time-outs of their own, it depends on who is connected.
-fn postgres_lets_transactions_idle(scene: &Scene<'_>, settings: &ServerSettings) -> bool {
+fn lets_transactions_idle(scene: &Scene<'_>, settings: &ServerSettings) -> bool {
     let (idle, whole) = (
         &settings.idle_in_transaction_timeout,
         &settings.transaction_timeout,

@@ -1,4 +1,6 @@
-//! Statements that stop a session or limit a user, spelt for the host and aimed so that a reused id is not hit.
+//! Statements that stop a session, limit a user or set a time-out, spelt for the host and aimed so that a reused id is not hit.
+
+pub mod idle_timeout;
 
 use crate::config::Target;
 use crate::quote::{mysql_identifier, postgres_identifier, postgres_literal};
