@@ -95,7 +95,7 @@ async fn a_pile_up_and_its_symptoms_are_one_page(server: &Server) {
         client.start("SELECT * FROM orders");
     }
 
-    let page = alertmanager.page("firing").await;
+    let page = alertmanager.page().await;
     let alert = &page["alerts"][0];
     assert_eq!(alert["labels"]["team"], "payments");
     assert_eq!(
@@ -119,7 +119,7 @@ async fn a_pile_up_and_its_symptoms_are_one_page(server: &Server) {
     for client in [stuck, behind] {
         server.end(client.id()).await;
     }
-    alertmanager.page("resolved").await;
+    alertmanager.all_clear().await;
     prometheus
         .until_result("absent(ALERTS{severity='critical'})")
         .await;
@@ -140,7 +140,7 @@ async fn a_server_that_hangs_is_not_resolved(kind: Kind) {
     let daemon = Daemon::start(&Config::defaults().target(TARGET, &server.url())).await;
     let (prometheus, alertmanager) = start_paging(&daemon).await;
     let mut scene = PileUp::stage(&server, 5).await;
-    alertmanager.page("firing").await;
+    alertmanager.page().await;
 
     server.process().signal("STOP");
     prometheus.until_down_past_keep_firing().await;
@@ -148,6 +148,6 @@ async fn a_server_that_hangs_is_not_resolved(kind: Kind) {
 
     server.process().signal("CONT");
     scene.release().await;
-    let page = alertmanager.page("resolved").await;
+    let page = alertmanager.all_clear().await;
     assert!(page.to_string().contains(ALERT), "{page:#}");
 }

@@ -1,13 +1,14 @@
 //! A real Alertmanager with the shipped config, and the webhook that it notifies.
 
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use axum::extract::State;
 use axum::{Json, Router, routing};
 use serde_json::Value;
 use tokio::net::TcpListener;
 
-use super::prometheus::KEEP_FIRING;
+use super::prometheus::keep_firing;
 use super::{
     Folder, PATIENCE, Port, Process, ensure, eventually, eventually_within, http, programs,
     unprivileged,
@@ -74,10 +75,19 @@ impl Alertmanager {
         all
     }
 
-    /// Waits for the pager's first notification with that status, `firing` or `resolved`.
-    pub async fn page(&self, status: &str) -> Value {
+    /// Waits for the pager's first notification that something fires.
+    pub async fn page(&self) -> Value {
+        self.first_page("firing", PATIENCE).await
+    }
+
+    /// Waits for the pager's first notification that all is resolved.
+    pub async fn all_clear(&self) -> Value {
+        self.first_page("resolved", PATIENCE + keep_firing()).await
+    }
+
+    async fn first_page(&self, status: &str, limit: Duration) -> Value {
         let what = format!("a page that says {status}");
-        eventually_within(PATIENCE + KEEP_FIRING, &what, async || {
+        eventually_within(limit, &what, async || {
             let pages = self.notifications("pager");
             let found = pages.iter().find(|page| page["status"] == status);
             found.cloned().ok_or_else(|| format!("{pages:#?}"))

@@ -9,8 +9,16 @@ use super::{
     unprivileged,
 };
 
-/// The `keep_firing_for` of DbtriageMetadataLockQueue.
-pub const KEEP_FIRING: Duration = Duration::from_secs(35);
+const RULES: &str = include_str!("../../deploy/alerts.yml");
+
+/// How long the alert about a pile-up outlasts its condition.
+pub fn keep_firing() -> Duration {
+    let mut rule = RULES
+        .lines()
+        .skip_while(|line| !line.ends_with("- alert: DbtriageMetadataLockQueue"));
+    let value = rule.find_map(|line| line.trim().strip_prefix("keep_firing_for: "));
+    humantime::parse_duration(value.expect("the rule's keep_firing_for")).expect("a duration")
+}
 
 pub struct Prometheus {
     process: Process,
@@ -28,8 +36,7 @@ impl Prometheus {
     /// Like [`Prometheus::start`], with this entry of `scrape_configs`.
     pub async fn with_job(job: Value) -> Prometheus {
         let folder = Folder::new("prometheus");
-        let rules = std::fs::read(concat!(env!("CARGO_MANIFEST_DIR"), "/deploy/alerts.yml"));
-        folder.write("alerts.yml", rules.expect("read deploy/alerts.yml"));
+        folder.write("alerts.yml", RULES);
         let config = serde_json::json!({
             "global": {"scrape_interval": "5s", "evaluation_interval": "5s"},
             "rule_files": ["alerts.yml"],
@@ -113,7 +120,7 @@ impl Prometheus {
 
     /// Waits until a target has been down for so long that an alert held by `keep_firing_for` alone would have ended.
     pub async fn until_down_past_keep_firing(&self) {
-        let outage = KEEP_FIRING + Duration::from_secs(15);
+        let outage = keep_firing() + Duration::from_secs(15);
         let down = format!("max_over_time(dbtriage_up[{}s]) == 0", outage.as_secs());
         self.until_result_within(PATIENCE + outage, &down).await;
     }
