@@ -2,6 +2,7 @@
 
 use std::time::Instant;
 
+use serde_json::Value;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
@@ -130,8 +131,8 @@ async fn a_long_running_user_is_named_only_for_blocking(server: &Server) {
     );
 }
 
-// PostgreSQL 18 lists a login before it is authenticated, with a transaction and a snapshot.
-drill!(a_slow_login_is_no_transaction, postgres_18);
+// PostgreSQL 18 lists a login before it is authenticated, with a transaction and a snapshot. Older ones do not.
+drill!(a_slow_login_is_no_transaction, postgres);
 async fn a_slow_login_is_no_transaction(server: &Server) {
     let config = Config::watching(server)
         .threshold("long_transaction", "1s")
@@ -145,6 +146,11 @@ async fn a_slow_login_is_no_transaction(server: &Server) {
     assert_eq!(client.read_u8().await.unwrap(), b'R', "asks for a password");
 
     let mut writer = server.session("checkout").await;
+    let lists_logins = "current_setting('server_version_num')::int >= 180000";
+    let is_listed =
+        "EXISTS (SELECT FROM pg_stat_activity WHERE state = 'starting' AND xact_start IS NOT NULL)";
+    let agree = format!("SELECT ({is_listed} = ({lists_logins}))::text");
+    assert_eq!(writer.value(&agree).await, "true");
     writer.run("SELECT txid_current()").await;
     writer.run("SELECT txid_current()").await;
     daemon.polls(8).await;
@@ -178,4 +184,26 @@ async fn ages_are_right_in_any_time_zone(kind: Kind) {
         let most = begun.elapsed().as_secs_f64() + 2.0;
         assert!(metrics.value(name, &CHECKOUT) <= Some(most), "{metrics:?}");
     }
+}
+
+drill_by_kind!(the_advised_idle_timeout_closes_its_finding, all);
+async fn the_advised_idle_timeout_closes_its_finding(kind: Kind) {
+    let server = Server::start(kind).await;
+    let daemon = Daemon::watch(&server).await;
+    let setting = match kind {
+        Kind::Mariadb => "idle_transaction_timeout",
+        _ => kind.pick("idle_in_transaction_session_timeout", "wait_timeout"),
+    };
+    let is_it = |finding: &Value| finding["object"] == setting;
+    let finding = daemon.finding_where("missing_safety_net", is_it).await;
+
+    let mut admin = server.admin().await;
+    for action in finding["actions"].as_array().unwrap() {
+        admin.run(action["sql"].as_str().unwrap()).await;
+    }
+    eventually("the net to be seen", async || {
+        let findings = daemon.findings_of("missing_safety_net").await;
+        ensure(!findings.iter().any(is_it), findings)
+    })
+    .await;
 }

@@ -149,7 +149,8 @@ pub(super) fn changes_schema(session: &Session) -> bool {
 }
 
 fn session(pid: u64, row: Row<'_>) -> Session {
-    let state = match row.text("state") {
+    let state_name = row.text("state");
+    let state = match state_name {
         "idle" => SessionState::Idle,
         "idle in transaction" | "idle in transaction (aborted)" => SessionState::IdleInTransaction,
         "disabled" if row.text("wait_event") == "ClientRead" => SessionState::Idle,
@@ -165,7 +166,7 @@ fn session(pid: u64, row: Row<'_>) -> Session {
         name => name,
     };
     // A login reads the catalog in a transaction of the server's own making. It may be one of ours, too.
-    let is_logged_in = row.text("state") != "starting";
+    let is_logged_in = state_name != "starting";
     let age_seconds = row.seconds("transaction_seconds").filter(|_| is_logged_in);
     let has_xid = row.optional_text("xid_age").is_some();
     let transaction =

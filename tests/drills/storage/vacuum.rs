@@ -94,6 +94,24 @@ async fn names_a_writer_and_then_its_prepared_transaction_but_no_passing_query(s
     daemon.until_closed(KIND).await;
 }
 
+drill!(names_a_session_whose_role_was_dropped, postgres);
+async fn names_a_session_whose_role_was_dropped(server: &Server) {
+    server.create_orders().await;
+    let role = format!("CREATE ROLE leaver LOGIN PASSWORD '{APP_PASSWORD}'");
+    server.run(&role).await;
+    let mut report = server.session_as("leaver", "report").await;
+    report
+        .run("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")
+        .await;
+    server.run("DROP ROLE leaver").await;
+    write(server).await;
+
+    let daemon = Daemon::start(&quick().target(TARGET, &server.url())).await;
+    let finding = only_finding(&daemon, "session", report.id()).await;
+    server.run(statements(&finding)[0]).await;
+    daemon.until_closed(KIND).await;
+}
+
 async fn start_standby(primary: &Server) -> Server {
     let builder = Server::builder(primary.kind()).setting("hot_standby_feedback=on");
     let mut standby = builder
