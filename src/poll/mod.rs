@@ -8,6 +8,8 @@ mod once;
 mod pollers;
 mod recent;
 mod recorder;
+#[cfg(debug_assertions)]
+mod sample_log;
 mod surveys;
 mod target_loop;
 

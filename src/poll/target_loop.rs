@@ -57,6 +57,8 @@ pub(super) async fn run(
                 diagnostician.on_outage(outage, source::now())
             }
         };
+        #[cfg(debug_assertions)]
+        super::sample_log::append(&report);
         surveys.follow_up(&report);
         keeper.exchange(diagnostician.baselines());
         count(&mut polling, &report, started, due);

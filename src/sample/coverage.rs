@@ -97,7 +97,7 @@ impl Collector {
 }
 
 /// Why a collector cannot see.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Gap {
     /// A clause in lower case, such as "the Performance Schema is off".
     pub reason: String,
@@ -111,7 +111,7 @@ pub struct Gap {
 }
 
 /// The kind of thing that is missing, which decides the line of `dbtriage check` that shows a gap.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Lack {
     /// The second connection.
     Login,
@@ -149,10 +149,29 @@ impl Gap {
 }
 
 /// The outcome of each collector that ran. Disabled ones, and those of other engines, are absent.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(from = "Outcomes", into = "Outcomes")]
 pub struct Coverage([Option<Outcome>; Collector::VARIANTS.len()]);
 
 type Outcome = Result<(), Arc<Gap>>;
+type Outcomes = Vec<(Collector, Option<Gap>)>;
+
+impl From<Coverage> for Outcomes {
+    fn from(coverage: Coverage) -> Self {
+        let owned = |(collector, gap): (_, Option<&Gap>)| (collector, gap.cloned());
+        coverage.iter().map(owned).collect()
+    }
+}
+
+impl From<Outcomes> for Coverage {
+    fn from(outcomes: Outcomes) -> Self {
+        let mut coverage = Self::default();
+        for (collector, gap) in outcomes {
+            coverage.record(collector, gap.map_or(Ok(()), Err));
+        }
+        coverage
+    }
+}
 
 impl Coverage {
     /// Notes an outcome and hands its value on. Within one poll, the first gap stands.

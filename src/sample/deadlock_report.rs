@@ -2,9 +2,11 @@
 
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
+
 use crate::statement::StatementText;
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct DeadlockReport {
     /// Differs between two deadlocks, and is equal for one that is read twice.
     pub fingerprint: u64,
@@ -20,7 +22,7 @@ impl DeadlockReport {
 }
 
 /// One transaction of the cycle.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Party {
     pub connection_id: Option<u64>,
     pub user: Option<String>,
@@ -35,7 +37,7 @@ pub struct Party {
     pub waits_for: Option<ReportedLock>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ReportedLock {
     /// `schema.table`.
     pub table: String,
@@ -54,7 +56,7 @@ impl ReportedLock {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum ReportedMode {
     Shared,
     Exclusive,
@@ -63,7 +65,7 @@ pub enum ReportedMode {
     AutoIncrement,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum ReportedScope {
     Table,
     Record,
@@ -76,7 +78,7 @@ pub enum ReportedScope {
 }
 
 /// Where a record is stored, which tells records apart without their contents.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct RecordAddress {
     pub space: u64,
     pub page: u64,

@@ -2,9 +2,11 @@
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use super::{DeadlockReport, Session};
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Deadlocks {
     pub total: Option<u64>,
     /// The latest report that the server keeps, which may be older than this process.
@@ -14,7 +16,7 @@ pub struct Deadlocks {
     pub witnesses: Vec<Witness>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct DeadlockErrors {
     /// Deadlock errors of any origin. A metadata deadlock adds two.
     pub raised_total: u64,
@@ -30,13 +32,13 @@ impl DeadlockErrors {
 }
 
 /// A session with a statement, just run or still running, that may have been part of a metadata deadlock.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Witness {
     pub role: WitnessRole,
     pub session: Session,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum WitnessRole {
     SchemaChange,
     /// Its statement failed with the deadlock error.

@@ -2,7 +2,9 @@
 
 use std::fmt;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum LockMode {
     Postgres(PostgresMode),
     Metadata(MetadataMode),
@@ -72,6 +74,8 @@ impl fmt::Display for LockMode {
     strum::EnumString,
     strum::Display,
     strum::EnumIter,
+    Serialize,
+    Deserialize,
 )]
 pub enum PostgresMode {
     #[strum(serialize = "AccessShareLock")]
@@ -120,6 +124,8 @@ impl PostgresMode {
     strum::EnumString,
     strum::Display,
     strum::EnumIter,
+    Serialize,
+    Deserialize,
 )]
 #[strum(serialize_all = "SCREAMING_SNAKE_CASE")]
 pub enum MetadataMode {

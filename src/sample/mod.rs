@@ -22,6 +22,8 @@ mod wait;
 use std::sync::Arc;
 use std::time::SystemTime;
 
+use serde::{Deserialize, Serialize};
+
 pub use self::coverage::{Collector, Coverage, Gap, Lack};
 pub use self::deadlock_report::DeadlockReport;
 pub use self::deadlocks::{DeadlockErrors, Deadlocks, Witness, WitnessRole};
@@ -55,7 +57,8 @@ pub use self::wait::{Blocker, Layer, UNKNOWN_OBJECT, Wait, WaitAge};
 
 const SPARE_SLOTS: u64 = 10;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Sample {
     pub taken: Moment,
     /// If the server's counters are from an earlier poll, or may be.
@@ -111,7 +114,7 @@ impl Sample {
 }
 
 /// Our own clocks at one instant. Signals get their time from here.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Moment {
     pub wall: SystemTime,
     /// Never steps back; only differences mean anything.
@@ -134,7 +137,7 @@ impl Default for Moment {
 }
 
 /// Both tables as `schema.table`.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ForeignKey {
     pub child: String,
     pub parent: String,

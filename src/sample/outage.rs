@@ -1,8 +1,8 @@
 //! Why a poll got no answer.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, thiserror::Error, Serialize, Deserialize)]
 #[error("{}: {detail}", reason.phrase())]
 pub struct Outage {
     pub reason: OutageReason,
@@ -10,7 +10,7 @@ pub struct Outage {
     pub detail: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum OutageReason {
     Refused,

@@ -2,9 +2,11 @@
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use super::SessionId;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Pooler {
     pub settings: Arc<PoolerSettings>,
     pub pools: Vec<PoolerPool>,
@@ -12,7 +14,7 @@ pub struct Pooler {
 }
 
 /// A limit of `None` is no limit.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct PoolerSettings {
     pub default_mode: PoolMode,
     /// The reserve pool included.
@@ -57,7 +59,7 @@ impl PoolerSettings {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct PoolerDatabase {
     /// What clients ask for.
     pub name: String,
@@ -75,7 +77,7 @@ pub struct PoolerDatabase {
     pub connection_limit: Option<u64>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct PoolerUser {
     pub name: String,
     pub pool_size: Option<u64>,
@@ -84,7 +86,18 @@ pub struct PoolerUser {
 }
 
 /// When a server connection goes back to its pool.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, strum::EnumString, strum::IntoStaticStr)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    strum::EnumString,
+    strum::IntoStaticStr,
+    Serialize,
+    Deserialize,
+)]
 #[strum(serialize_all = "lowercase")]
 pub enum PoolMode {
     #[default]
@@ -93,7 +106,7 @@ pub enum PoolMode {
     Statement,
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct PoolerPool {
     pub database: String,
     pub user: String,
@@ -107,7 +120,7 @@ pub struct PoolerPool {
 }
 
 /// One of the pooler's connections to a server.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct PooledServer {
     pub database: String,
     pub user: String,
@@ -119,7 +132,7 @@ pub struct PooledServer {
 }
 
 /// How a session on a server is reached.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Pooled {
     /// The pooler's target.
     pub pooler: String,
@@ -128,7 +141,7 @@ pub struct Pooled {
     pub client: Option<PooledClient>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct PooledClient {
     pub id: SessionId,
     pub user: String,

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::{LockMode, Pooled, WaitKind, Xid};
 use crate::statement::StatementText;
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum SessionId {
     /// MySQL's connection id or PostgreSQL's pid.
     Connection(u64),
@@ -36,7 +36,7 @@ impl fmt::Display for SessionId {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum SessionKind {
     Client,
     /// The server's own workers and replication. They can block, but are nobody's forgotten transaction.
@@ -77,7 +77,7 @@ impl SessionState {
 
 /// Names are empty where the server has none. Every poll copies every session, so short names take no heap, and
 /// what an idle one lacks takes little room.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Session {
     pub id: SessionId,
     pub kind: SessionKind,
@@ -150,7 +150,7 @@ impl Session {
     }
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Transaction {
     /// Unknown for a PostgreSQL transaction that has failed and awaits its ROLLBACK.
     pub age_seconds: Option<f64>,
@@ -164,7 +164,7 @@ pub struct Transaction {
 }
 
 /// Whether a transaction keeps old row versions from being removed.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Snapshot {
     Held,
@@ -175,7 +175,7 @@ pub enum Snapshot {
     Unknown,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct TableLock {
     /// `schema.table`.
     pub table: String,
@@ -185,14 +185,14 @@ pub struct TableLock {
 }
 
 /// DDL that is at work, as opposed to waiting to begin.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct SchemaChange {
     pub copies_table: bool,
     pub stage: Option<String>,
     pub progress_ratio: Option<f64>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum PreparedHandle {
     Gid(String),
     /// The parts in hexadecimal, since they can be any bytes.

@@ -1,9 +1,11 @@
 //! A sample's sessions, side by side in memory: every poll fills, walks and frees them all.
 
+use serde::{Deserialize, Serialize};
+
 use super::{Session, SessionId};
 
 /// In the order of their ids, each of which occurs once.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Sessions(Vec<Session>);
 
 impl From<Vec<Session>> for Sessions {

@@ -2,10 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use serde::{Deserialize, Serialize};
+
 use super::SessionId;
 
 /// Someone who may log in: a PostgreSQL role or a MySQL account.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Account {
     pub user: String,
     /// The host pattern of a MySQL account.
@@ -16,7 +18,7 @@ pub struct Account {
     pub is_ours: bool,
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct ServerSettings {
     /// Only the databases that have a limit.
     pub database_limits: BTreeMap<String, u64>,
@@ -29,7 +31,7 @@ pub struct ServerSettings {
 }
 
 /// A time-out in seconds, where 0 is off.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Timeout {
     /// `None` if the server lacks the setting, or an override hides it from us.
     pub server_wide: Option<f64>,
@@ -37,7 +39,7 @@ pub struct Timeout {
 }
 
 /// `None` stands for every user or every database.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct TimeoutOverride {
     pub user: Option<String>,
     pub database: Option<String>,
@@ -59,7 +61,7 @@ impl Timeout {
 }
 
 /// Something that a PostgreSQL backend keeps from one transaction to the next.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Leftover {
     pub session: SessionId,
     /// As in [`super::Session::started`].
@@ -67,7 +69,7 @@ pub struct Leftover {
     pub kind: LeftoverKind,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum LeftoverKind {
     /// With its key. The only kind that is certain; the others are told from a last statement.
     AdvisoryLock(String),

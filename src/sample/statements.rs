@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::{Moment, TableName, Tally};
 use crate::statement::StatementText;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Statements {
     pub taken: Moment,
     pub unit: WorkUnit,
@@ -24,7 +24,7 @@ pub struct Statements {
 }
 
 /// The statements that the latest report wants to know more about.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Interest {
     /// Worst first.
     pub drifting: Vec<StatementId>,
@@ -41,7 +41,7 @@ pub enum WorkUnit {
 }
 
 /// Names one statement in one database, and is the same in every version of dbtriage.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct StatementId(u64);
 
 impl StatementId {
@@ -69,7 +69,7 @@ impl FromStr for StatementId {
     }
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct StatementDetails {
     pub database: String,
     /// The server's own key: MySQL's digest, or PostgreSQL's `queryid`.
@@ -79,7 +79,7 @@ pub struct StatementDetails {
     pub study: Option<Study>,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Study {
     /// Whether it was made after the statement began to drift.
     pub is_of_drift: bool,
@@ -91,7 +91,7 @@ pub struct Study {
 }
 
 /// Columns by which the statement picks its rows, in the order that an index should have them.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct IndexCandidate {
     pub columns: Vec<String>,
     /// Whether only [`super::Usage::scans`] can tell that there is no such index yet.

@@ -1,14 +1,16 @@
 //! What keeps old row versions, and what fills the buffer pool.
 
+use serde::{Deserialize, Serialize};
+
 /// A PostgreSQL transaction id, and how many have been handed out since.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Xid {
     pub id: u32,
     pub age: u64,
 }
 
 /// What keeps PostgreSQL's vacuum back, besides the sessions' own `xid` and `xmin`.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Horizon {
     pub slots: Vec<Slot>,
     /// Their `xmin` is a standby's.
@@ -17,7 +19,7 @@ pub struct Horizon {
     pub vacuums: Vec<u64>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Slot {
     pub name: String,
     /// Only a logical slot has one.
@@ -28,7 +30,7 @@ pub struct Slot {
     pub catalog_xmin: Option<Xid>,
 }
 
-#[derive(Clone, Debug, serde::Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct DeadRows {
     pub database: String,
     /// `schema.table`.
@@ -37,7 +39,7 @@ pub struct DeadRows {
     pub live_rows: u64,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct BufferPool {
     pub requests_total: u64,
     /// Pages that were not in the pool, read-ahead included.
@@ -60,7 +62,7 @@ impl BufferPool {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct InnodbPool {
     pub free_pages: u64,
     pub data_pages: u64,
@@ -68,19 +70,19 @@ pub struct InnodbPool {
 }
 
 /// An Aurora cluster as one of its instances knows it. The writer knows best.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct AuroraCluster {
     pub own_instance: String,
     pub readers: Vec<AuroraReader>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct AuroraReader {
     pub instance: String,
     pub lag_seconds: Option<f64>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct TableName {
     /// Empty on MySQL, where the schema is the database.
     pub database: String,
@@ -88,14 +90,14 @@ pub struct TableName {
     pub table: String,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct IndexedTable {
     /// Whether the server has counted any read or write of it.
     pub is_in_use: bool,
     pub indexes: Vec<Index>,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Index {
     pub name: String,
     pub columns: Vec<String>,

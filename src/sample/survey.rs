@@ -3,13 +3,16 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use super::{
     Account, AuroraCluster, Coverage, DeadRows, IndexedTable, Interest, Leftover, ServerSettings,
     Statements, TableName,
 };
 
 /// Shared by every sample until the next slow read; large parts go behind an `Arc`.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Survey {
     pub coverage: Coverage,
     pub aurora: Option<AuroraCluster>,
@@ -19,6 +22,7 @@ pub struct Survey {
     pub dead_rows: Vec<DeadRows>,
     pub read_latency_seconds: Option<f64>,
     /// The tables with the largest secondary indexes.
+    #[serde(with = "as_pairs")]
     pub indexes: Arc<BTreeMap<TableName, IndexedTable>>,
     pub accounts: Option<Arc<[Account]>>,
     pub settings: Option<Arc<ServerSettings>>,
@@ -26,4 +30,19 @@ pub struct Survey {
     pub statements: Option<Arc<Statements>>,
     /// What this round of reads was asked to look at closely.
     pub interest: Interest,
+}
+
+/// JSON has no keys but strings.
+mod as_pairs {
+    use super::{Arc, BTreeMap, Deserialize, IndexedTable, TableName};
+
+    type Tables = Arc<BTreeMap<TableName, IndexedTable>>;
+
+    pub fn serialize<S: serde::Serializer>(tables: &Tables, to: S) -> Result<S::Ok, S::Error> {
+        to.collect_seq(tables.iter())
+    }
+
+    pub fn deserialize<'a, D: serde::Deserializer<'a>>(from: D) -> Result<Tables, D::Error> {
+        Vec::deserialize(from).map(|pairs| Arc::new(pairs.into_iter().collect()))
+    }
 }

@@ -1,11 +1,13 @@
 //! What statements have cost, and sums, differences and rankings of that.
 
+use serde::{Deserialize, Serialize};
+
 use super::StatementId;
 
 /// How many statements each ranking holds.
 pub const RANKED: usize = 10;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Usage {
     pub calls: u64,
     pub seconds: f64,
@@ -73,7 +75,7 @@ impl RankedBy {
 }
 
 /// The usage of every statement that ran in some span, sorted by id.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Tally(Vec<(StatementId, Usage)>);
 
 impl FromIterator<(StatementId, Usage)> for Tally {

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 /// Counters as the server keeps them, beside our own part in them.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Traffic {
     pub transactions_total: Option<u64>,
     /// MySQL without the transaction instrument leaves out statements that commit by themselves.

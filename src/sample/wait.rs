@@ -50,7 +50,7 @@ impl Layer {
     }
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Wait {
     pub waiter: SessionId,
     pub layer: Layer,
@@ -65,14 +65,14 @@ pub struct Wait {
 /// Stands for an object that the server does not name.
 pub const UNKNOWN_OBJECT: &str = "unknown";
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum WaitAge {
     Seconds(f64),
     /// Only the statement's age is known, and it may have worked before it began to wait.
     AtMostSeconds(f64),
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Blocker {
     pub id: SessionId,
     /// Reasoned from circumstances, since the lock tables do not show it.

@@ -11,7 +11,7 @@ mod tags;
 use std::fmt;
 use std::sync::Arc;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 pub use self::explainable::{Explainable, Unexplainable};
 pub use self::lookup::Lookup;
@@ -21,7 +21,7 @@ const MAX_TEXT_BYTES: usize = 4096;
 /// Matched anywhere in the text, since a password can sit in a `DO` block or a connection string.
 const CREDENTIAL_HINTS: [&str; 5] = ["password", "passwd", "pwd=", "identified", "crypt("];
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Dialect {
     Postgres,
     MySql,
@@ -50,7 +50,7 @@ pub enum Verb {
 }
 
 /// A statement as a server reported it, possibly cut at any point.
-#[derive(Clone, PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq, Hash, Deserialize)]
 pub struct StatementText {
     raw: Arc<str>,
     dialect: Dialect,
@@ -118,6 +118,12 @@ impl StatementText {
         let has_login = |url: &str| url.split('/').next().is_some_and(|host| host.contains(':'));
         CREDENTIAL_HINTS.iter().any(|hint| text.contains(hint))
             || text.split("://").skip(1).any(has_login)
+    }
+}
+
+impl Serialize for StatementText {
+    fn serialize<S: serde::Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        (self.masked(), self.dialect, false).serialize(to)
     }
 }
 

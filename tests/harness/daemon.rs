@@ -43,6 +43,7 @@ impl Daemon {
         command
             .arg("--web.listen-address")
             .arg(format!("127.0.0.1:{port}"));
+        super::samples::record(command, &folder);
         let process = Process::spawn(command, folder.join("dbtriage.log"));
         let mut daemon = Daemon {
             process,

@@ -42,6 +42,7 @@ mod prometheus;
 mod proxy;
 mod quantiles;
 mod recordings;
+mod samples;
 mod server;
 mod session;
 mod sysbench;
