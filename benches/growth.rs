@@ -11,8 +11,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
 use dbtriage::config::{Settings, Target};
+use dbtriage::diagnosis::Diagnostician;
 use dbtriage::sample::{Moment, Sample, StatementId, Statements, Survey, Tally, Usage};
-use dbtriage::signal::Diagnostician;
 use dbtriage::source::{Source, Surveyor};
 use dbtriage::store::{Store, unix_seconds};
 

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use dbtriage::config::Target;
-use dbtriage::signal::Diagnostician;
+use dbtriage::diagnosis::Diagnostician;
 use dbtriage::source::Source;
 
 use crate::harness::*;

@@ -8,9 +8,11 @@
     deny(clippy::unwrap_used, clippy::expect_used, clippy::panic)
 )]
 
+pub mod check;
 pub mod cli;
 pub mod config;
 pub mod crypto;
+pub mod diagnosis;
 pub mod human;
 pub mod incident;
 pub mod metrics;
@@ -19,8 +21,8 @@ pub mod preflight;
 pub mod quote;
 pub mod report;
 pub mod sample;
-pub mod signal;
 pub mod source;
-pub mod statement;
+pub mod sql_text;
 pub mod store;
+mod terminal;
 pub mod web;

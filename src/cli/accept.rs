@@ -5,11 +5,11 @@ use std::time::SystemTime;
 
 use anyhow::{Context, bail};
 
-use super::{Outcome, output};
+use super::Outcome;
 use crate::config::Config;
-use crate::human;
 use crate::sample::StatementId;
 use crate::store::Store;
+use crate::{human, terminal};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -38,7 +38,7 @@ pub async fn run(arguments: Arguments, config_file: Option<&Path>) -> anyhow::Re
     };
     store.accept(&target, id, SystemTime::now()).await?;
     store.close().await;
-    output::print(&format!(
+    terminal::print(&format!(
         "Accepted {:.1} times the work as the new baseline of {id}. The daemon closes the finding within a slow_interval.\n",
         baseline.growth()
     ))?;

@@ -5,11 +5,10 @@ use std::path::Path;
 use futures_util::{StreamExt, stream};
 use serde_json::json;
 
-use super::{Outcome, check_text, output};
+use super::Outcome;
+use crate::check::{Checklist, Status, checklist, text};
 use crate::config::Config;
-use crate::report::{Checklist, Status};
-use crate::signal::checklist;
-use crate::{human, poll, source};
+use crate::{human, poll, source, terminal};
 
 const TARGETS_AT_ONCE: usize = 32;
 
@@ -53,14 +52,16 @@ pub async fn run(arguments: Arguments, config_file: Option<&Path>) -> anyhow::Re
         _ => Outcome::Fine,
     };
     if arguments.json {
-        output::print_json(&json!({ "passed": outcome == Outcome::Fine, "targets": checklists }))?;
+        terminal::print_json(
+            &json!({ "passed": outcome == Outcome::Fine, "targets": checklists }),
+        )?;
     } else if arguments.offline {
         let targets = human::count(checklists.len(), "target");
-        output::print(&format!(
+        terminal::print(&format!(
             "The config is valid, with {targets}. Nothing was contacted.\n"
         ))?;
     } else {
-        output::print(&check_text::render(&checklists, outcome == Outcome::Fine))?;
+        terminal::print(&text::render(&checklists, outcome == Outcome::Fine))?;
     }
     Ok(outcome)
 }

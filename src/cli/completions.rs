@@ -3,7 +3,8 @@
 use clap::CommandFactory;
 use clap_complete::Shell;
 
-use super::{Cli, Outcome, output};
+use super::{Cli, Outcome};
+use crate::terminal;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -19,6 +20,6 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<Outcome> {
         "dbtriage",
         &mut script,
     );
-    output::print(&String::from_utf8(script)?)?;
+    terminal::print(&String::from_utf8(script)?)?;
     Ok(Outcome::Fine)
 }

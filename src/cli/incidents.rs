@@ -6,9 +6,10 @@ use std::time::SystemTime;
 use anyhow::Context;
 
 use super::daemon::Daemon;
-use super::output::{FAINT, GREEN, RED, STRONG, YELLOW};
-use super::status_text::wrapped;
-use super::{Outcome, output};
+use crate::terminal;
+use crate::terminal::{FAINT, GREEN, RED, STRONG, YELLOW, wrapped};
+
+use super::Outcome;
 use crate::config::Config;
 use crate::human::{self, printable};
 use crate::incident::{self, Filter, Incident, Page, Recording};
@@ -80,9 +81,9 @@ pub async fn run(arguments: Arguments, config_file: Option<&Path>) -> anyhow::Re
                 .context("no incident has that id; it may have expired")?,
         };
         if arguments.json {
-            output::print_json(&recording)?;
+            terminal::print_json(&recording)?;
         } else {
-            output::print(&incident::post_mortem(&recording))?;
+            terminal::print(&incident::post_mortem(&recording))?;
         }
     } else {
         let filter = Filter::from(arguments.choice);
@@ -91,9 +92,9 @@ pub async fn run(arguments: Arguments, config_file: Option<&Path>) -> anyhow::Re
             None => store()?.incidents(&filter).await?,
         };
         if arguments.json {
-            output::print_json(&page)?;
+            terminal::print_json(&page)?;
         } else {
-            output::print(&list(&page))?;
+            terminal::print(&list(&page))?;
         }
     }
     Ok(Outcome::Fine)

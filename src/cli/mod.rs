@@ -1,14 +1,13 @@
 //! The command line.
 
 mod accept;
-mod budget_text;
+
 mod check;
-mod check_text;
 mod completions;
 mod daemon;
 mod incidents;
 mod logging;
-mod output;
+
 mod preflight;
 mod runtimes;
 mod serve;
@@ -23,6 +22,7 @@ use clap::error::{ContextKind, ContextValue};
 use clap::{Parser, Subcommand};
 
 use crate::human::printable;
+use crate::terminal;
 
 /// Says what is wrong on PostgreSQL and MySQL servers, who causes it and what to run.
 #[derive(Parser)]
@@ -68,7 +68,7 @@ enum Outcome {
 pub fn run() -> ExitCode {
     let cli = Cli::try_parse().unwrap_or_else(|error| without_urls(error).exit());
     let outcome = execute(cli).unwrap_or_else(|error| {
-        output::complain(&printable(&format!("{error:#}")));
+        terminal::complain(&printable(&format!("{error:#}")));
         Outcome::CouldNotRun
     });
     ExitCode::from(outcome as u8)

@@ -9,12 +9,12 @@ use std::time::Duration;
 use anyhow::{Context, bail};
 use tokio::time::Instant;
 
-use super::{Outcome, output};
+use super::Outcome;
 use crate::config::{Config, Target};
-use crate::human;
 use crate::preflight::{Forecast, MAX_FILE_BYTES, Policy, Rule, Script, Verdict};
 use crate::sample::{Engine, Role};
 use crate::source::Inspection;
+use crate::{human, terminal};
 
 const LOOK_INTERVAL: Duration = Duration::from_millis(500);
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(5);
@@ -79,9 +79,9 @@ pub async fn run(arguments: Arguments, config_file: Option<&Path>) -> anyhow::Re
     let verdict = verdict?;
 
     if arguments.json {
-        output::print_json(&verdict)?;
+        terminal::print_json(&verdict)?;
     } else {
-        output::print(&verdict.to_string())?;
+        terminal::print(&verdict.to_string())?;
     }
     Ok(if verdict.safe {
         Outcome::Fine
@@ -162,7 +162,7 @@ impl Preflight<'_> {
                 break;
             };
             if Instant::now() >= next_progress {
-                output::complain(&format!(
+                terminal::complain(&format!(
                     "waiting for {}; {} left",
                     verdict.awaited(),
                     human::duration(left.as_secs_f64())

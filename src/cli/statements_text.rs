@@ -1,9 +1,9 @@
 //! The costliest statements, and the evidence of drift, for a terminal.
 
-use super::output::{FAINT, STRONG};
 use crate::human::{latency, printable, shortened};
 use crate::report::{Finding, Leaders};
 use crate::sample::WorkUnit;
+use crate::terminal::{FAINT, STRONG};
 
 const STATEMENT_WIDTH: usize = 96;
 

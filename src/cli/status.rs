@@ -3,10 +3,10 @@
 use std::path::Path;
 
 use super::daemon::Daemon;
-use super::{Outcome, output, status_text};
+use super::{Outcome, status_text};
 use crate::config::Config;
 use crate::report::{Finding, Findings, Kind, Level, Standings};
-use crate::{human, poll};
+use crate::{human, poll, terminal};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -31,9 +31,9 @@ pub async fn run(arguments: Arguments, config_file: Option<&Path>) -> anyhow::Re
     };
     let all: Findings = targets.iter().flat_map(|target| &target.findings).collect();
     if arguments.json {
-        output::print_json(&all)?;
+        terminal::print_json(&all)?;
     } else {
-        output::print(&status_text::render(targets))?;
+        terminal::print(&status_text::render(targets))?;
     }
     anyhow::ensure!(
         pending.is_empty(),

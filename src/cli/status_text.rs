@@ -2,13 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use super::output::{FAINT, GREEN, RED, STRONG, YELLOW};
-use super::{budget_text, statements_text};
+use super::statements_text;
+use crate::check::budget_text;
 use crate::human::{printable, shortened};
 use crate::report::tree_text::{self, Palette};
 use crate::report::{Finding, Kind, Level, Locks, Standing};
+use crate::terminal::{FAINT, GREEN, RED, STRONG, WIDTH, YELLOW, wrapped};
 
-const WIDTH: usize = 100;
 const INDENT: &str = "    ";
 const PALETTE: Palette = Palette {
     alarm: RED,
@@ -136,16 +136,4 @@ fn headline(finding: &Finding, locks: &Locks) -> Vec<String> {
         ));
     }
     lines
-}
-
-pub(super) fn wrapped(text: &str, indent: &str) -> Vec<String> {
-    let options = textwrap::Options::new(WIDTH)
-        .initial_indent(indent)
-        .subsequent_indent(indent)
-        .break_words(false)
-        .word_splitter(textwrap::WordSplitter::NoHyphenation);
-    textwrap::wrap(&printable(text), options)
-        .into_iter()
-        .map(String::from)
-        .collect()
 }

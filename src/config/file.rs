@@ -16,7 +16,7 @@ use super::thresholds::Overrides;
 use super::{Config, ConfigError, Password, Pool, Settings, Target};
 use crate::metrics;
 use crate::sample::{Collector, Engine};
-use crate::statement::TextPolicy;
+use crate::sql_text::TextPolicy;
 
 const DAY: Duration = Duration::from_secs(24 * 3600);
 

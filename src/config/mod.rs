@@ -25,7 +25,7 @@ pub use self::text_file::{read_text, read_text_aside};
 pub use self::thresholds::Thresholds;
 pub use self::url::{Address, ServerUrl, Tls, TlsMode, UrlError};
 use crate::sample::Collector;
-use crate::statement::TextPolicy;
+use crate::sql_text::TextPolicy;
 
 #[derive(Debug, Default)]
 pub struct Config {

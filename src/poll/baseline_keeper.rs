@@ -6,8 +6,8 @@ use tokio::task::JoinSet;
 use tokio::time::Instant;
 
 use crate::config::Target;
+use crate::diagnosis::statements::{Baseline, Baselines};
 use crate::sample::{Collector, StatementId};
-use crate::signal::statements::{Baseline, Baselines};
 use crate::store::{Store, StoreError};
 
 /// Keeps each transaction short, since all targets share the one writer.

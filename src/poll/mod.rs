@@ -10,7 +10,7 @@ mod recent;
 mod recorder;
 #[cfg(debug_assertions)]
 mod sample_log;
-mod surveys;
+mod slow_reads;
 mod target_loop;
 
 pub use self::fleet::Fleet;

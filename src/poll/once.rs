@@ -5,10 +5,10 @@ use std::sync::Arc;
 use futures_util::{StreamExt, stream};
 
 use crate::config::Target;
+use crate::diagnosis::Diagnostician;
+use crate::diagnosis::statements::Baseline;
 use crate::report::Report;
 use crate::sample::{Collector, Interest, Outage, Sample, StatementId};
-use crate::signal::Diagnostician;
-use crate::signal::statements::Baseline;
 use crate::source::{self, Limits, Source, Surveyor};
 use crate::store::Store;
 

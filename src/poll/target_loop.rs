@@ -8,12 +8,12 @@ use tokio::time::{Instant, sleep_until};
 
 use super::baseline_keeper::BaselineKeeper;
 use super::recorder::Recorder;
-use super::surveys::Surveys;
+use super::slow_reads::Surveys;
 use super::{Fleet, journal};
 use crate::config::Target;
+use crate::diagnosis::Diagnostician;
 use crate::report::{Polling, Report};
 use crate::sample::{Collector, OutageReason};
-use crate::signal::Diagnostician;
 use crate::source::{self, Source};
 
 const LONGEST_RETRY: Duration = Duration::from_secs(5);

@@ -7,11 +7,10 @@ use serde::Serialize;
 use super::forecast::{Forecast, Lock, Origin, Role, Span, Step, WorkKind};
 use super::holders::{Conflict, Holders};
 use crate::config::Target;
-use crate::human;
-use crate::report;
+use crate::diagnosis::advice::Advisor;
 use crate::sample::schema::{HeldLock, Holdings};
 use crate::sample::{Engine, LockMode, MetadataMode, PostgresMode};
-use crate::signal::advice::Advisor;
+use crate::{human, report};
 
 /// A busy table has hundreds of holders, and the oldest are what matters.
 const MOST_HOLDERS: usize = 20;

@@ -1,7 +1,6 @@
 //! What is known of one target after one poll. It never changes, and every output is made from it.
 
 mod budget;
-mod checklist;
 mod connections;
 mod finding;
 mod kind;
@@ -9,8 +8,8 @@ mod locks;
 mod measures;
 mod own;
 mod session;
-mod standing;
 mod statements;
+mod target_status;
 mod tree;
 pub mod tree_text;
 
@@ -18,7 +17,6 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 pub use self::budget::{Budget, BudgetLine};
-pub use self::checklist::{Check, Checklist, Status, Subject};
 pub use self::connections::{ApplicationConnections, Connections, PoolMeasures, Slots};
 pub use self::finding::{Action, Finding, Findings};
 pub use self::kind::{Cause, Kind, Level};
@@ -28,8 +26,8 @@ pub use self::measures::{
 };
 pub use self::own::{Polling, Reloads};
 pub use self::session::{Session, Via};
-pub use self::standing::{Standing, Standings};
 pub use self::statements::{Leaders, RankedStatement, Rankings, StatementCounter, StatementReport};
+pub use self::target_status::{Standing, Standings};
 pub use self::tree::{Awaited, Branch, blocking_tree};
 use crate::config::Target;
 use crate::sample::{Outage, Sample};

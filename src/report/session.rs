@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::config::Target;
 use crate::human;
 use crate::sample::{self, SessionState};
-use crate::statement::StatementText;
+use crate::sql_text::StatementText;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Session {

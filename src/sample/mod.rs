@@ -12,9 +12,9 @@ mod server;
 mod session;
 mod sessions;
 mod settings;
+mod slow;
 mod statements;
 mod storage;
-mod survey;
 mod tally;
 mod traffic;
 mod wait;
@@ -43,6 +43,7 @@ pub use self::sessions::Sessions;
 pub use self::settings::{
     Account, Leftover, LeftoverKind, ServerSettings, Timeout, TimeoutOverride,
 };
+pub use self::slow::Survey;
 pub use self::statements::{
     IndexCandidate, Interest, PlanStep, StatementDetails, StatementId, Statements, Study, WorkUnit,
 };
@@ -50,7 +51,6 @@ pub use self::storage::{
     AuroraCluster, AuroraReader, BufferPool, DeadRows, Horizon, Index, IndexedTable, InnodbPool,
     Slot, TableName, Xid,
 };
-pub use self::survey::Survey;
 pub use self::tally::{RANKED, RankedBy, Tally, Usage};
 pub use self::traffic::{Traffic, WaitKind};
 pub use self::wait::{Blocker, Layer, UNKNOWN_OBJECT, Wait, WaitAge};

@@ -8,7 +8,7 @@ use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
 
 use super::{LockMode, Pooled, WaitKind, Xid};
-use crate::statement::StatementText;
+use crate::sql_text::StatementText;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum SessionId {

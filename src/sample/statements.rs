@@ -11,7 +11,7 @@ use fnv::FnvHasher;
 use serde::{Deserialize, Serialize};
 
 use super::{Moment, TableName, Tally};
-use crate::statement::StatementText;
+use crate::sql_text::StatementText;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Statements {

@@ -57,16 +57,21 @@ impl Inspection {
         role: Option<&str>,
     ) -> Result<Schema, InspectionError> {
         match self.target.url.engine {
-            Engine::Postgres => postgres::schema::read(&mut self.link, names, role).await,
-            _ => mysql::schema::read(&mut self.link, names, self.database.as_deref()).await,
+            Engine::Postgres => {
+                postgres::preflight::schema::read(&mut self.link, names, role).await
+            }
+            _ => {
+                mysql::preflight::schema::read(&mut self.link, names, self.database.as_deref())
+                    .await
+            }
         }
     }
 
     pub async fn holdings(&mut self) -> Result<Holdings, InspectionError> {
         let reading = async {
             Ok(match self.target.url.engine {
-                Engine::Postgres => postgres::holders::read(&mut self.link).await,
-                _ => mysql::holders::read(&mut self.link, &self.target).await,
+                Engine::Postgres => postgres::preflight::holders::read(&mut self.link).await,
+                _ => mysql::preflight::holders::read(&mut self.link, &self.target).await,
             })
         };
         Limits::SLOW.bound(reading).await?

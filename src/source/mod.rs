@@ -1,44 +1,31 @@
 //! Everything that talks to a monitored server. Rows come in; an engine-neutral [`Sample`] goes out.
 
-mod cleartext;
-mod credentials;
-mod encryption;
-mod errand;
-mod error;
-mod hung_logins;
+mod connection;
 mod inspection;
-mod link;
 mod login;
 pub mod mysql;
-mod name_check;
-mod pace;
 mod pgbouncer;
 pub mod postgres;
-mod prepared;
-mod query;
-mod rows;
-mod slow_link;
+mod schedule;
 mod statements;
-mod surveyor;
-mod suspects;
 
 use std::sync::{Arc, LazyLock};
 use std::time::SystemTime;
 
 use tokio::time::Instant;
 
-pub use self::encryption::encryption;
-pub use self::error::{ReadError, ReadErrorKind};
-use self::hung_logins::FastLogin;
+pub use self::connection::error::{ReadError, ReadErrorKind};
+use self::connection::name_check::NameCheck;
+pub use self::connection::query::Query;
+pub(crate) use self::connection::query::query;
+pub use self::connection::rows::{Row, Rows};
+pub use self::connection::slow::SlowLink;
+pub use self::connection::{Answers, Limits, Link};
 pub use self::inspection::{Inspection, InspectionError};
-pub use self::link::{Answers, Limits, Link};
+pub use self::login::encryption::encryption;
 pub use self::login::home_database;
-use self::name_check::NameCheck;
-pub use self::query::Query;
-pub(crate) use self::query::query;
-pub use self::rows::{Row, Rows};
-pub use self::slow_link::SlowLink;
-pub use self::surveyor::{SlowRead, Surveyor};
+use self::login::hung_logins::FastLogin;
+pub use self::schedule::slow_scheduler::{SlowRead, Surveyor};
 use crate::config::Target;
 use crate::sample::{Engine, Moment, Outage, OutageReason, Sample, SessionKind, SessionState};
 
@@ -88,7 +75,7 @@ impl Source {
     /// Ends by the fast deadline, once a `password_command` has run. The sample's survey is left empty.
     pub async fn poll(&mut self) -> Result<Sample, Outage> {
         if self.connected.is_none() {
-            credentials::prepare(&self.target).await?;
+            login::credentials::prepare(&self.target).await?;
         }
         let outcome = Limits::FAST.bound(self.poll_without_deadline()).await;
         let times_out = matches!(&outcome, Err(outage) if outage.reason == OutageReason::TimedOut);

@@ -5,8 +5,8 @@ use std::time::SystemTime;
 use futures_util::TryStreamExt;
 
 use super::{Store, StoreError, sql, unix_seconds};
+use crate::diagnosis::statements::{Baseline, MOST_BASELINES};
 use crate::sample::StatementId;
-use crate::signal::statements::{Baseline, MOST_BASELINES};
 
 type Records = Vec<(StatementId, Baseline)>;
 

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use dbtriage::config::Config;
+use dbtriage::diagnosis::Diagnostician;
 use dbtriage::report::Report;
 use dbtriage::sample::{Moment, Outage, Sample};
-use dbtriage::signal::Diagnostician;
 use serde_json::{Map, Value, json};
 
 pub const CONFIG: &str = "dbtriage.toml";

@@ -1,12 +1,12 @@
 use std::collections::HashSet;
 
-use dbtriage::sample::deadlock_report::DeadlockReport;
-use dbtriage::signal::deadlock_cause::DeadlockCause::{
+use dbtriage::diagnosis::locks::deadlock_cause::DeadlockCause::{
     self, DuplicateKey, GapInsert, LockOrder, LockUpgrade, Unknown,
 };
-use dbtriage::signal::deadlock_cause::classify;
+use dbtriage::diagnosis::locks::deadlock_cause::classify;
+use dbtriage::sample::deadlock_report::DeadlockReport;
 use dbtriage::source::mysql::deadlock_report::parse;
-use dbtriage::statement::TextPolicy;
+use dbtriage::sql_text::TextPolicy;
 use fastrand::Rng;
 
 const SERVERS: [&str; 5] = ["5.7", "8.0", "8.4", "9.6", "MariaDB"];

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use dbtriage::config::Target;
+use dbtriage::diagnosis::Diagnostician;
 use dbtriage::report::OTHER;
 use dbtriage::sample::{Collector, Gap, Sample, Session, SessionId, SessionState};
-use dbtriage::signal::Diagnostician;
 use fastrand::Rng;
 
 /// As docs/metrics.md promises for one hour, and `other`.

@@ -1,5 +1,5 @@
-use dbtriage::statement::Dialect::{self, MySql, Postgres};
-use dbtriage::statement::{StatementText, TextPolicy};
+use dbtriage::sql_text::Dialect::{self, MySql, Postgres};
+use dbtriage::sql_text::{StatementText, TextPolicy};
 use fastrand::Rng;
 
 #[track_caller]

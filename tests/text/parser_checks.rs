@@ -1,11 +1,11 @@
 //! What must hold for any input to each parser. The seeded tests and the fuzzer in `tests/fuzz/` share these checks.
 
 use dbtriage::config::{Address, ServerUrl, my_cnf, pgpass};
+use dbtriage::diagnosis::locks::deadlock_cause::classify;
 use dbtriage::preflight::{self, Script};
 use dbtriage::sample::Engine;
-use dbtriage::signal::deadlock_cause::classify;
 use dbtriage::source::mysql::deadlock_report;
-use dbtriage::statement::{Dialect, StatementText, TextPolicy};
+use dbtriage::sql_text::{Dialect, StatementText, TextPolicy};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use secrecy::ExposeSecret;
 

@@ -1,8 +1,8 @@
 //! What may be explained, and which columns are worth an index.
 
-use dbtriage::statement::Dialect::{self, MySql, Postgres};
-use dbtriage::statement::StatementText;
-use dbtriage::statement::Unexplainable::{self, *};
+use dbtriage::sql_text::Dialect::{self, MySql, Postgres};
+use dbtriage::sql_text::StatementText;
+use dbtriage::sql_text::Unexplainable::{self, *};
 
 fn refusal(sql: &str, dialect: Dialect) -> Option<Unexplainable> {
     StatementText::new(sql, dialect).explainable().err()

@@ -1,4 +1,4 @@
-use dbtriage::statement::{Dialect, StatementText, Verb};
+use dbtriage::sql_text::{Dialect, StatementText, Verb};
 
 fn mysql(raw: &str) -> StatementText {
     StatementText::new(raw, Dialect::MySql)

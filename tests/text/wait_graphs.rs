@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use dbtriage::diagnosis::locks::wait_graph::WaitGraph;
 use dbtriage::sample::{Blocker, Layer, Sample, Session, SessionId, SessionState, Wait, WaitAge};
-use dbtriage::signal::wait_graph::WaitGraph;
 use fastrand::Rng;
 
 type Ids = BTreeSet<u64>;

@@ -8,8 +8,8 @@ use crate::quote::mysql_account;
 use crate::sample::{Collector, Flavor, Gap, Lack, Outage, OutageReason, Role, Server, Version};
 use crate::source::{Link, Query, ReadError, ReadErrorKind, Row, Rows, SlowLink, query};
 
-const VARIABLES: Query = query!("mysql/variables");
-const INSTRUMENTS: Query = query!("mysql/instruments");
+const VARIABLES: Query = query!("mysql/poll/variables");
+const INSTRUMENTS: Query = query!("mysql/poll/instruments");
 
 const METADATA_LOCK_INSTRUMENT: &str = "wait/lock/metadata/sql/mdl";
 /// Below this, `max_write_lock_count` really does change who goes first.

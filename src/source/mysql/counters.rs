@@ -3,13 +3,14 @@
 
 use std::time::Duration;
 
-use super::{INNODB_METRICS, Poll, SERVER, buffer_pool, keeps_history_list};
+use super::storage::buffer_pool;
+use super::{INNODB_METRICS, Poll, SERVER, keeps_history_list};
 use crate::config::Settings;
 use crate::sample::{Collector, Gap, Moment, Outage, OutageReason};
 use crate::source::{self, Answers, Query, ReadError, Row, Rows, query};
 
-const STATUS: Query = query!("mysql/status");
-const TRANSACTION_COUNT: Query = query!("mysql/transaction_count");
+const STATUS: Query = query!("mysql/poll/status");
+const TRANSACTION_COUNT: Query = query!("mysql/poll/transaction_count");
 
 const LONGEST_USE: Duration = Duration::from_secs(5);
 const READINGS_PER_WINDOW: u32 = 6;

@@ -1,65 +1,52 @@
 //! The fast poll of MySQL and MariaDB: one round trip while nothing waits and no one new has connected.
 
-mod aurora;
-mod buffer_pool;
 mod capabilities;
+mod connections;
 mod counters;
-pub mod deadlock_report;
-mod deadlocks;
-mod details;
-mod dictionary;
-mod foreign_keys;
-pub(super) mod holders;
-mod indexes;
-mod key_columns;
-mod lock_rules;
-mod metadata_locks;
-mod metadata_waits;
-mod read_views;
-mod row_queues;
-mod row_waits;
-pub(super) mod schema;
+mod locks;
+pub(super) mod preflight;
+mod replication;
 mod sessions;
-mod settings;
-mod table_flushes;
-mod transactions;
+pub(super) mod statements;
+mod storage;
 
 use std::sync::Arc;
 
 pub use self::capabilities::Capabilities;
 use self::counters::Counters;
-use self::deadlocks::DeadlockWatch;
-use self::details::{LockEvents, ProgramNames};
-use self::foreign_keys::ForeignKeys;
-use self::metadata_locks::MetadataLocks;
-use self::row_waits::RowWaits;
+pub use self::locks::deadlock_report;
+use self::locks::deadlocks::DeadlockWatch;
+use self::locks::foreign_keys::ForeignKeys;
+use self::locks::metadata_locks::MetadataLocks;
+use self::locks::row_waits::RowWaits;
 use self::sessions::Threads;
-use self::transactions::{InnodbTransactions, TransactionReader};
-use super::surveyor::Presence;
-use super::suspects::KnownTableLocks;
+use self::sessions::details::{LockEvents, ProgramNames};
+use self::sessions::transactions::{InnodbTransactions, TransactionReader};
+use super::schedule::old_transactions::KnownTableLocks;
+use super::schedule::slow_scheduler::Presence;
 use super::{Link, Query, SlowLink, SlowRead, query};
 use crate::config::Target;
 use crate::sample::{Collector, Flavor, Gap, Outage, Role, Sample, Server};
 
-pub const SERVER: Query = query!("mysql/server");
-const INNODB_METRICS: Query = query!("mysql/innodb_metrics");
-const METADATA_LOCKS: Query = query!("mysql/metadata_locks");
-const OPEN_TABLES: Query = query!("mysql/open_tables");
+pub const SERVER: Query = query!("mysql/poll/server");
+const INNODB_METRICS: Query = query!("mysql/poll/innodb_metrics");
+const METADATA_LOCKS: Query = query!("mysql/poll/metadata_locks");
+const OPEN_TABLES: Query = query!("mysql/poll/open_tables");
 
 pub(super) fn slow_reads(server: &Server) -> Vec<Box<dyn SlowRead>> {
     let mut reads: Vec<Box<dyn SlowRead>> = vec![
         Box::new(Presence),
-        Box::new(settings::Accounts),
-        Box::new(settings::Settings),
-        Box::new(buffer_pool::ReadLatency::default()),
+        Box::new(connections::settings::Accounts),
+        Box::new(connections::settings::Settings),
+        Box::new(storage::buffer_pool::ReadLatency::default()),
         super::statements::of_mysql(),
-        Box::new(indexes::IndexRead),
+        Box::new(storage::indexes::IndexRead),
     ];
     if server.flavor == Flavor::Aurora {
-        reads.push(Box::new(aurora::AuroraRead));
+        reads.push(Box::new(replication::aurora::AuroraRead));
     }
     if keeps_history_list(server) && server.flavor != Flavor::MariaDb {
-        reads.push(Box::new(read_views::ReadViews));
+        reads.push(Box::new(storage::read_views::ReadViews));
     }
     reads
 }
@@ -211,7 +198,8 @@ impl Watcher {
             .await?;
         self.counters = Some(counters);
         poll.sample.sessions = threads.map(|threads| threads.sessions).unwrap_or_default();
-        poll.sample.replicates_by_binlog = read_views::replicates_by_binlog(&poll.sample.sessions);
+        poll.sample.replicates_by_binlog =
+            storage::read_views::replicates_by_binlog(&poll.sample.sessions);
         Ok(())
     }
 
@@ -253,13 +241,13 @@ impl Watcher {
             locks = poll.sample.coverage.record(Collector::Locks, read);
             threads.record_progress(&mut answers);
             if let Some(locks) = &locks {
-                poll.sample.waits = metadata_waits::resolve(
+                poll.sample.waits = locks::metadata_waits::resolve(
                     locks,
                     &threads,
                     poll.capabilities.lets_readers_overtake,
                     &mut events,
                 );
-                poll.sample.waits.extend(table_flushes::resolve(
+                poll.sample.waits.extend(locks::table_flushes::resolve(
                     &threads,
                     locks,
                     &answers.rows(&OPEN_TABLES).unwrap_or_default(),
@@ -287,7 +275,7 @@ impl Watcher {
             poll.sample.waits.extend(waits);
             self.foreign_keys.record(poll, &threads.sessions).await;
         }
-        details::read(poll, &mut threads, &mut self.program_names, &events).await?;
+        sessions::details::read(poll, &mut threads, &mut self.program_names, &events).await?;
         Ok(threads)
     }
 }

@@ -12,14 +12,14 @@ use crate::sample::{
     Collector, Flavor, Outage, OutageReason, Pooler, PoolerPool, Sample, Server, Version,
 };
 
-const VERSION: Query = query!("pgbouncer/version");
-const CONFIG: Query = query!("pgbouncer/config");
-const DATABASES: Query = query!("pgbouncer/databases");
-const USERS: Query = query!("pgbouncer/users");
-const POOLS: Query = query!("pgbouncer/pools");
-const SERVERS: Query = query!("pgbouncer/servers");
-const CLIENTS: Query = query!("pgbouncer/clients");
-const STATS: Query = query!("pgbouncer/stats");
+const VERSION: Query = query!("pgbouncer/poll/version");
+const CONFIG: Query = query!("pgbouncer/poll/config");
+const DATABASES: Query = query!("pgbouncer/poll/databases");
+const USERS: Query = query!("pgbouncer/poll/users");
+const POOLS: Query = query!("pgbouncer/poll/pools");
+const SERVERS: Query = query!("pgbouncer/poll/servers");
+const CLIENTS: Query = query!("pgbouncer/poll/clients");
+const STATS: Query = query!("pgbouncer/poll/stats");
 
 /// The console's own database, which every list includes.
 const CONSOLE: &str = "pgbouncer";

@@ -1,28 +1,23 @@
 //! The fast poll of PostgreSQL: one round trip while nothing waits.
 
+mod connections;
 mod counters;
-pub(super) mod holders;
-mod horizon;
-mod indexes;
-mod leftovers;
 mod locks;
-mod names;
-mod resting;
-pub(super) mod schema;
+pub(super) mod preflight;
 mod sessions;
-mod settings;
-mod waits;
+pub(super) mod statements;
+mod storage;
 
 use std::sync::Arc;
 
 pub(super) use self::counters::Counters;
-use self::horizon::HORIZON;
 use self::locks::LockTable;
-use self::names::Names;
-use self::resting::Resting;
+use self::locks::names::Names;
+use self::sessions::idle_session_cache::Resting;
 use self::sessions::{Backend, Backends};
-use super::surveyor::Presence;
-use super::suspects::{self, KnownTableLocks};
+use self::storage::horizon::HORIZON;
+use super::schedule::old_transactions::{self, KnownTableLocks};
+use super::schedule::slow_scheduler::Presence;
 use super::{Answers, Link, Query, ReadError, Row, SlowLink, SlowRead, query};
 use crate::config::Target;
 use crate::quote::postgres_identifier;
@@ -30,14 +25,14 @@ use crate::sample::{
     Collector, Flavor, Gap, Lack, Outage, OutageReason, Role, Sample, Server, Version,
 };
 
-pub const SERVER: Query = query!("postgres/server").frequent();
-const SESSIONS: Query = query!("postgres/sessions").frequent();
-const PREPARED: Query = query!("postgres/prepared").frequent();
-const DATABASES: Query = query!("postgres/databases").frequent();
-const BACKEND_IDS: Query = query!("postgres/backend_ids").frequent();
-const IS_DIRECT: Query = query!("postgres/is_direct");
-const LOCKS: Query = query!("postgres/locks");
-const PROGRESS: Query = query!("postgres/progress");
+pub const SERVER: Query = query!("postgres/poll/server").frequent();
+const SESSIONS: Query = query!("postgres/poll/sessions").frequent();
+const PREPARED: Query = query!("postgres/poll/prepared").frequent();
+const DATABASES: Query = query!("postgres/poll/databases").frequent();
+const BACKEND_IDS: Query = query!("postgres/poll/backend_ids").frequent();
+const IS_DIRECT: Query = query!("postgres/poll/is_direct");
+const LOCKS: Query = query!("postgres/poll/locks");
+const PROGRESS: Query = query!("postgres/poll/progress");
 
 /// Databases that managed services keep to themselves, as an SQL list.
 const PROVIDERS_OWN_DATABASES: &str =
@@ -49,12 +44,12 @@ const LOCK_COLLECTORS: [Collector; 2] = [Collector::Locks, Collector::RowLocks];
 pub(super) fn slow_reads() -> Vec<Box<dyn SlowRead>> {
     // Presence comes last, to return from the databases that the others visit.
     vec![
-        Box::new(settings::Accounts),
-        Box::new(settings::Settings),
-        Box::new(leftovers::Leftovers::default()),
-        Box::new(horizon::DeadRowsRead),
+        Box::new(connections::settings::Accounts),
+        Box::new(connections::settings::Settings),
+        Box::new(connections::retained_session_state::Leftovers::default()),
+        Box::new(storage::horizon::DeadRowsRead),
         super::statements::of_postgres(),
-        Box::new(indexes::IndexRead::default()),
+        Box::new(storage::indexes::IndexRead::default()),
         Box::new(Presence),
     ]
 }
@@ -155,7 +150,7 @@ impl Watcher {
             sample.horizon = sample
                 .coverage
                 .record(Collector::XminHorizon, rows)
-                .map(|rows| horizon::horizon(&rows));
+                .map(|rows| storage::horizon::horizon(&rows));
         }
         let Ok(mut backends) = backends else {
             return Ok(sample);
@@ -210,7 +205,10 @@ impl Watcher {
         let sessions = SESSIONS
             .bind("is_direct", self.is_direct)
             .bind("all_text", all_text)
-            .bind("text_from_seconds", suspects::text_from_seconds(target))
+            .bind(
+                "text_from_seconds",
+                old_transactions::text_from_seconds(target),
+            )
             .bind("changed_since", changed_since);
         std::iter::once(sessions).chain(self.allows_prepared.then_some(PREPARED))
     }
@@ -231,7 +229,7 @@ impl Watcher {
             return Ok(Ok(Backends::new(all, &prepared)));
         }
         let batch: Vec<Query> = self
-            .session_queries(target, false, resting::ALWAYS)
+            .session_queries(target, false, sessions::idle_session_cache::ALWAYS)
             .collect();
         Ok(read_backends(&mut link.read(&batch).await?))
     }
@@ -246,7 +244,11 @@ impl Watcher {
     ) -> Result<Result<(), ReadError>, Outage> {
         let examined = backends.worth_examining(target);
         let mut batch = vec![SERVER, LOCKS.bind_ids("pids", examined.iter().copied())];
-        batch.extend(self.session_queries(target, backends.any_waits, resting::ALWAYS));
+        batch.extend(self.session_queries(
+            target,
+            backends.any_waits,
+            sessions::idle_session_cache::ALWAYS,
+        ));
         batch.extend(backends.any_changes_schema().then_some(PROGRESS));
         let mut answers = link.read(&batch).await?;
         if let Ok(facts) = answers.rows(&SERVER) {
@@ -266,7 +268,7 @@ impl Watcher {
                 table.relations_to_name(&examined),
             )
             .await?;
-        sample.waits = match waits::resolve(link, &table, backends, &self.names).await? {
+        sample.waits = match locks::waits::resolve(link, &table, backends, &self.names).await? {
             Ok(waits) => waits,
             Err(error) => return Ok(Err(error)),
         };

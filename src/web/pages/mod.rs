@@ -9,9 +9,9 @@ mod incident;
 mod incidents;
 mod links;
 mod overview;
-mod standing;
 mod statements;
 mod target;
+mod target_status;
 mod tree;
 mod words;
 

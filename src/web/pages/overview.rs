@@ -12,7 +12,7 @@ use serde::Deserialize;
 
 use super::frame::Page;
 use super::links::Links;
-use super::standing::Standing;
+use super::target_status::Standing;
 use super::{Site, connections, finding, target, words};
 use crate::human;
 use crate::report::{Finding, Level, Report};

@@ -10,7 +10,7 @@ use maud::{Markup, html};
 
 use super::chart::{Chart, Line};
 use super::frame::{self, Page};
-use super::standing::Standing;
+use super::target_status::Standing;
 use super::{Site, connections, finding, statements, tree, words};
 use crate::human;
 use crate::incident::Filter;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use dbtriage::config::Target;
-use dbtriage::signal::Diagnostician;
+use dbtriage::diagnosis::Diagnostician;
 use dbtriage::source::Source;
 
 use super::script::Actor;

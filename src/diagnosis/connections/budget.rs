@@ -1,0 +1,248 @@
+//! `connection_budget_exceeded`: the pools may ask for more than there is, however few they hold today.
+
+use std::collections::BTreeMap;
+
+use super::role_limits;
+use crate::config::Pool;
+use crate::diagnosis::pooler::budget::PoolerRoutes;
+use crate::diagnosis::{Diagnosis, Scene, Signal};
+use crate::human;
+use crate::report::{Action, Budget, BudgetLine, Cause, Finding, Kind, Level};
+use crate::sample::{Collector, Engine};
+
+/// The split leaves room for our own connections.
+const OWN_CONNECTIONS: u64 = 2;
+
+#[derive(Default)]
+pub struct ConnectionBudget {
+    /// By each declared pool's position: whom it was last seen to log in as.
+    seen_users: BTreeMap<usize, String>,
+    routes: PoolerRoutes,
+}
+
+impl Signal for ConnectionBudget {
+    fn observe(&mut self, scene: &Scene<'_>, out: &mut Diagnosis<'_>) {
+        let Some(usable) = scene.sample.connections_limit else {
+            return;
+        };
+        let mut lines = self.declared_lines(scene);
+        let (pooled, unseen_poolers) = self.routes.lines(scene);
+        lines.extend(pooled);
+        if lines.is_empty() && unseen_poolers.is_empty() {
+            return;
+        }
+        let reserve = scene.target.reserve.map_or(0, u64::from);
+        let mut budget = Budget {
+            unseen_poolers,
+            ..add_up(lines, reserve, usable)
+        };
+        budget.enforcement = enforcement(scene, &budget);
+        if !budget.fits() {
+            out.findings.push(finding(scene, &budget));
+        }
+        out.measures.connections.budget = Some(budget);
+    }
+}
+
+impl ConnectionBudget {
+    fn declared_lines(&mut self, scene: &Scene<'_>) -> Vec<BudgetLine> {
+        let pools = &scene.target.pools;
+        if pools.is_empty() {
+            return Vec::new();
+        }
+        let mut used: BTreeMap<usize, u64> = BTreeMap::new();
+        // The smallest first, so that the user with the most sessions is the one remembered.
+        for holding in scene.applications.direct().iter().rev() {
+            let application = &holding.application;
+            if let Some(position) = owner(pools, &application.name, &application.user) {
+                *used.entry(position).or_default() += holding.sessions.len() as u64;
+                self.seen_users.insert(position, application.user.clone());
+            }
+        }
+        let sees_sessions = scene.sample.coverage.sees(Collector::Sessions);
+        let line = |(position, pool): (usize, &Pool)| BudgetLine {
+            user: pool
+                .user
+                .as_ref()
+                .or(self.seen_users.get(&position))
+                .cloned(),
+            used: sees_sessions.then(|| used.get(&position).copied().unwrap_or(0)),
+            ..line(
+                &pool.application,
+                pool.instances.into(),
+                pool.size.into(),
+                pool.surge,
+            )
+        };
+        pools.iter().enumerate().map(line).collect()
+    }
+}
+
+/// By application name; failing that by user, since many drivers send no name.
+fn owner(pools: &[Pool], application: &str, user: &str) -> Option<usize> {
+    let by_name = |pool: &Pool| {
+        pool.application == application && pool.user.as_deref().is_none_or(|own| own == user)
+    };
+    let by_user = |pool: &Pool| pool.user.as_ref().unwrap_or(&pool.application) == user;
+    let position = |fits: &dyn Fn(&Pool) -> bool| pools.iter().position(fits);
+    position(&by_name).or_else(|| position(&by_user))
+}
+
+pub fn line(name: &str, instances: u64, size: u64, surge: f64) -> BudgetLine {
+    // Without the allowance, 100 x 1.1 would round up to 111.
+    let demand = (instances.saturating_mul(size) as f64 * surge - 1e-6).ceil() as u64;
+    BudgetLine {
+        name: name.to_owned(),
+        pooler: None,
+        user: None,
+        instances,
+        size,
+        surge,
+        demand,
+        used: None,
+        share: 0,
+        fitting_size: 0,
+    }
+}
+
+fn add_up(pools: Vec<BudgetLine>, reserve: u64, usable: u64) -> Budget {
+    let sum = |part: fn(&BudgetLine) -> u64| pools.iter().map(part).fold(0, u64::saturating_add);
+    let demand = sum(|line| line.demand);
+    let mut budget = Budget {
+        demand,
+        demand_without_surge: sum(|line| line.instances.saturating_mul(line.size)),
+        reserve,
+        total: demand.saturating_add(reserve),
+        usable,
+        pools,
+        unseen_poolers: Vec::new(),
+        enforcement: Vec::new(),
+    };
+    let available = usable.saturating_sub(reserve + OWN_CONNECTIONS);
+    let divided = if budget.fits() {
+        available.max(demand)
+    } else {
+        available
+    };
+    for line in &mut budget.pools {
+        line.share = portion(line.demand, divided, demand);
+        line.fitting_size = portion(line.size, line.share, line.demand);
+    }
+    budget
+}
+
+/// `amount` x `part` / `whole`, rounded down.
+pub fn portion(amount: u64, part: u64, whole: u64) -> u64 {
+    let exact = (u128::from(amount) * u128::from(part)).checked_div(whole.into());
+    exact.and_then(|exact| exact.try_into().ok()).unwrap_or(0)
+}
+
+/// One limit for each role, since pools may share one. A pooler has only the limit on all its clients.
+fn enforcement(scene: &Scene<'_>, budget: &Budget) -> Vec<Action> {
+    if scene.engine() == Engine::PgBouncer {
+        let raise = scene.advisor().action(
+            format!("SET max_client_conn = {};", budget.total.saturating_add(OWN_CONNECTIONS)),
+            "Run by one of admin_users on the console, this admits every declared client until the next reload. \
+             Set it in pgbouncer.ini too, and see that the pooler may open as many files.",
+        );
+        return if budget.fits() {
+            Vec::new()
+        } else {
+            vec![raise]
+        };
+    }
+    let limits = role_limits::by_user(scene.sample);
+    let mut by_user: BTreeMap<&str, Vec<&BudgetLine>> = BTreeMap::new();
+    for line in &budget.pools {
+        let is_likely = !budget.fits() || limits.contains_key(line.name.as_str());
+        let guess = Some(&line.name).filter(|_| line.pooler.is_none() && is_likely);
+        if let Some(user) = line.user.as_ref().or(guess) {
+            by_user.entry(user).or_default().push(line);
+        }
+    }
+    let limit = |(user, lines): (&str, Vec<&BudgetLine>)| {
+        let share = lines.iter().map(|line| line.share).sum();
+        let names = human::list(lines.iter().map(|line| &line.name), 4);
+        let mut effect = format!("Holds {names} to {}.", human::count(share, "connection"));
+        if lines.iter().any(|line| line.share < line.demand) {
+            effect.push_str(" Lower the pool size first, or its logins will be refused.");
+        }
+        if lines.iter().all(|line| line.user.is_none()) {
+            effect
+                .push_str(" That it logs in under its own name is a guess; set the pool's `user`.");
+        }
+        role_limits::set(scene, user, share, &effect)
+    };
+    by_user.into_iter().flat_map(limit).collect()
+}
+
+fn finding(scene: &Scene<'_>, budget: &Budget) -> Finding {
+    let is_surge = budget.fits_without_surge();
+    let reserve = match budget.reserve {
+        0 => String::new(),
+        reserve => format!(", {} with the reserve of {reserve},", budget.total),
+    };
+    let when = if is_surge {
+        "During a deploy the"
+    } else {
+        "The"
+    };
+    let largest = budget.pools.iter().max_by_key(|line| line.demand);
+    let (slots, remedy) = match scene.engine() {
+        Engine::PgBouncer => (
+            "that max_client_conn allows",
+            "Raise max_client_conn, since a client costs the pooler little, or lower the pools' sizes.",
+        ),
+        _ => (
+            "usable slots",
+            "Lower each pool's size to the one that fits and limit its role, so that one service cannot lock the others out; \
+             deploy fewer instances at a time; or put a pooler in front. Raising max_connections adds no capacity.",
+        ),
+    };
+    let table = Budget {
+        enforcement: Vec::new(),
+        ..budget.clone()
+    };
+    Finding {
+        cause: is_surge.then_some(Cause::Surge),
+        summary: format!(
+            "{when} pools may open {}{reserve} against the {} {slots}{}.",
+            human::count(budget.demand, "connection"),
+            budget.usable,
+            largest.map_or(String::new(), |line| format!(
+                "; the largest is {} with {}",
+                line.name, line.demand
+            )),
+        ),
+        evidence: serde_json::to_value(table).unwrap_or_default(),
+        remedy: remedy.to_owned(),
+        actions: budget.enforcement.clone(),
+        ..scene.finding(Kind::ConnectionBudgetExceeded, Level::Warning, "")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_split_fits_and_so_do_the_sizes() {
+        let lines = [(12, 20, 2.0), (8, 15, 1.25), (10, 10, 1.1), (0, 5, 1.0)]
+            .map(|(instances, size, surge)| line("", instances, size, surge));
+        let budget = add_up(lines.to_vec(), 5, 200);
+        assert_eq!((budget.demand, budget.total), (480 + 150 + 110, 745));
+        assert!(budget.pools.iter().map(|line| line.share).sum::<u64>() <= 193);
+        let refitted = budget
+            .pools
+            .iter()
+            .map(|old| line("", old.instances, old.fitting_size, old.surge));
+        assert!(add_up(refitted.collect(), 5, 200).fits());
+    }
+
+    #[test]
+    fn absurd_numbers_overflow_nothing() {
+        let most = u64::from(u32::MAX);
+        let budget = add_up(vec![line("", most, most, 100.0); 3], most, 1);
+        assert!(!budget.fits() && budget.pools.iter().all(|line| line.share == 0));
+    }
+}

@@ -1,0 +1,281 @@
+//! `connections_exhausted`: use nears the limit of the server, a role, a database or a pooler.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::json;
+
+use super::applications::{Holding, by_application, states};
+use super::role_limits;
+use crate::diagnosis::advice::MOST_ENDED;
+use crate::diagnosis::label_budget::LabelBudget;
+use crate::diagnosis::{Diagnosis, Scene, Signal};
+use crate::report::{Action, Budget, Cause, Finding, Kind, Level, OTHER, Slots};
+use crate::sample::{Collector, Engine, Session, SessionKind, SessionState};
+
+const OPENS_AT_RATIO: f64 = 0.8;
+/// Lower, so that use which hovers about the line is one finding.
+const CLOSES_BELOW_RATIO: f64 = 0.75;
+const MOST_HOLDERS: usize = 10;
+
+#[derive(Default)]
+pub struct ConnectionsExhausted {
+    open: BTreeSet<String>,
+    users: LabelBudget<String>,
+    databases: LabelBudget<String>,
+}
+
+#[derive(Clone, Copy)]
+enum Scope<'a> {
+    Target,
+    Role(&'a str),
+    Database(&'a str),
+}
+
+impl Signal for ConnectionsExhausted {
+    fn observe(&mut self, scene: &Scene<'_>, out: &mut Diagnosis<'_>) {
+        let sample = scene.sample;
+        let mut limits = Vec::new();
+        limits.extend(sample.connections_used.map(|used| {
+            let limit = sample.connections_limit;
+            (Scope::Target, Slots { used, limit })
+        }));
+        if sample.coverage.sees(Collector::Sessions) && scene.engine() != Engine::PgBouncer {
+            let mut role_limits = role_limits::by_user(sample);
+            let ours = role_limits::accounts(sample)
+                .iter()
+                .filter(|account| account.is_ours);
+            for account in
+                ours.filter(|ours| !sample.clients().any(|client| client.user == ours.user))
+            {
+                role_limits.remove(account.user.as_str());
+            }
+            let roles = slots(scene, |session| &session.user, role_limits);
+            let database_limits = sample
+                .survey
+                .settings
+                .iter()
+                .flat_map(|settings| &settings.database_limits);
+            let databases = slots(
+                scene,
+                |session| &session.database,
+                database_limits
+                    .map(|(name, limit)| (name.as_str(), Some(*limit)))
+                    .collect(),
+            );
+            let measures = &mut out.measures.connections;
+            measures.roles = labelled(scene, &roles, &mut self.users);
+            measures.databases = labelled(scene, &databases, &mut self.databases);
+            limits.extend(
+                roles
+                    .into_iter()
+                    .map(|(name, slots)| (Scope::Role(name), slots)),
+            );
+            limits.extend(
+                databases
+                    .into_iter()
+                    .map(|(name, slots)| (Scope::Database(name), slots)),
+            );
+        }
+        let was_open = std::mem::take(&mut self.open);
+        for (scope, Slots { used, limit }) in limits {
+            let Some(limit) =
+                limit.filter(|limit| used > 0 && used as f64 >= *limit as f64 * CLOSES_BELOW_RATIO)
+            else {
+                continue;
+            };
+            let key = scope.key();
+            if used as f64 >= limit as f64 * OPENS_AT_RATIO || was_open.contains(&key) {
+                let budget = out.measures.connections.budget.as_ref();
+                out.findings
+                    .push(finding(scene, scope, used, limit, budget));
+                self.open.insert(key);
+            }
+        }
+    }
+}
+
+/// Every name that has a client or a limit, the fullest first. Our own connections count where clients are,
+/// as they do for the server.
+fn slots<'a>(
+    scene: &Scene<'a>,
+    name_of: fn(&Session) -> &str,
+    limits: BTreeMap<&'a str, Option<u64>>,
+) -> Vec<(&'a str, Slots)> {
+    let mut slots: BTreeMap<&str, Slots> = limits
+        .into_iter()
+        .filter(|(_, limit)| limit.is_some())
+        .map(|(name, limit)| (name, Slots { used: 0, limit }))
+        .collect();
+    let sample = scene.sample;
+    let connected =
+        |session: &&Session| session.id.connection().is_some() && !name_of(session).is_empty();
+    for session in sample.clients().filter(connected) {
+        slots.entry(name_of(session)).or_default().used += 1;
+    }
+    for session in sample
+        .sessions
+        .iter()
+        .filter(|session| session.kind == SessionKind::Monitor)
+    {
+        if let Some(slots) = slots
+            .get_mut(name_of(session))
+            .filter(|slots| slots.used > 0)
+        {
+            slots.used += 1;
+        }
+    }
+    let mut slots: Vec<_> = slots.into_iter().collect();
+    slots.sort_by_key(|(_, slots)| Reverse(slots.used));
+    slots
+}
+
+/// What is folded has no limit, since limits do not add up to one.
+fn labelled(
+    scene: &Scene<'_>,
+    all: &[(&str, Slots)],
+    budget: &mut LabelBudget<String>,
+) -> BTreeMap<String, Slots> {
+    budget.advance(scene.sample.taken);
+    let mut labelled: BTreeMap<String, Slots> = BTreeMap::new();
+    for (name, slots) in all {
+        let label = budget.value(name);
+        let limit = slots.limit.filter(|_| label != OTHER);
+        let sum = labelled.entry(label).or_default();
+        *sum = Slots {
+            used: sum.used + slots.used,
+            limit,
+        };
+    }
+    labelled
+}
+
+impl Scope<'_> {
+    fn key(self) -> String {
+        match self {
+            Self::Target => String::new(),
+            Self::Role(name) => format!("role:{name}"),
+            Self::Database(name) => format!("database:{name}"),
+        }
+    }
+
+    fn includes(self, session: &Session) -> bool {
+        match self {
+            Self::Target => true,
+            Self::Role(name) => session.user == name,
+            Self::Database(name) => session.database == name,
+        }
+    }
+}
+
+fn finding(
+    scene: &Scene<'_>,
+    scope: Scope<'_>,
+    used: u64,
+    limit: u64,
+    budget: Option<&Budget>,
+) -> Finding {
+    let holdings = by_application(
+        scene
+            .sample
+            .clients()
+            .filter(|session| scope.includes(session)),
+    );
+    let (cause, object, owner) = match scope {
+        Scope::Target if scene.engine() == Engine::PgBouncer => {
+            (Cause::PoolerLimit, None, "The pooler".to_owned())
+        }
+        Scope::Target => (Cause::ServerLimit, None, "The server".to_owned()),
+        Scope::Role(name) => (Cause::RoleLimit, Some(name), format!("The user {name}")),
+        Scope::Database(name) => (
+            Cause::DatabaseLimit,
+            Some(name),
+            format!("The database {name}"),
+        ),
+    };
+    let is_planned = matches!(scope, Scope::Role(user) if (used..=limit).contains(&declared_demand(budget, user)));
+    let (level, consequence) = match used >= limit {
+        _ if is_planned => (Level::Info, ", as its declared pools plan"),
+        true => (Level::Critical, " and refuses more"),
+        false => (Level::Warning, ""),
+    };
+    let largest = holdings.first();
+    let holder = largest.map_or("; their holders cannot be seen".to_owned(), |holding| {
+        let connections = holding.by_state();
+        format!(
+            "; {} holds {} ({})",
+            holding.application.who(),
+            connections.total,
+            states(&connections)
+        )
+    });
+    Finding {
+        cause: Some(cause),
+        summary: format!("{owner} has {used} of {limit} connections in use{consequence}{holder}."),
+        object: object.map(str::to_owned),
+        culprits: scene.culprits(largest.map(Holding::longest_idle_first).unwrap_or_default()),
+        evidence: json!({
+            "used": used,
+            "limit": limit,
+            "applications": holdings.iter().take(MOST_HOLDERS).map(Holding::by_state).collect::<Vec<_>>(),
+        }),
+        remedy: remedy(cause).to_owned(),
+        actions: largest
+            .filter(|_| !is_planned)
+            .map(|holding| actions(scene, cause, limit, holding))
+            .unwrap_or_default(),
+        ..scene.finding(Kind::ConnectionsExhausted, level, &scope.key())
+    }
+}
+
+fn declared_demand(budget: Option<&Budget>, user: &str) -> u64 {
+    let lines = budget.iter().flat_map(|budget| &budget.pools);
+    lines
+        .filter(|line| line.user.as_deref() == Some(user))
+        .fold(0, |sum, line| sum.saturating_add(line.demand))
+}
+
+fn actions(scene: &Scene<'_>, cause: Cause, limit: u64, largest: &Holding<'_>) -> Vec<Action> {
+    if cause == Cause::PoolerLimit {
+        return vec![scene.advisor().action(
+            format!("SET max_client_conn = {};", limit.saturating_mul(2)),
+            "Run by one of admin_users on the console, this admits more clients until the next reload, \
+             provided that the pooler may open as many files.",
+        )];
+    }
+    let mut actions = Vec::new();
+    let cap = role_limits::leaving_room(limit);
+    if cause != Cause::RoleLimit && largest.sessions.len() as u64 > cap {
+        let effect =
+            "Ends no session, but keeps this user from taking back the slots that come free.";
+        actions = role_limits::set(scene, &largest.application.user, cap, effect);
+    }
+    let idle = largest.longest_idle_first().into_iter();
+    let endings = idle
+        .filter(|session| session.state == SessionState::Idle && session.pooled.is_none())
+        .take(MOST_ENDED)
+        .flat_map(|session| scene.advisor().end(session));
+    actions.extend(endings.map(|action| Action {
+        effect: format!(
+            "Frees the slot of one idle connection of {}, whose next use of it will fail.",
+            largest.application.who()
+        ),
+        ..action
+    }));
+    actions
+}
+
+fn remedy(cause: Cause) -> &'static str {
+    match cause {
+        Cause::PoolerLimit => {
+            "Raise max_client_conn, since a client costs the pooler little, unless the application leaks connections."
+        }
+        Cause::RoleLimit => {
+            "The limit is shielding the other users. Make this user's pools smaller, or raise its limit if the budget has room."
+        }
+        _ => {
+            "Make the largest holder's pool smaller or run fewer of its instances. Give each role a connection limit, so that one \
+             cannot lock the others out, or put a pooler in front. If the holders wait for a lock, end that wait first."
+        }
+    }
+}

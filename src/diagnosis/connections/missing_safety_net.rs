@@ -1,0 +1,163 @@
+//! `missing_safety_net`: nothing is wrong yet, and nothing would stop it.
+
+use serde_json::json;
+
+use super::role_limits;
+use crate::diagnosis::pooler::backends;
+use crate::diagnosis::{Diagnosis, Scene};
+use crate::human;
+use crate::report::{Action, Budget, Cause, Finding, Kind, Level};
+use crate::sample::{Engine, ServerSettings, Timeout};
+
+/// MySQL's default `wait_timeout`, which is too long to be a net.
+const EIGHT_HOURS: f64 = 8.0 * 3600.0;
+const MOST_ROLES: usize = 20;
+
+pub fn observe(scene: &Scene<'_>, out: &mut Diagnosis<'_>) {
+    if let Some(settings) = &scene.sample.survey.settings {
+        out.findings.extend(idle_transactions(scene, settings));
+        out.findings.extend(idle_sessions(scene, settings));
+    }
+    let budget = out.measures.connections.budget.as_ref();
+    out.findings.extend(unlimited_roles(scene, budget));
+}
+
+fn net(scene: &Scene<'_>, cause: Cause, summary: String, remedy: &str) -> Finding {
+    Finding {
+        cause: Some(cause),
+        summary,
+        remedy: remedy.to_owned(),
+        ..scene.finding(Kind::MissingSafetyNet, Level::Info, &cause.to_string())
+    }
+}
+
+fn idle_transactions(scene: &Scene<'_>, settings: &ServerSettings) -> Option<Finding> {
+    let is_missing = if scene.sample.server.flavor.has_idle_transaction_timeout() {
+        lets_transactions_idle(scene, settings)
+    } else {
+        settings.idle_session_timeout.server_wide >= Some(EIGHT_HOURS)
+    };
+    if !is_missing {
+        return None;
+    }
+    let advice = scene.advisor().idle_timeout()?;
+    let summary = format!(
+        "A forgotten transaction keeps its locks unchecked: {}.",
+        advice.complaint
+    );
+    Some(Finding {
+        object: Some(advice.setting.to_owned()),
+        actions: advice.actions,
+        ..net(scene, Cause::IdleTransactionTimeout, summary, advice.remedy)
+    })
+}
+
+/// Where roles or databases have time-outs of their own, it depends on who is connected.
+fn lets_transactions_idle(scene: &Scene<'_>, settings: &ServerSettings) -> bool {
+    let (idle, whole) = (
+        &settings.idle_in_transaction_timeout,
+        &settings.transaction_timeout,
+    );
+    let is_uncovered = |user: &str, database: &str| {
+        idle.seconds_for(user, database) == Some(0.0)
+            && whole.seconds_for(user, database).unwrap_or(0.0) == 0.0
+    };
+    let has_own = |timeout: &Timeout| timeout.overrides.iter().any(|given| given.seconds > 0.0);
+    is_uncovered("", "")
+        && (!has_own(idle) && !has_own(whole)
+            || scene
+                .sample
+                .clients()
+                .any(|client| is_uncovered(&client.user, &client.database)))
+}
+
+/// The server would close connections that the pooler still counts on.
+fn idle_sessions(scene: &Scene<'_>, settings: &ServerSettings) -> Option<Finding> {
+    if scene.engine() != Engine::Postgres {
+        return None;
+    }
+    let (view, seconds) = backends::poolers(scene.peers).find_map(|view| {
+        let pooler = view.pooler;
+        let logins = pooler.pools.iter().filter_map(|pool| {
+            let database = pooler.settings.database(&pool.database)?;
+            Some((pool.user.as_str(), database.server_database.as_str()))
+        });
+        let kept_seconds = pooler
+            .settings
+            .server_idle_timeout_seconds
+            .unwrap_or(f64::INFINITY);
+        logins
+            .chain([("", "")])
+            .filter_map(|(user, database)| {
+                settings.idle_session_timeout.seconds_for(user, database)
+            })
+            .find(|seconds| *seconds > 0.0 && *seconds <= kept_seconds)
+            .map(|seconds| (view, seconds))
+    })?;
+    let kept_seconds = view.pooler.settings.server_idle_timeout_seconds;
+    let summary = format!(
+        "idle_session_timeout ends connections after {}, but {} keeps idle ones {}.",
+        human::duration(seconds),
+        view.name,
+        kept_seconds.map_or("with no time-out".to_owned(), |kept| format!(
+            "for {}",
+            human::duration(kept)
+        ))
+    );
+    let remedy = "Let the pooler close them first: set its server_idle_timeout below idle_session_timeout, \
+                  or turn idle_session_timeout off for its roles.";
+    Some(Finding {
+        object: Some("idle_session_timeout".to_owned()),
+        evidence: json!({
+            "pooler": view.name,
+            "idle_session_timeout_seconds": seconds,
+            "server_idle_timeout_seconds": kept_seconds,
+        }),
+        actions: vec![Action {
+            target: view.name.to_owned(),
+            sql: format!("SET server_idle_timeout = {};", seconds / 2.0),
+            effect: "Run by one of admin_users on the console, this holds until the next reload; set it in pgbouncer.ini too."
+                .to_owned(),
+        }],
+        ..net(scene, Cause::IdleSessionTimeout, summary, remedy)
+    })
+}
+
+fn unlimited_roles(scene: &Scene<'_>, budget: Option<&Budget>) -> Option<Finding> {
+    let mut users: Vec<&str> = role_limits::accounts(scene.sample)
+        .iter()
+        .filter(|account| {
+            account.connection_limit.is_none() && !account.is_administrator && !account.is_ours
+        })
+        .map(|account| account.user.as_str())
+        .filter(|user| !user.is_empty())
+        .collect();
+    users.dedup();
+    let usable = scene
+        .sample
+        .connections_limit
+        .filter(|_| !users.is_empty())?;
+    let actions = users.iter().take(MOST_ROLES).flat_map(|user| {
+        let lines = budget.iter().flat_map(|budget| &budget.pools);
+        let own = lines.filter(|line| line.user.as_deref().unwrap_or(&line.name) == *user);
+        match own.map(|line| line.share).reduce(u64::saturating_add) {
+            Some(share) => role_limits::set(scene, user, share, "Holds this user to its pools' share of the budget."),
+            None => role_limits::set(
+                scene,
+                user,
+                role_limits::leaving_room(usable),
+                "Keeps this one user from taking every slot. Declare its pools for a limit that fits them.",
+            ),
+        }
+    });
+    let summary = format!(
+        "No connection limit keeps {} from taking every slot.",
+        human::list(&users, 5)
+    );
+    let remedy = "Give each application a user of its own, with a limit, so that a leak or a deploy locks out only that one.";
+    Some(Finding {
+        evidence: json!({ "users": users.iter().take(MOST_ROLES).collect::<Vec<_>>(), "count": users.len() }),
+        actions: actions.collect(),
+        ..net(scene, Cause::RoleLimit, summary, remedy)
+    })
+}

@@ -1,0 +1,63 @@
+//! Client sessions counted by who they are, with the oldest transaction of each.
+
+use std::collections::BTreeMap;
+
+use crate::diagnosis::{Diagnosis, Scene};
+use crate::report::Client;
+use crate::sample::{Collector, Session, SessionState};
+
+/// Sessions that share database, user and application.
+pub fn by_client<'a>(
+    sessions: impl Iterator<Item = &'a Session>,
+) -> impl Iterator<Item = (Client, Vec<&'a Session>)> {
+    let mut groups: BTreeMap<(&str, &str, &str), Vec<&Session>> = BTreeMap::new();
+    for session in sessions {
+        groups
+            .entry((&session.database, &session.user, &session.application))
+            .or_default()
+            .push(session);
+    }
+    groups
+        .into_iter()
+        .map(|((database, user, application), sessions)| {
+            (
+                Client {
+                    database: database.to_owned(),
+                    user: user.to_owned(),
+                    application: application.to_owned(),
+                },
+                sessions,
+            )
+        })
+}
+
+pub fn observe(scene: &Scene<'_>, out: &mut Diagnosis<'_>) {
+    let coverage = &scene.sample.coverage;
+    if !coverage.sees(Collector::Sessions) {
+        return;
+    }
+    for (client, sessions) in by_client(scene.sample.clients()) {
+        let measures = out
+            .measures
+            .clients
+            .entry(out.labels.client(client))
+            .or_default();
+        for session in sessions {
+            *measures.sessions.entry(session.state).or_default() += 1;
+            if coverage.sees(Collector::Transactions) {
+                let idle_seconds = session
+                    .idle_seconds
+                    .filter(|_| session.state == SessionState::IdleInTransaction);
+                raise(&mut measures.idle_in_transaction_max_seconds, idle_seconds);
+                raise(
+                    &mut measures.transaction_max_seconds,
+                    session.transaction_seconds(),
+                );
+            }
+        }
+    }
+}
+
+fn raise(most: &mut Option<f64>, seconds: Option<f64>) {
+    *most = Some(most.unwrap_or(0.0).max(seconds.unwrap_or(0.0)));
+}

@@ -1,0 +1,88 @@
+//! All that a signal may look at.
+
+use std::sync::Arc;
+
+use super::advice::Advisor;
+use super::connections::applications::Applications;
+use super::locks::wait_graph::WaitGraph;
+use crate::config::Target;
+use crate::report::{self, Finding, Kind, Level, Report};
+use crate::sample::{Engine, Moment, Sample, Session};
+
+/// A finding lists no more culprits than this.
+pub const MOST_CULPRITS: usize = 25;
+
+pub struct Scene<'a> {
+    pub target: &'a Target,
+    pub sample: &'a Sample,
+    /// The poll just before, if it answered and was of the same server.
+    pub previous: Option<&'a Sample>,
+    pub graph: &'a WaitGraph<'a>,
+    pub applications: &'a Applications<'a>,
+    /// The latest reports of the other targets in the same `cluster`.
+    pub peers: &'a [Arc<Report>],
+}
+
+impl Scene<'_> {
+    /// A finding to fill in. `key` tells it from others of its kind, and stays the same while it lasts.
+    pub fn finding(&self, kind: Kind, level: Level, key: &str) -> Finding {
+        blank_finding(self.target, self.sample.taken, kind, level, key)
+    }
+
+    pub fn shown(&self, session: &Session) -> report::Session {
+        report::Session::new(
+            self.target,
+            session,
+            self.graph.waiter(&session.id).map(|waiter| waiter.seconds),
+        )
+    }
+
+    pub fn culprits<'s>(
+        &self,
+        sessions: impl IntoIterator<Item = &'s Session>,
+    ) -> Vec<report::Session> {
+        sessions
+            .into_iter()
+            .take(MOST_CULPRITS)
+            .map(|session| self.shown(session))
+            .collect()
+    }
+
+    pub fn advisor(&self) -> Advisor<'_> {
+        Advisor {
+            target: self.target,
+            server: &self.sample.server,
+        }
+    }
+
+    pub fn engine(&self) -> Engine {
+        self.sample.server.flavor.engine()
+    }
+
+    pub fn elapsed_seconds(&self) -> Option<f64> {
+        self.previous
+            .map(|previous| self.sample.taken.seconds_since(previous.taken))
+    }
+
+    pub fn lock_wait_seconds(&self) -> f64 {
+        self.target.thresholds.lock_wait.as_secs_f64()
+    }
+}
+
+pub fn blank_finding(target: &Target, now: Moment, kind: Kind, level: Level, key: &str) -> Finding {
+    let separator = if key.is_empty() { "" } else { ":" };
+    Finding {
+        id: format!("{}:{kind}{separator}{key}", target.name),
+        target: target.name.clone(),
+        kind,
+        cause: None,
+        level,
+        since: now.wall,
+        summary: String::new(),
+        object: None,
+        culprits: Vec::new(),
+        evidence: serde_json::json!({}),
+        remedy: String::new(),
+        actions: Vec::new(),
+    }
+}

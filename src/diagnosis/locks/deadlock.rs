@@ -1,0 +1,232 @@
+//! `deadlock`: the server rolled a transaction back. Recurrences of one shape are one finding.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use super::deadlock_cause::{Classification, DeadlockCause, classify};
+use crate::diagnosis::{Diagnosis, EVENT_SECONDS, Scene, Signal};
+use crate::human;
+use crate::report::{self, Cause, Finding, Kind, Level};
+use crate::sample::deadlock_report::Party;
+use crate::sample::{DeadlockReport, Engine, Layer, Moment, Session, SessionId, SessionState};
+
+const MOST_SHAPES: usize = 20;
+
+#[derive(Default)]
+pub struct Deadlock {
+    /// The count and the report's fingerprint at the latest poll that could read them.
+    latest: Option<(u64, Option<u64>)>,
+    /// By shape; `None` for deadlocks that were only counted.
+    events: BTreeMap<Option<u64>, Event>,
+}
+
+struct Event {
+    latest: Moment,
+    /// All that the server counted in the polls that showed this shape.
+    deadlocks: u64,
+    reports: u64,
+    account: Option<Account>,
+}
+
+struct Account {
+    report: Arc<DeadlockReport>,
+    classification: Classification,
+    parties: Vec<report::Session>,
+}
+
+impl Signal for Deadlock {
+    fn observe(&mut self, scene: &Scene<'_>, out: &mut Diagnosis<'_>) {
+        let (now, deadlocks) = (scene.sample.taken, &scene.sample.deadlocks);
+        self.events
+            .retain(|_, event| now.seconds_since(event.latest) < EVENT_SECONDS);
+        let fingerprint = deadlocks
+            .latest_report
+            .as_ref()
+            .map(|report| report.fingerprint);
+        // What the first poll finds is from before our time.
+        if let Some(total) = deadlocks.total
+            && let Some((earlier_total, earlier_fingerprint)) =
+                self.latest.replace((total, fingerprint))
+        {
+            let counted = total.saturating_sub(earlier_total);
+            let report = deadlocks
+                .latest_report
+                .as_ref()
+                .filter(|_| fingerprint != earlier_fingerprint);
+            // A report read just after its count was taken is counted a poll later.
+            let is_late_count = report.is_none() && fingerprint.is_some();
+            if (counted > 0 && !is_late_count) || report.is_some() {
+                self.record(
+                    now,
+                    counted.max(1),
+                    report.map(|report| account(scene, report)),
+                );
+            }
+        }
+        let mut events: Vec<_> = self.events.iter().collect();
+        events.sort_by_key(|(_, event)| std::cmp::Reverse(event.deadlocks));
+        out.findings.extend(
+            events
+                .into_iter()
+                .map(|(shape, event)| finding(scene, *shape, event)),
+        );
+    }
+}
+
+impl Deadlock {
+    fn record(&mut self, now: Moment, counted: u64, account: Option<Account>) {
+        let has_room = self.events.len() < MOST_SHAPES;
+        let account = account.filter(|account| {
+            has_room
+                || self
+                    .events
+                    .contains_key(&Some(account.classification.shape))
+        });
+        let shape = account.as_ref().map(|account| account.classification.shape);
+        let (deadlocks, reports) = self
+            .events
+            .get(&shape)
+            .map_or((0, 0), |event| (event.deadlocks, event.reports));
+        let event = Event {
+            latest: now,
+            deadlocks: deadlocks.saturating_add(counted),
+            reports: reports + u64::from(account.is_some()),
+            account,
+        };
+        self.events.insert(shape, event);
+    }
+}
+
+fn account(scene: &Scene<'_>, report: &Arc<DeadlockReport>) -> Account {
+    // As it was in the deadlock, with the names that only a live session can give.
+    let party = |party: &Party| {
+        let id = SessionId::Connection(party.connection_id?);
+        let live = scene
+            .previous
+            .into_iter()
+            .chain([scene.sample])
+            .filter_map(|sample| sample.sessions.get(&id))
+            .next_back();
+        let session = Session {
+            user: party.user.as_deref().unwrap_or_default().into(),
+            host: party.host.as_deref().unwrap_or_default().into(),
+            application: live
+                .map(|live| live.application.clone())
+                .unwrap_or_default(),
+            database: live.map(|live| live.database.clone()).unwrap_or_default(),
+            statement: party.statement.clone(),
+            ..Session::new(id, SessionState::Waiting)
+        };
+        Some(report::Session {
+            transaction_seconds: party.active_seconds.map(|seconds| seconds as f64),
+            ..report::Session::new(scene.target, &session, None)
+        })
+    };
+    Account {
+        report: Arc::clone(report),
+        classification: classify(report),
+        parties: report.parties.iter().filter_map(party).collect(),
+    }
+}
+
+fn finding(scene: &Scene<'_>, shape: Option<u64>, event: &Event) -> Finding {
+    let key = shape
+        .map(|shape| format!("{shape:016x}"))
+        .unwrap_or_default();
+    let blank = scene.finding(Kind::Deadlock, Level::Warning, &key);
+    let count = human::count(event.deadlocks, "deadlock");
+    let ago = human::duration(scene.sample.taken.seconds_since(event.latest));
+    let Some(Account {
+        report,
+        classification,
+        parties,
+    }) = &event.account
+    else {
+        let place = if scene.engine() == Engine::Postgres {
+            "The server's log has the statements"
+        } else {
+            "SHOW ENGINE INNODB STATUS has the latest"
+        };
+        return Finding {
+            summary: format!("The server has broken {count}, the latest {ago} ago."),
+            evidence: json!({ "deadlocks": event.deadlocks }),
+            remedy: format!(
+                "{place}. Take locks in one order everywhere, and retry a transaction that is rolled back."
+            ),
+            ..blank
+        };
+    };
+    let (cause, remedy) = cause_and_remedy(classification.cause);
+    let alternative = classification.alternative.map(cause_and_remedy);
+    Finding {
+        cause: Some(cause),
+        summary: format!(
+            "The server has broken {count}{}, the latest {ago} ago between sessions {}.",
+            classification
+                .table
+                .as_ref()
+                .map(|table| format!(" on {table}"))
+                .unwrap_or_default(),
+            human::list(
+                parties
+                    .iter()
+                    .map(|party| format!("{} ({})", party.id, party.who())),
+                4
+            ),
+        ),
+        object: classification.table.clone(),
+        culprits: parties.clone(),
+        evidence: json!({
+            "layer": Layer::Row,
+            "deadlocks": event.deadlocks,
+            "reports_of_this_shape": event.reports,
+            "explanation": classification.explanation,
+            "alternative_cause": alternative.map(|(cause, _)| cause),
+            "victim": report.victim().and_then(|victim| victim.connection_id).map(|id| id.to_string()),
+            "transactions": report.parties.iter().map(locks_of).collect::<Vec<_>>(),
+        }),
+        remedy: match alternative {
+            Some((cause, other)) => format!(
+                "{} {remedy} The same locks can mean {cause}: {other}",
+                classification.explanation
+            ),
+            None => format!("{} {remedy}", classification.explanation),
+        },
+        ..blank
+    }
+}
+
+fn locks_of(party: &Party) -> Value {
+    json!({
+        "id": party.connection_id.map(|id| id.to_string()),
+        "holds": party.holds.iter().map(ToString::to_string).collect::<Vec<_>>(),
+        "waits_for": party.waits_for.as_ref().map(ToString::to_string),
+    })
+}
+
+fn cause_and_remedy(cause: DeadlockCause) -> (Cause, &'static str) {
+    match cause {
+        DeadlockCause::GapInsert => (
+            Cause::GapInsert,
+            "Use one INSERT ... ON DUPLICATE KEY UPDATE or INSERT IGNORE, or check for the key without a lock; a shared lock still deadlocks.",
+        ),
+        DeadlockCause::LockUpgrade => (
+            Cause::LockUpgrade,
+            "Update the parent row before inserting its children, or lock it FOR UPDATE first.",
+        ),
+        DeadlockCause::DuplicateKey => (
+            Cause::DuplicateKey,
+            "Use INSERT ... ON DUPLICATE KEY UPDATE, and retry.",
+        ),
+        DeadlockCause::LockOrder => (
+            Cause::LockOrder,
+            "Change rows in one order everywhere, such as by primary key.",
+        ),
+        DeadlockCause::Unknown => (
+            Cause::Unknown,
+            "Compare the locks in the evidence, keep transactions short, and retry.",
+        ),
+    }
+}

@@ -1,0 +1,13 @@
+//! Who waits for whom, and deadlocks.
+
+pub mod blocking_ddl;
+pub mod cycle;
+pub mod deadlock;
+pub mod deadlock_cause;
+pub mod measures;
+pub mod metadata_deadlock;
+pub mod metadata_deadlock_risk;
+pub mod queue;
+pub mod wait_clock;
+pub mod wait_graph;
+pub mod wide_lock;

@@ -1,0 +1,43 @@
+//! How long each wait has lasted, where the server times only the statement.
+
+use std::collections::HashMap;
+
+use crate::sample::{Layer, Sample, SessionId, Wait, WaitAge};
+
+#[derive(Default)]
+pub struct WaitClock {
+    seconds_at_previous: HashMap<(SessionId, Layer), f64>,
+}
+
+impl WaitClock {
+    /// The seconds of each of the sample's waits. One that the previous poll did not see began after it,
+    /// so an ALTER that worked for an hour has not waited for an hour.
+    pub fn time(&mut self, sample: &Sample, previous: Option<&Sample>) -> Vec<f64> {
+        let key = |wait: &Wait| (wait.waiter.clone(), wait.layer);
+        let time = |wait: &Wait| match wait.age {
+            WaitAge::Seconds(seconds) => seconds,
+            WaitAge::AtMostSeconds(bound) => {
+                let earlier = self.seconds_at_previous.get(&key(wait)).copied();
+                let watched = previous.filter(|previous| {
+                    earlier.is_some() || previous.coverage.sees(wait.layer.collector())
+                });
+                let observed = watched.map(|previous| {
+                    earlier.unwrap_or(0.0) + sample.taken.seconds_since(previous.taken)
+                });
+                let statement = sample
+                    .sessions
+                    .get(&wait.waiter)
+                    .and_then(|session| session.statement_seconds);
+                observed.into_iter().chain(statement).fold(bound, f64::min)
+            }
+        };
+        let seconds: Vec<f64> = sample.waits.iter().map(time).collect();
+        self.seconds_at_previous = sample
+            .waits
+            .iter()
+            .map(key)
+            .zip(seconds.iter().copied())
+            .collect();
+        seconds
+    }
+}

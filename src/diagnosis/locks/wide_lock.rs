@@ -1,0 +1,123 @@
+//! `wide_lock`: a root that has locked far more rows of a table than it has changed there.
+
+use std::collections::BTreeSet;
+
+use serde_json::json;
+
+use super::wait_graph::Root;
+use crate::diagnosis::{Diagnosis, Scene};
+use crate::human;
+use crate::report::{Cause, Finding, Kind, Level};
+use crate::sample::{Layer, Session};
+use crate::sql_text::Verb;
+
+const MANY_ROWS_LOCKED: u64 = 1000;
+/// An indexed write locks up to two entries for each row that it changes, and one for each page.
+const LOCKED_PER_CHANGED: u64 = 10;
+const MANY_CHILD_ROWS: u64 = 500;
+
+pub fn observe(scene: &Scene<'_>, out: &mut Diagnosis<'_>) {
+    for root in &scene.graph.roots {
+        let Some((locked, modified)) = root
+            .session
+            .transaction
+            .as_ref()
+            .and_then(|it| it.rows_locked.zip(it.rows_modified))
+        else {
+            continue;
+        };
+        let overdue = scene.graph.direct_waiters(root).filter(|waiter| {
+            waiter.wait.layer == Layer::Row && waiter.seconds >= scene.lock_wait_seconds()
+        });
+        let tables: BTreeSet<&str> = overdue.map(|waiter| waiter.wait.object.as_str()).collect();
+        out.findings.extend(
+            tables
+                .into_iter()
+                .filter_map(|table| finding(scene, root, table, locked, modified)),
+        );
+    }
+}
+
+fn finding(
+    scene: &Scene<'_>,
+    root: &Root<'_>,
+    table: &str,
+    locked: u64,
+    modified: u64,
+) -> Option<Finding> {
+    let session = root.session;
+    let writes_here = writes_to(session, table);
+    let child = scene
+        .sample
+        .foreign_keys
+        .iter()
+        .find(|key| key.parent == table && writes_to(session, &key.child) == Some(true));
+    let has_written = modified > 0
+        || statements(session).any(|text| matches!(text.verb(), Verb::Update | Verb::Delete));
+    let culprit = scene.shown(session);
+    let who = human::capitalized(&culprit.introduced());
+    let (cause, summary, remedy) = match child {
+        Some(key) if modified >= MANY_CHILD_ROWS && writes_here == Some(false) => (
+            Cause::ForeignKey,
+            format!(
+                "{who} has written {modified} rows, and the foreign key of {} keeps their parents in {table} locked.",
+                key.child
+            ),
+            "Write children in batches of about 100 and commit each one. Every child row holds a shared lock on its parent until the commit.",
+        ),
+        _ if has_written
+            && writes_here != Some(false)
+            && locked >= MANY_ROWS_LOCKED.max(modified.saturating_mul(LOCKED_PER_CHANGED)) =>
+        {
+            (
+                Cause::UnindexedWrite,
+                format!(
+                    "{who} has locked {locked} rows to change {modified}, so it probably wrote to {table} with no usable index."
+                ),
+                "Index the columns of the statement's WHERE clause: InnoDB locks every row that a write scans. READ COMMITTED releases the \
+             rows that do not match. A large SELECT ... FOR UPDATE in the same transaction looks the same.",
+            )
+        }
+        _ => return None,
+    };
+    Some(Finding {
+        cause: Some(cause),
+        summary,
+        object: Some(table.to_owned()),
+        culprits: vec![culprit],
+        evidence: json!({
+            "layer": Layer::Row,
+            "rows_locked": locked,
+            "rows_modified": modified,
+            "child_table": child.filter(|_| cause == Cause::ForeignKey).map(|key| &key.child),
+            "waiters": root.waiters.len(),
+        }),
+        remedy: remedy.to_owned(),
+        actions: scene.advisor().end(session),
+        ..scene.finding(
+            Kind::WideLock,
+            Level::Warning,
+            &format!("{table}:{}", session.id),
+        )
+    })
+}
+
+fn statements(session: &Session) -> impl Iterator<Item = &crate::sql_text::StatementText> {
+    session.lock_statement.iter().chain(&session.statement)
+}
+
+/// By its table locks, or failing those by its last statement.
+fn writes_to(session: &Session, table: &str) -> Option<bool> {
+    match &session.table_locks {
+        Some(locks) => Some(
+            locks
+                .iter()
+                .any(|lock| lock.table == table && lock.mode.is_for_writing()),
+        ),
+        None => {
+            let write = statements(session)
+                .find(|text| matches!(text.verb(), Verb::Insert | Verb::Update | Verb::Delete))?;
+            Some(write.mentions(table.split_once('.')?.1))
+        }
+    }
+}

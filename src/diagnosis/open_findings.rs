@@ -1,0 +1,77 @@
+//! Keeps each finding's `since` from poll to poll, and bounds how many there are.
+
+use std::collections::{BTreeMap, HashMap};
+use std::time::SystemTime;
+
+use super::context::MOST_CULPRITS;
+use crate::report::{Finding, Kind, OTHER};
+
+const MOST_OF_A_KIND: usize = 20;
+
+#[derive(Default)]
+pub struct OpenFindings {
+    since: HashMap<String, SystemTime>,
+}
+
+impl OpenFindings {
+    /// Whatever is not among `findings` has closed. They come back worst first.
+    pub fn replace(&mut self, findings: Vec<Finding>) -> Vec<Finding> {
+        let mut by_kind: BTreeMap<Kind, Vec<Finding>> = BTreeMap::new();
+        for finding in findings {
+            by_kind.entry(finding.kind).or_default().push(finding);
+        }
+        let mut findings: Vec<Finding> = by_kind.into_values().flat_map(bounded).collect();
+        findings.sort_by_key(Finding::worst_first);
+        for finding in &mut findings {
+            finding.since = self
+                .since
+                .get(&finding.id)
+                .copied()
+                .unwrap_or(finding.since);
+        }
+        self.since = findings
+            .iter()
+            .map(|finding| (finding.id.clone(), finding.since))
+            .collect();
+        findings
+    }
+
+    /// Losing contact closes nothing: what is still there afterwards keeps its age.
+    pub fn suspend(&mut self, target_down: Finding) -> Finding {
+        Finding {
+            since: *self
+                .since
+                .entry(target_down.id.clone())
+                .or_insert(target_down.since),
+            ..target_down
+        }
+    }
+}
+
+/// Folds the least of one kind's findings into a single one.
+fn bounded(mut findings: Vec<Finding>) -> Vec<Finding> {
+    if findings.len() > MOST_OF_A_KIND + 1 {
+        findings.sort_by_key(Finding::worst_first);
+        let rest = findings.split_off(MOST_OF_A_KIND);
+        findings.extend(rest.first().map(|worst| {
+            Finding {
+                id: format!("{}:{}:{OTHER}", worst.target, worst.kind),
+                summary: format!(
+                    "{} more findings of this kind are folded into this one; the worst: {}",
+                    rest.len(),
+                    worst.summary
+                ),
+                object: worst.object.as_ref().map(|_| OTHER.to_owned()),
+                culprits: rest
+                    .iter()
+                    .filter_map(|finding| finding.culprits.first())
+                    .take(MOST_CULPRITS)
+                    .cloned()
+                    .collect(),
+                evidence: serde_json::json!({ "folded_findings": rest.len() }),
+                ..worst.clone()
+            }
+        }));
+    }
+    findings
+}

@@ -1,0 +1,285 @@
+//! `pooler_queue`: clients wait long for a server connection, and who holds those.
+
+use std::collections::BTreeSet;
+
+use serde_json::json;
+
+use super::backends::{self, PoolerView};
+use crate::diagnosis::advice::{Advisor, MOST_ENDED};
+use crate::diagnosis::context::MOST_CULPRITS;
+use crate::diagnosis::{Diagnosis, Scene};
+use crate::human;
+use crate::report::{self, Action, Client, Finding, Kind, Level, Report};
+use crate::sample::{PoolMode, PooledServer, PoolerPool, Sample, Session, SessionId, SessionState};
+
+/// A wait of this many times `lock_wait` is critical.
+const CRITICAL_WAITS: f64 = 5.0;
+
+pub fn observe(scene: &Scene<'_>, out: &mut Diagnosis<'_>) {
+    let Some(pooler) = &scene.sample.pooler else {
+        return;
+    };
+    let view = PoolerView {
+        name: &scene.target.name,
+        sample: scene.sample,
+        pooler,
+    };
+    for pool in &pooler.pools {
+        let client = Client {
+            database: pool.database.clone(),
+            user: pool.user.clone(),
+            application: String::new(),
+        };
+        let settings = &pooler.settings;
+        let limit = settings
+            .database(&pool.database)
+            .map(|database| settings.pool_limit(database, &pool.user));
+        if pool.clients_waiting > 0 && pool.wait_max_seconds >= scene.lock_wait_seconds() {
+            out.findings.push(finding(
+                scene,
+                view,
+                pool,
+                limit,
+                client.key().trim_end_matches(':'),
+            ));
+        }
+        let Client { database, user, .. } = out.labels.client(client);
+        let sum = out
+            .measures
+            .connections
+            .pooler_pools
+            .entry((database, user))
+            .or_default();
+        sum.clients_active = sum.clients_active.saturating_add(pool.clients_active);
+        sum.clients_waiting = sum.clients_waiting.saturating_add(pool.clients_waiting);
+        sum.servers_active = sum.servers_active.saturating_add(pool.servers_active);
+        sum.servers_spare = sum.servers_spare.saturating_add(pool.servers_spare);
+        sum.wait_max_seconds = sum.wait_max_seconds.max(pool.wait_max_seconds);
+        sum.servers_limit = limit.map(|limit| limit.saturating_add(sum.servers_limit.unwrap_or(0)));
+    }
+}
+
+/// A session on a server of the cluster.
+struct Holder<'a> {
+    report: &'a Report,
+    sample: &'a Sample,
+    session: Session,
+    /// It holds none of the pool's connections, but those who do wait for its lock.
+    is_lock_root: bool,
+}
+
+impl Holder<'_> {
+    fn held_seconds(&self) -> f64 {
+        self.session
+            .transaction_seconds()
+            .or(self.session.idle_seconds)
+            .unwrap_or(0.0)
+    }
+
+    fn shown(&self) -> report::Session {
+        let id = self.session.id.to_string();
+        let in_graph = self
+            .report
+            .locks
+            .sessions
+            .iter()
+            .find(|shown| shown.id == id);
+        report::Session::new(
+            &self.report.target,
+            &self.session,
+            in_graph.and_then(|shown| shown.wait_seconds),
+        )
+    }
+
+    fn end(&self) -> Vec<Action> {
+        let advisor = Advisor {
+            target: &self.report.target,
+            server: &self.sample.server,
+        };
+        advisor.end(&self.session)
+    }
+}
+
+/// The pool's own busy connections. If it has none, a limit that it shares with other pools is the cause.
+fn busy_connections<'a>(view: PoolerView<'a>, pool: &PoolerPool) -> Vec<&'a PooledServer> {
+    let busy = |wanted: &dyn Fn(&PooledServer) -> bool| -> Vec<&PooledServer> {
+        let servers = view.pooler.servers.iter();
+        servers
+            .filter(|server| server.client.is_some() && wanted(server))
+            .collect()
+    };
+    let own = busy(&|server| server.database == pool.database && server.user == pool.user);
+    if !own.is_empty() {
+        return own;
+    }
+    let settings = &view.pooler.settings;
+    let shares_database = settings
+        .database(&pool.database)
+        .is_some_and(|database| database.connection_limit.is_some());
+    let shares_user = settings.user_limit(&pool.user).is_some();
+    busy(&|server| {
+        shares_database && server.database == pool.database
+            || shares_user && server.user == pool.user
+    })
+}
+
+/// Those that wait for no one first, and among them whoever has held on longest.
+fn holders<'a>(
+    scene: &Scene<'a>,
+    view: PoolerView<'_>,
+    connections: &[&PooledServer],
+) -> Vec<Holder<'a>> {
+    let is_only_server = backends::servers(scene.peers).count() == 1;
+    let mut holders = Vec::new();
+    for report in backends::servers(scene.peers) {
+        let Ok(sample) = report.sample.as_deref() else {
+            continue;
+        };
+        let holder = |session, is_lock_root| Holder {
+            report,
+            sample,
+            session,
+            is_lock_root,
+        };
+        let mut ids = BTreeSet::new();
+        for connection in connections {
+            if let Some(backend) = view.backend(connection, sample, is_only_server) {
+                ids.insert(&backend.id);
+                let pooled = Some(Box::new(view.route(connection, backend, sample)));
+                holders.push(holder(
+                    Session {
+                        pooled,
+                        ..backend.clone()
+                    },
+                    false,
+                ));
+            }
+        }
+        holders.extend(outside_roots(sample, ids).map(|root| holder(root.clone(), true)));
+    }
+    let waits = |holder: &Holder<'_>| holder.session.state == SessionState::Waiting;
+    holders.sort_by(|a, b| {
+        waits(a)
+            .cmp(&waits(b))
+            .then(b.held_seconds().total_cmp(&a.held_seconds()))
+    });
+    holders
+}
+
+/// The ends of the lock chains that begin at `inside` and lead out of it.
+fn outside_roots<'a>(
+    sample: &'a Sample,
+    inside: BTreeSet<&'a SessionId>,
+) -> impl Iterator<Item = &'a Session> {
+    let mut reached = inside.clone();
+    loop {
+        let known = reached.len();
+        for wait in &sample.waits {
+            if reached.contains(&wait.waiter) {
+                reached.extend(wait.blockers.iter().map(|blocker| &blocker.id));
+            }
+        }
+        if reached.len() == known {
+            break;
+        }
+    }
+    reached
+        .into_iter()
+        .filter(move |id| !inside.contains(id))
+        .filter_map(|id| sample.sessions.get(id))
+        .filter(|session| session.state != SessionState::Waiting)
+}
+
+fn finding(
+    scene: &Scene<'_>,
+    view: PoolerView<'_>,
+    pool: &PoolerPool,
+    limit: Option<u64>,
+    key: &str,
+) -> Finding {
+    let connections = busy_connections(view, pool);
+    let holders = holders(scene, view, &connections);
+    let is_overdue = |holder: &&Holder<'_>| holder.held_seconds() >= scene.lock_wait_seconds();
+    let mut culprits: Vec<report::Session> = holders
+        .iter()
+        .take(MOST_CULPRITS)
+        .map(Holder::shown)
+        .collect();
+    if culprits.is_empty() {
+        let clients = connections
+            .iter()
+            .filter_map(|connection| scene.sample.sessions.get(connection.client.as_ref()?));
+        culprits = scene.culprits(clients);
+    }
+    let (why, remedy) = match (holders.first(), culprits.first()) {
+        (Some(holder), Some(shown)) if is_overdue(&holder) => (
+            format!(
+                "{} {} on {}",
+                if holder.is_lock_root {
+                    "those in use wait for a lock of"
+                } else {
+                    "one is held by"
+                },
+                shown.introduced(),
+                shown.target
+            ),
+            if pool.mode == PoolMode::Session {
+                "In session mode a client keeps its server connection until it leaves. Use transaction mode, or have idle clients disconnect."
+            } else {
+                "Server connections are held too long. End the holder, and keep calls to other services out of transactions. \
+                 A larger pool would only move the queue into the server."
+            },
+        ),
+        (Some(_), _) => (
+            "no one holds one for long, so there is more work than the pool can carry".to_owned(),
+            "Make the transactions quicker. Raise pool_size only if the server has processors and disks to spare.",
+        ),
+        (None, Some(client)) => (
+            format!("one is held by a client of {}", client.who()),
+            "To learn which transaction it is, watch the server too, and give both targets the same `cluster`.",
+        ),
+        (None, None) => (
+            "the pooler has none in use".to_owned(),
+            "The database is paused, or the pooler cannot log in to the server. Its log says which.",
+        ),
+    };
+    let level = if pool.wait_max_seconds >= scene.lock_wait_seconds() * CRITICAL_WAITS {
+        Level::Critical
+    } else {
+        Level::Warning
+    };
+    Finding {
+        summary: format!(
+            "{} of {} {} waited up to {} for a server connection to {}; {why}.",
+            human::count(pool.clients_waiting, "client"),
+            pool.user,
+            if pool.clients_waiting == 1 {
+                "has"
+            } else {
+                "have"
+            },
+            human::duration(pool.wait_max_seconds),
+            pool.database,
+        ),
+        object: Some(pool.database.clone()),
+        culprits,
+        evidence: json!({
+            "database": pool.database,
+            "user": pool.user,
+            "pool_mode": <&str>::from(pool.mode),
+            "clients_waiting": pool.clients_waiting,
+            "wait_max_seconds": human::to_milliseconds(pool.wait_max_seconds),
+            "servers_active": pool.servers_active,
+            "servers_limit": limit,
+        }),
+        remedy: remedy.to_owned(),
+        actions: holders
+            .iter()
+            .filter(is_overdue)
+            .filter(|holder| holder.session.state != SessionState::Waiting)
+            .take(MOST_ENDED)
+            .flat_map(Holder::end)
+            .collect(),
+        ..scene.finding(Kind::PoolerQueue, level, key)
+    }
+}

@@ -1,0 +1,143 @@
+//! `pooled_session_state`: a backend that changes hands with each transaction keeps what one client left on it.
+
+use std::collections::BTreeMap;
+
+use serde_json::json;
+
+use crate::diagnosis::advice::MOST_ENDED;
+use crate::diagnosis::{Diagnosis, Scene};
+use crate::human;
+use crate::quote::postgres_literal;
+use crate::report::{Action, Cause, Finding, Kind, Level};
+use crate::sample::{LeftoverKind, PoolMode, Session};
+
+/// Of one cause.
+#[derive(Default)]
+struct Remains<'a> {
+    backends: Vec<&'a Session>,
+    keys: Vec<&'a str>,
+}
+
+pub fn observe(scene: &Scene<'_>, out: &mut Diagnosis<'_>) {
+    let mut by_kind: BTreeMap<LeftoverKind, Remains<'_>> = BTreeMap::new();
+    for leftover in scene.sample.survey.leftovers.iter() {
+        let backend = scene
+            .sample
+            .sessions
+            .get(&leftover.session)
+            .filter(|backend| {
+                backend.started.as_deref() == Some(&leftover.started)
+                    && backend
+                        .pooled
+                        .as_ref()
+                        .is_some_and(|pooled| pooled.mode != PoolMode::Session)
+            });
+        let Some(backend) = backend else { continue };
+        let (kind, key) = match &leftover.kind {
+            LeftoverKind::AdvisoryLock(key) => (
+                LeftoverKind::AdvisoryLock(String::new()),
+                Some(key.as_str()),
+            ),
+            kind => (kind.clone(), None),
+        };
+        let remains = by_kind.entry(kind).or_default();
+        remains.keys.extend(key);
+        if !remains.backends.iter().any(|known| known.id == backend.id) {
+            remains.backends.push(backend);
+        }
+    }
+    out.findings.extend(
+        by_kind
+            .iter()
+            .filter_map(|(kind, remains)| finding(scene, kind, remains)),
+    );
+}
+
+fn finding(scene: &Scene<'_>, kind: &LeftoverKind, remains: &Remains<'_>) -> Option<Finding> {
+    let first = remains.backends.first()?;
+    let pooler = &first.pooled.as_ref()?.pooler;
+    let (cause, what, cure) = match kind {
+        LeftoverKind::AdvisoryLock(_) => (
+            Cause::AdvisoryLock,
+            "a session-level advisory lock",
+            "Every client that gets this backend holds the lock too, and its owner may never get back to release it. \
+             Use pg_advisory_xact_lock. The application shown is the backend's latest client, which need not be the one that took it",
+        ),
+        LeftoverKind::Set => (
+            Cause::Set,
+            "a setting",
+            "Use SET LOCAL, or ALTER ROLE ... SET",
+        ),
+        LeftoverKind::Listen => (
+            Cause::Listen,
+            "a LISTEN",
+            "Its notifications are lost or reach another client",
+        ),
+        LeftoverKind::TemporaryTable => (
+            Cause::TemporaryTable,
+            "a temporary table",
+            "Create it with ON COMMIT DROP",
+        ),
+        LeftoverKind::HeldCursor => (
+            Cause::HeldCursor,
+            "a held cursor",
+            "Keep the cursor inside one transaction",
+        ),
+        LeftoverKind::PreparedStatement => (
+            Cause::PreparedStatement,
+            "a prepared statement",
+            "Prepare through the driver, not with PREPARE, and set max_prepared_statements (PgBouncer 1.21 and later)",
+        ),
+    };
+    let is_certain = cause == Cause::AdvisoryLock;
+    let (level, claim) = if is_certain {
+        (
+            Level::Warning,
+            format!("keeps {what} ({})", human::list(&remains.keys, 3)),
+        )
+    } else {
+        (Level::Info, format!("probably keeps {what}"))
+    };
+    Some(Finding {
+        cause: Some(cause),
+        summary: format!(
+            "Session {}, which {pooler} lends to another client for each transaction, {claim}{}.",
+            first.id,
+            match remains.backends.len() - 1 {
+                0 => String::new(),
+                more => format!("; {} like it", human::count(more, "more session")),
+            }
+        ),
+        culprits: scene.culprits(remains.backends.iter().copied()),
+        evidence: json!({
+            "pooler": pooler,
+            "certain": is_certain,
+            "sessions": remains.backends.len(),
+            "advisory_keys": remains.keys.iter().take(20).collect::<Vec<_>>(),
+        }),
+        remedy: format!("{cure}. Give clients that need session state a pool in session mode."),
+        actions: remains
+            .backends
+            .iter()
+            .filter(|_| is_certain)
+            .take(MOST_ENDED)
+            .filter_map(|backend| release(scene, backend))
+            .collect(),
+        ..scene.finding(Kind::PooledSessionState, level, &cause.to_string())
+    })
+}
+
+/// The backend may be serving anyone by the time this is run, so the statement looks again.
+fn release(scene: &Scene<'_>, backend: &Session) -> Option<Action> {
+    let (pid, started) = (
+        backend.id.connection()?,
+        postgres_literal(backend.started.as_ref()?),
+    );
+    Some(scene.advisor().action(
+        format!(
+            "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE pid = {pid} AND backend_start = {started} \
+             AND state = 'idle' AND pid IN (SELECT pid FROM pg_locks WHERE locktype = 'advisory');"
+        ),
+        format!("Ends session {pid} if it is idle and still has the lock, which releases it. The pooler opens another."),
+    ))
+}

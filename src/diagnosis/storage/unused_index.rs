@@ -1,0 +1,243 @@
+//! `unused_index`: indexes that no member of the cluster reads, and those that another index covers.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde_json::json;
+
+use crate::diagnosis::cluster::{Member, other_servers};
+use crate::diagnosis::{Diagnosis, Scene, Signal};
+use crate::human;
+use crate::report::{Finding, Kind, Level};
+use crate::sample::{Engine, Index, IndexedTable, Role, TableName};
+
+const MOST_TABLES: usize = 10;
+
+type Tables = Arc<BTreeMap<TableName, IndexedTable>>;
+
+/// Works only when a member has read its indexes anew, and repeats its findings in between.
+#[derive(Default)]
+pub struct UnusedIndex {
+    /// Ours first.
+    readings: Vec<Tables>,
+    sees_every_reader: bool,
+    findings: Vec<Finding>,
+}
+
+/// An index as the whole cluster uses it.
+struct Verdict<'a> {
+    index: &'a Index,
+    is_read: bool,
+    observed_seconds: f64,
+    covered_by: Option<&'a str>,
+}
+
+impl Signal for UnusedIndex {
+    fn observe(&mut self, scene: &Scene<'_>, out: &mut Diagnosis<'_>) {
+        // Indexes are dropped on the primary. A member that is down may be the one that reads them.
+        let peers: Option<Vec<Member<'_>>> = other_servers(scene).map(Member::of).collect();
+        let Some(peers) = peers.filter(|_| scene.sample.server.role == Role::Primary) else {
+            return;
+        };
+        let members = std::iter::once(Member::own(scene)).chain(peers);
+        let readings: Vec<Tables> = members
+            .map(|member| Arc::clone(&member.sample.survey.indexes))
+            .collect();
+        let sees_every_reader = out.measures.unwatched_readers.is_empty();
+        let is_same = readings
+            .iter()
+            .map(Arc::as_ptr)
+            .eq(self.readings.iter().map(Arc::as_ptr));
+        if !is_same || sees_every_reader != self.sees_every_reader {
+            (self.readings, self.sees_every_reader) = (readings, sees_every_reader);
+            self.findings = self.judge(scene);
+        }
+        out.findings.extend(self.findings.iter().cloned());
+    }
+}
+
+impl UnusedIndex {
+    /// One finding for each table, the most wasteful first.
+    fn judge(&self, scene: &Scene<'_>) -> Vec<Finding> {
+        let own = self
+            .readings
+            .first()
+            .into_iter()
+            .flat_map(|tables| tables.keys());
+        let mut tables: Vec<(&TableName, Vec<Verdict<'_>>)> = own
+            .filter_map(|name| {
+                let copies = self.readings.iter().map(|tables| tables.get(name));
+                Some((name, verdicts(&copies.collect::<Option<Vec<_>>>()?)?))
+            })
+            .collect();
+        tables.sort_by_key(|(_, verdicts)| Reverse(size_bytes(verdicts)));
+        tables
+            .iter()
+            .filter_map(|(name, verdicts)| self.finding(scene, name, verdicts))
+            .take(MOST_TABLES)
+            .collect()
+    }
+
+    fn finding(
+        &self,
+        scene: &Scene<'_>,
+        name: &TableName,
+        verdicts: &[Verdict<'_>],
+    ) -> Option<Finding> {
+        let object = format!("{}.{}", name.schema, name.table);
+        let observed_seconds = verdicts
+            .iter()
+            .map(|verdict| verdict.observed_seconds)
+            .reduce(f64::min)?;
+        let least_seconds = scene.target.thresholds.unused_index.as_secs_f64();
+        let may_drop = |verdict: &&Verdict<'_>| {
+            self.sees_every_reader && !verdict.is_read && verdict.observed_seconds >= least_seconds
+        };
+        let indexes = verdicts.iter().map(|verdict| {
+            json!({
+                "name": verdict.index.name,
+                "columns": verdict.index.columns,
+                "size_bytes": verdict.index.size_bytes,
+                "unused": !verdict.is_read,
+                "covered_by": verdict.covered_by,
+                "observed_seconds": verdict.observed_seconds.round(),
+            })
+        });
+        let database = Some(&name.database).filter(|database| !database.is_empty());
+        let key = database.map_or(object.clone(), |database| format!("{database}:{object}"));
+        Some(Finding {
+            summary: format!(
+                "{object}{} may not need {}, going by {} of counters from {}.",
+                database
+                    .map(|database| format!(" in {database}"))
+                    .unwrap_or_default(),
+                human::list(verdicts.iter().map(described), 3),
+                human::duration(observed_seconds),
+                human::count(self.readings.len(), "server"),
+            ),
+            evidence: json!({
+                "database": database,
+                "indexes": indexes.collect::<Vec<_>>(),
+                "size_bytes": size_bytes(verdicts),
+                "observed_seconds": observed_seconds.round(),
+                "servers": self.readings.len(),
+            }),
+            remedy: remedy(scene, least_seconds, self.sees_every_reader),
+            actions: scene.advisor().drop_indexes(
+                name,
+                verdicts
+                    .iter()
+                    .filter(may_drop)
+                    .map(|verdict| verdict.index),
+            ),
+            object: Some(object),
+            ..scene.finding(Kind::UnusedIndex, Level::Info, &key)
+        })
+    }
+}
+
+/// `copies` is one table on each member, ours first. Largest first; `None` if the table has seen no use at all.
+fn verdicts<'a>(copies: &[&'a IndexedTable]) -> Option<Vec<Verdict<'a>>> {
+    let own = copies
+        .first()
+        .filter(|_| copies.iter().any(|copy| copy.is_in_use))?;
+    let across_members = |index: &'a Index| {
+        let twins: Vec<&Index> = copies
+            .iter()
+            .map(|copy| copy.indexes.iter().find(|twin| twin.name == index.name))
+            .collect::<Option<_>>()?;
+        Some(Verdict {
+            index,
+            is_read: twins.iter().any(|twin| twin.is_read),
+            observed_seconds: twins
+                .iter()
+                .map(|twin| twin.observed_seconds)
+                .reduce(f64::min)?,
+            covered_by: None,
+        })
+    };
+    let all: Vec<Verdict<'a>> = own.indexes.iter().filter_map(across_members).collect();
+    let mut verdicts: Vec<Verdict<'a>> = all
+        .iter()
+        .filter(|verdict| !verdict.index.is_protected)
+        .map(|verdict| Verdict {
+            covered_by: all
+                .iter()
+                .filter(|other| covers(other, verdict))
+                .map(|other| other.index.name.as_str())
+                .min(),
+            ..*verdict
+        })
+        .filter(|verdict| !verdict.is_read || verdict.covered_by.is_some())
+        .collect();
+    verdicts.sort_by_key(|verdict| (Reverse(verdict.index.size_bytes), &verdict.index.name));
+    Some(verdicts)
+}
+
+/// An index in use is never redundant to one that is itself reported as unused, and of two twins only one is redundant.
+fn covers(wider: &Verdict<'_>, narrower: &Verdict<'_>) -> bool {
+    let (Some(long), Some(short)) = (&wider.index.ordering, &narrower.index.ordering) else {
+        return false;
+    };
+    let standing = |verdict: &Verdict<'_>| {
+        (
+            verdict.index.is_protected,
+            verdict.is_read,
+            Reverse(verdict.index.name.clone()),
+        )
+    };
+    let stays = wider.index.is_protected || wider.is_read || !narrower.is_read;
+    long.starts_with(short)
+        && stays
+        && (long.len() > short.len() || standing(wider) > standing(narrower))
+}
+
+fn size_bytes(verdicts: &[Verdict<'_>]) -> u64 {
+    let sizes = verdicts
+        .iter()
+        .filter_map(|verdict| verdict.index.size_bytes);
+    sizes.fold(0, u64::saturating_add)
+}
+
+/// `by_note (12 MB, never read)`.
+fn described(verdict: &Verdict<'_>) -> String {
+    let facts = [
+        verdict.index.size_bytes.map(human::bytes),
+        Some(
+            if verdict.is_read {
+                "in use"
+            } else {
+                "never read"
+            }
+            .to_owned(),
+        ),
+        verdict
+            .covered_by
+            .map(|wider| format!("covered by {wider}")),
+    ];
+    let facts: Vec<String> = facts.into_iter().flatten().collect();
+    format!("{} ({})", verdict.index.name, facts.join(", "))
+}
+
+fn remedy(scene: &Scene<'_>, least_seconds: f64, sees_every_reader: bool) -> String {
+    let withheld = if sees_every_reader {
+        format!(
+            "A DROP is offered only for one that nothing has read for {}.",
+            human::duration(least_seconds)
+        )
+    } else {
+        "No DROP is offered while an Aurora reader goes unwatched.".to_owned()
+    };
+    let uncounted = match scene.engine() {
+        Engine::Postgres => ", and that the index is as old as the counters",
+        _ if scene.sample.server.is_mysql_8_or_later() => {
+            ", and that no query names the index in a hint"
+        }
+        _ => ", and for hints and for lookups that find no row, which this server does not count",
+    };
+    format!(
+        "Each index slows writes and competes for the buffer pool. {withheld} Before dropping one, check for rare jobs and for \
+         replicas outside the target's `cluster`{uncounted}."
+    )
+}

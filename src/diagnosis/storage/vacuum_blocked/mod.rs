@@ -1,0 +1,151 @@
+//! `vacuum_blocked`: who holds PostgreSQL's xmin horizon, by kind of holder.
+
+pub mod xmin_holders;
+
+use std::cmp::Reverse;
+
+use serde_json::json;
+
+use self::xmin_holders::{Holder, holders};
+use crate::diagnosis::advice::MOST_ENDED;
+use crate::diagnosis::context::MOST_CULPRITS;
+use crate::diagnosis::{Diagnosis, Scene};
+use crate::human;
+use crate::report::{Cause, Finding, Kind, Level};
+use crate::sample::Role;
+
+const CAUSES: [Cause; 4] = [
+    Cause::Session,
+    Cause::PreparedTransaction,
+    Cause::ReplicationSlot,
+    Cause::Standby,
+];
+/// About half-way to where the server stops handing out transaction ids.
+const CRITICAL_AGE: u64 = 1_000_000_000;
+const MOST_TABLES: usize = 5;
+
+pub fn observe(scene: &Scene<'_>, out: &mut Diagnosis<'_>) {
+    let Some(horizon) = &scene.sample.horizon else {
+        return;
+    };
+    let holders = holders(scene, horizon);
+    let mut findings = Vec::new();
+    for cause in CAUSES {
+        let of_cause = holders.iter().filter(|holder| holder.cause == cause);
+        let age = of_cause.clone().next().map_or(0, |oldest| oldest.xid.age);
+        out.measures.xmin_horizon_ages.push((cause, age));
+        let overdue: Vec<_> = of_cause
+            .filter(|holder| holder.xid.age >= scene.target.thresholds.xmin_age)
+            .take(MOST_CULPRITS)
+            .collect();
+        // A standby runs no vacuum; its sessions are named in the primary's finding.
+        if scene.sample.server.role == Role::Primary {
+            findings.extend(finding(scene, &overdue).map(|finding| (Reverse(age), finding)));
+        }
+    }
+    findings.sort_by_key(|(age, _)| *age);
+    out.findings
+        .extend(findings.into_iter().map(|(_, finding)| finding));
+}
+
+fn finding(scene: &Scene<'_>, holders: &[&Holder<'_>]) -> Option<Finding> {
+    let oldest = holders.first()?;
+    let (cause, age) = (oldest.cause, oldest.xid.age);
+    let culprits: Vec<_> = holders
+        .iter()
+        .flat_map(|holder| holder.culprits(scene))
+        .take(MOST_CULPRITS)
+        .collect();
+    let first = culprits.first()?;
+    let who = match (cause, oldest.slot) {
+        (Cause::Standby, _) if first.target != scene.target.name => {
+            format!("{} on the standby {}", first.introduced(), first.target)
+        }
+        (Cause::Standby, _) => format!(
+            "the feedback of the standby at {} ({}, {})",
+            first.host.as_deref().unwrap_or("an unknown address"),
+            first.who(),
+            first.name()
+        ),
+        (_, Some(slot)) if slot.consumer.is_none() => {
+            format!("{}, which nothing reads,", first.name())
+        }
+        _ => first.introduced(),
+    };
+    let tables: Vec<_> = scene
+        .sample
+        .survey
+        .dead_rows
+        .iter()
+        .filter(|table| {
+            oldest
+                .only_database()
+                .is_none_or(|database| database == table.database)
+        })
+        .filter(|table| !oldest.keeps_only_catalogs() || table.table.starts_with("pg_catalog."))
+        .take(MOST_TABLES)
+        .collect();
+    let reach = if oldest.keeps_only_catalogs() {
+        "vacuum of the system catalogs"
+    } else {
+        "vacuum"
+    };
+    let harm = tables.first().map(|worst| {
+        format!(
+            "; {} has {}",
+            worst.table,
+            human::count(worst.dead_rows, "dead row")
+        )
+    });
+    let level = if age >= CRITICAL_AGE {
+        Level::Critical
+    } else {
+        Level::Warning
+    };
+    Some(Finding {
+        cause: Some(cause),
+        summary: format!(
+            "{} keeps {reach} {} behind{}.",
+            human::capitalized(&who),
+            human::count(age, "transaction"),
+            harm.unwrap_or_default()
+        ),
+        evidence: json!({
+            "xmin_age_transactions": age,
+            "threshold": scene.target.thresholds.xmin_age,
+            "slot": oldest.slot.map(|slot| &slot.name),
+            "only_catalogs": oldest.keeps_only_catalogs(),
+            "only_database": oldest.only_database(),
+            "tables": tables,
+        }),
+        remedy: remedy(cause).to_owned(),
+        actions: holders
+            .iter()
+            .take(MOST_ENDED)
+            .flat_map(|holder| holder.actions(scene))
+            .collect(),
+        culprits,
+        ..scene.finding(Kind::VacuumBlocked, level, &cause.to_string())
+    })
+}
+
+fn remedy(cause: Cause) -> &'static str {
+    match cause {
+        Cause::PreparedTransaction => {
+            "Ask its coordinator how it ended, and commit it or roll it back to match. It outlives its session and any restart."
+        }
+        Cause::ReplicationSlot => {
+            "Bring the slot's consumer back and let it catch up, or drop the slot if that consumer is gone for good. \
+             max_slot_wal_keep_size gives up on a slot that falls too far behind."
+        }
+        Cause::Standby => {
+            "With hot_standby_feedback on, a standby's oldest snapshot holds back the primary. End the long query or transaction \
+             there; dbtriage names it if the standby is a target of the same `cluster`. On a standby meant for reports, turn \
+             the feedback off and raise max_standby_streaming_delay."
+        }
+        _ => {
+            "End it: until then no VACUUM can remove rows that died after it began. Keep transactions short, and set \
+             idle_in_transaction_session_timeout, or transaction_timeout on PostgreSQL 17 and later."
+        }
+    }
+}

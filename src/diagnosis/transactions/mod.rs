@@ -1,0 +1,3 @@
+//! Transactions that stay open too long.
+
+pub mod age;

@@ -1,0 +1,322 @@
+//! One connection, on which every statement has a server-side time limit and several share a round trip.
+//!
+//! Dropping a read half-way leaves the protocol in an unknown state, so whoever applies a deadline must
+//! drop the link with it.
+
+pub mod error;
+pub mod name_check;
+pub mod prepared;
+pub mod query;
+pub mod rows;
+pub mod slow;
+
+use std::time::Duration;
+
+use fnv::FnvHashMap;
+use futures_util::TryStreamExt;
+use sqlx::mysql::MySqlRow;
+use sqlx::postgres::PgRow;
+use sqlx::{AssertSqlSafe, Column, Connection as _, Either, Executor, Row};
+use tokio::time::Instant;
+
+use self::error::{ReadError, ReadErrorKind};
+use self::prepared::Prepared;
+use self::query::query;
+use super::login::{self, Connection};
+use super::{Query, Rows};
+
+use crate::config::Target;
+use crate::sample::{Engine, Outage, OutageReason};
+
+const POSTGRES_GUARDS: Query = query!("postgres/poll/guards");
+const MYSQL_GUARDS: Query = query!("mysql/poll/guards");
+const USUAL_BATCH_QUERIES: usize = 8;
+const POSTGRES_LOCK_TIMEOUT: Duration = Duration::from_millis(500);
+/// The least that MySQL takes.
+const MYSQL_LOCK_TIMEOUT: Duration = Duration::from_secs(1);
+const FIRST_BACKOFF: Duration = Duration::from_secs(2);
+const LONGEST_BACKOFF: Duration = Duration::from_secs(60);
+
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    pub statement: Duration,
+    /// For everything that one use of the link does, the login included. Longer than `statement`.
+    pub deadline: Duration,
+}
+
+impl Limits {
+    pub const FAST: Self = Self {
+        statement: Duration::from_secs(2),
+        deadline: Duration::from_millis(4500),
+    };
+    pub const SLOW: Self = Self {
+        statement: Duration::from_secs(5),
+        deadline: Duration::from_secs(10),
+    };
+
+    /// Runs `work` until the deadline. It must own the link that it uses, so that both end together.
+    pub async fn bound<T>(
+        self,
+        work: impl Future<Output = Result<T, Outage>>,
+    ) -> Result<T, Outage> {
+        let late = || {
+            OutageReason::TimedOut.because(format!(
+                "no answer within {} s",
+                self.deadline.as_secs_f64()
+            ))
+        };
+        tokio::time::timeout(self.deadline, work)
+            .await
+            .unwrap_or_else(|_| Err(late()))
+    }
+}
+
+pub struct Link {
+    connection: Connection,
+    engine: Engine,
+    /// Statements that open each batch. On PostgreSQL they are local to it, so nothing leaks through a pooler.
+    guards: String,
+    guard_count: usize,
+    forbidden_retry: Duration,
+    backoffs: FnvHashMap<&'static str, Backoff>,
+    prepared: Prepared,
+}
+
+struct Backoff {
+    error: ReadError,
+    pause: Duration,
+    until: Instant,
+}
+
+/// The outcome of each query of a batch.
+#[derive(Debug, Default)]
+pub struct Answers(Vec<(&'static str, Result<Rows, ReadError>)>);
+
+impl Answers {
+    /// `None` if the query was not in the batch. One that was there several times answers in order.
+    pub fn take(&mut self, query: &Query) -> Option<Result<Rows, ReadError>> {
+        let position = self.0.iter().position(|(name, _)| *name == query.name)?;
+        Some(self.0.remove(position).1)
+    }
+
+    /// Like [`Answers::take`], with no rows for a query that was not in the batch.
+    pub fn rows(&mut self, query: &Query) -> Result<Rows, ReadError> {
+        self.take(query).unwrap_or_else(|| Ok(Rows::default()))
+    }
+
+    pub(super) fn has_failure(&self) -> bool {
+        self.0.iter().any(|(_, outcome)| outcome.is_err())
+    }
+
+    /// How many queries failed in this way.
+    pub(super) fn count_of(&self, kind: ReadErrorKind) -> usize {
+        let errors = self
+            .0
+            .iter()
+            .filter_map(|(_, outcome)| outcome.as_ref().err());
+        errors.filter(|error| error.kind == kind).count()
+    }
+}
+
+impl Link {
+    /// `database` is for PostgreSQL; by default the URL's.
+    pub async fn open(
+        target: &Target,
+        database: Option<&str>,
+        limits: Limits,
+    ) -> Result<Self, Outage> {
+        let settings = &target.settings;
+        let mut link = Self {
+            connection: login::connect(target, database).await?,
+            engine: target.url.engine,
+            guards: String::new(),
+            guard_count: 0,
+            forbidden_retry: settings.slow_interval,
+            backoffs: FnvHashMap::default(),
+            prepared: Prepared::default(),
+        };
+        let statement_ms = limits.statement.as_millis();
+        match link.engine {
+            Engine::Postgres => POSTGRES_GUARDS
+                .bind("statement_ms", statement_ms)
+                .bind("lock_ms", POSTGRES_LOCK_TIMEOUT.as_millis())
+                .write_to(&mut link.guards),
+            Engine::MySql => {
+                let idle_seconds = 3 * settings.interval.max(settings.slow_interval).as_secs() + 30;
+                let guards = MYSQL_GUARDS
+                    .bind("statement_ms", statement_ms)
+                    .bind("lock_seconds", MYSQL_LOCK_TIMEOUT.as_secs())
+                    .bind("idle_seconds", idle_seconds);
+                link.read_one(guards)
+                    .await?
+                    .map_err(|error| OutageReason::LoginRefused.because(error))?;
+            }
+            Engine::PgBouncer => {}
+        }
+        link.guard_count = link.guards.matches(';').count();
+        Ok(link)
+    }
+
+    /// Runs the queries in order, in one round trip if none fails. Each fails alone. One that timed out
+    /// or is forbidden rests for a while, and meanwhile answers with its last error.
+    pub async fn read(&mut self, queries: &[Query]) -> Result<Answers, Outage> {
+        let mut answers = Answers(Vec::with_capacity(queries.len()));
+        let mut due = Vec::with_capacity(queries.len());
+        for query in queries {
+            match self
+                .backoffs
+                .get(query.name)
+                .filter(|backoff| Instant::now() < backoff.until)
+            {
+                Some(backoff) => answers.0.push((query.name, Err(backoff.error.clone()))),
+                None => due.push(query),
+            }
+        }
+        for query in &due {
+            if let Some(preparation) = self.prepared.preparation(query)
+                && self.run(&preparation).await?.iter().any(Result::is_err)
+            {
+                self.prepared.give_up(query);
+            }
+        }
+        let mut due = due.into_iter().peekable();
+        while due.len() > 0 {
+            // PgBouncer's console takes one command at a time.
+            let most = if self.engine == Engine::PgBouncer {
+                1
+            } else {
+                due.len()
+            };
+            let mut batch = String::new();
+            for query in due.clone().take(most) {
+                self.prepared.write_to(query, &mut batch);
+            }
+            for outcome in self.run(&batch).await? {
+                // One that may have failed for being prepared is tried again whole.
+                let is_refused = outcome.as_ref().is_err_and(|error| {
+                    !matches!(
+                        error.kind,
+                        ReadErrorKind::TimedOut | ReadErrorKind::Locked | ReadErrorKind::Forbidden
+                    )
+                });
+                let Some(query) =
+                    due.next_if(|query| !(is_refused && self.prepared.give_up(query)))
+                else {
+                    break;
+                };
+                self.note(query.name, outcome.as_ref().err());
+                answers.0.push((query.name, outcome));
+            }
+        }
+        Ok(answers)
+    }
+
+    pub async fn read_one(&mut self, query: Query) -> Result<Result<Rows, ReadError>, Outage> {
+        Ok(self.read(std::slice::from_ref(&query)).await?.rows(&query))
+    }
+
+    /// How long a statement waits for a lock before it fails.
+    pub(super) fn lock_timeout(&self) -> Duration {
+        match self.engine {
+            Engine::MySql => MYSQL_LOCK_TIMEOUT,
+            _ => POSTGRES_LOCK_TIMEOUT,
+        }
+    }
+
+    /// For a PostgreSQL connection that has a backend to itself.
+    pub fn prepare_frequent_queries(&mut self) {
+        self.prepared.allow();
+    }
+
+    /// Lets forbidden reads be tried again at once, for a caller that keeps its own pace.
+    pub fn forget_refusals(&mut self) {
+        self.backoffs
+            .retain(|_, backoff| backoff.error.kind != ReadErrorKind::Forbidden);
+    }
+
+    /// Says goodbye, so that the server counts no aborted connection.
+    pub async fn close(self) {
+        let closing = async {
+            match self.connection {
+                Connection::Postgres(connection) => connection.close().await,
+                Connection::MySql(connection) => connection.close().await,
+            }
+        };
+        let _ = tokio::time::timeout(Duration::from_millis(500), closing).await;
+    }
+
+    /// At least one outcome; the last is an error if the batch stopped early.
+    async fn run(&mut self, statements: &str) -> Result<Vec<Result<Rows, ReadError>>, Outage> {
+        let batch = sqlx::raw_sql(AssertSqlSafe([&self.guards, statements].concat()));
+        let mut results = Vec::with_capacity(self.guard_count + USUAL_BATCH_QUERIES);
+        let ended = match &mut self.connection {
+            Connection::Postgres(connection) => {
+                split(connection.fetch_many(batch), push_postgres, &mut results).await
+            }
+            Connection::MySql(connection) => {
+                split(connection.fetch_many(batch), push_mysql, &mut results).await
+            }
+        };
+        let passed_guards = results.len() >= self.guard_count;
+        let mut outcomes: Vec<_> = results.into_iter().skip(self.guard_count).map(Ok).collect();
+        match ended.err().map(error::of_read).transpose()? {
+            Some(error) if !passed_guards => {
+                return Err(OutageReason::ConnectionLost.because(error));
+            }
+            Some(error) => outcomes.push(Err(error)),
+            None if outcomes.is_empty() => {
+                return Err(OutageReason::ConnectionLost.because("the server sent no result"));
+            }
+            None => {}
+        }
+        Ok(outcomes)
+    }
+
+    fn note(&mut self, name: &'static str, error: Option<&ReadError>) {
+        let earlier = self.backoffs.remove(name);
+        let Some(error) = error else { return };
+        let pause = match error.kind {
+            ReadErrorKind::TimedOut | ReadErrorKind::Locked => earlier
+                .map_or(FIRST_BACKOFF, |earlier| {
+                    (earlier.pause * 2).min(LONGEST_BACKOFF)
+                }),
+            ReadErrorKind::Forbidden | ReadErrorKind::Missing => self.forbidden_retry,
+            _ => return,
+        };
+        self.backoffs.insert(
+            name,
+            Backoff {
+                error: error.clone(),
+                pause,
+                until: Instant::now() + pause,
+            },
+        );
+    }
+}
+
+/// Cuts a batch's stream into one result for each statement that ended well.
+async fn split<Done, DriverRow>(
+    mut stream: futures_util::stream::BoxStream<'_, sqlx::Result<Either<Done, DriverRow>>>,
+    push: fn(&mut Rows, &DriverRow),
+    results: &mut Vec<Rows>,
+) -> sqlx::Result<()> {
+    let mut rows = Rows::default();
+    while let Some(item) = stream.try_next().await? {
+        match item {
+            Either::Left(_) => results.push(std::mem::take(&mut rows)),
+            Either::Right(row) => push(&mut rows, &row),
+        }
+    }
+    Ok(())
+}
+
+fn push_postgres(rows: &mut Rows, row: &PgRow) {
+    let cells = (0..row.len()).map(|index| row.try_get_raw(index).ok()?.as_bytes().ok());
+    rows.push(row.columns().iter().map(Column::name), cells);
+}
+
+fn push_mysql(rows: &mut Rows, row: &MySqlRow) {
+    let cells =
+        (0..row.len()).map(|index| row.try_get_unchecked::<Option<&[u8]>, _>(index).ok()?);
+    rows.push(row.columns().iter().map(Column::name), cells);
+}

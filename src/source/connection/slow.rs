@@ -1,0 +1,258 @@
+//! A target's second connection, for reads that can block or need another database.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::time::Duration;
+
+use tokio::sync::{Mutex, watch};
+use tokio::time::Instant;
+
+use crate::config::Target;
+use crate::sample::{Engine, Outage, OutageReason, Server};
+use crate::source::login::home_database;
+use crate::source::login::hung_logins::SlowLogins;
+use crate::source::{
+    Answers, Limits, Link, Query, ReadError, ReadErrorKind, Rows, mysql, postgres,
+};
+
+/// About how long PostgreSQL takes to free the slot of a connection that has said goodbye.
+const SLOT_RELEASE: Duration = Duration::from_millis(100);
+
+pub struct SlowLink {
+    target: Arc<Target>,
+    /// Locked for the whole of a visit too, so that there is never a third connection.
+    line: Mutex<Line>,
+    connection_id: AtomicU64,
+    logins_total: AtomicU64,
+    busy_microseconds: AtomicU64,
+    spent_microseconds: AtomicU64,
+    /// The first time that the fast connection had no answer since this one was last used.
+    interrupted_at: watch::Sender<Option<Instant>>,
+    wants_new_login: AtomicBool,
+    latest_login_reached: watch::Sender<Option<String>>,
+}
+
+#[derive(Default)]
+struct Line {
+    home: Option<Link>,
+    logins: SlowLogins,
+    /// The identity of the server that `logins` were meant for.
+    server_identity: String,
+}
+
+impl SlowLink {
+    pub fn new(target: Arc<Target>) -> Self {
+        Self {
+            target,
+            line: Mutex::default(),
+            connection_id: AtomicU64::new(0),
+            logins_total: AtomicU64::new(0),
+            busy_microseconds: AtomicU64::new(0),
+            spent_microseconds: AtomicU64::new(0),
+            interrupted_at: watch::Sender::new(None),
+            wants_new_login: AtomicBool::new(false),
+            latest_login_reached: watch::Sender::new(None),
+        }
+    }
+
+    pub fn target(&self) -> &Target {
+        &self.target
+    }
+
+    /// Our session's id on the server, or 0.
+    pub fn connection_id(&self) -> u64 {
+        self.connection_id.load(Ordering::Relaxed)
+    }
+
+    /// So that our visits to other databases are not taken for an application's churn.
+    pub fn logins_total(&self) -> u64 {
+        self.logins_total.load(Ordering::Relaxed)
+    }
+
+    /// How long its statements have run, in all. Waiting out a lock or an outage is no work for the server.
+    pub fn busy(&self) -> Duration {
+        Duration::from_micros(self.busy_microseconds.load(Ordering::Relaxed))
+    }
+
+    /// How long all reads have taken, with their logins. Waiting out a hung login or an outage is not counted.
+    pub fn time_spent(&self) -> Duration {
+        Duration::from_micros(self.spent_microseconds.load(Ordering::Relaxed))
+    }
+
+    /// The fast connection has had no answer, so whatever this one has open may be dead too.
+    pub fn interrupt(&self) {
+        self.interrupted_at
+            .send_modify(|first| *first = first.or(Some(Instant::now())));
+    }
+
+    fn is_interrupted(&self) -> bool {
+        self.interrupted_at.borrow().is_some()
+    }
+
+    /// Makes the next read log in anew.
+    pub fn renew(&self) {
+        self.wants_new_login.store(true, Ordering::Relaxed);
+    }
+
+    /// The identity of the server that a login has reached since the last call.
+    pub fn take_server_reached(&self) -> Option<String> {
+        self.latest_login_reached.send_replace(None)
+    }
+
+    /// Runs a batch, provided that it reaches `server`. On PostgreSQL, `database` may name another
+    /// database than the URL's, which is left at once.
+    pub async fn read(
+        &self,
+        server: &Server,
+        database: Option<&str>,
+        queries: &[Query],
+    ) -> Result<Answers, ReadError> {
+        let url = &self.target.url;
+        let visited = database
+            .filter(|database| url.engine == Engine::Postgres && *database != home_database(url));
+        self.read_in(server, visited, queries).await
+    }
+
+    /// Like [`SlowLink::read`], on a connection that ends with the batch, and with it whatever the batch
+    /// has set or prepared. On MySQL the batch has to choose the database itself.
+    pub async fn visit(
+        &self,
+        server: &Server,
+        database: &str,
+        queries: &[Query],
+    ) -> Result<Answers, ReadError> {
+        self.read_in(server, Some(database), queries).await
+    }
+
+    async fn read_in(
+        &self,
+        server: &Server,
+        visited: Option<&str>,
+        queries: &[Query],
+    ) -> Result<Answers, ReadError> {
+        let identity = if self.target.url.engine == Engine::MySql {
+            mysql::SERVER
+        } else {
+            postgres::SERVER
+        };
+        let batch: Vec<Query> = std::iter::once(&identity).chain(queries).cloned().collect();
+
+        let mut line = self.line.lock().await;
+        if line.server_identity != server.identity {
+            line.server_identity.clone_from(&server.identity);
+            line.logins = SlowLogins::default();
+        }
+        let (started, logins_before) = (Instant::now(), self.logins_total());
+        let outcome = Limits::SLOW
+            .bound(self.run(&mut line, visited, &batch))
+            .await;
+        if !self.is_interrupted() && !line.logins.hangs(visited) {
+            self.spent_microseconds
+                .fetch_add(started.elapsed().as_micros() as u64, Ordering::Relaxed);
+        }
+        let (link, mut answers) = outcome?;
+        let answered = answers.rows(&identity);
+        if let Ok(rows) = &answered
+            && self.logins_total() > logins_before
+        {
+            self.latest_login_reached
+                .send_replace(rows.first().get("identity"));
+        }
+        let is_same = answered
+            .as_ref()
+            .is_ok_and(|rows| rows.first().text("identity") == server.identity);
+        if is_same && visited.is_none() {
+            line.home = Some(link);
+        } else {
+            link.close().await;
+        }
+        let connection_id = answered?
+            .first()
+            .get("connection_id")
+            .filter(|_| line.home.is_some());
+        self.connection_id
+            .store(connection_id.unwrap_or(0), Ordering::Relaxed);
+        if !is_same {
+            let message = "the two connections to this target reach different servers".to_owned();
+            return Err(ReadError {
+                kind: ReadErrorKind::OtherServer,
+                message,
+            });
+        }
+        Ok(answers)
+    }
+
+    pub async fn read_one(
+        &self,
+        server: &Server,
+        database: Option<&str>,
+        query: Query,
+    ) -> Result<Rows, ReadError> {
+        self.read(server, database, std::slice::from_ref(&query))
+            .await?
+            .rows(&query)
+    }
+
+    /// Does not wait for a read that is under way.
+    pub async fn close(&self) {
+        let link = self
+            .line
+            .try_lock()
+            .ok()
+            .and_then(|mut line| line.home.take());
+        if let Some(link) = link {
+            self.connection_id.store(0, Ordering::Relaxed);
+            link.close().await;
+        }
+    }
+
+    async fn run(
+        &self,
+        line: &mut Line,
+        visited: Option<&str>,
+        batch: &[Query],
+    ) -> Result<(Link, Answers), Outage> {
+        let interrupted_at = self.interrupted_at.send_replace(None);
+        if let Some(at) = interrupted_at {
+            line.logins.abandon_the_lost(&self.target, at);
+        }
+        let is_stale =
+            self.wants_new_login.swap(false, Ordering::Relaxed) || interrupted_at.is_some();
+        match line.home.take() {
+            Some(link) if is_stale || visited.is_some() => link.close().await,
+            Some(mut link) => match self.timed(&mut link, batch).await {
+                // The server may have dropped it while it rested.
+                Err(outage) if outage.reason == OutageReason::ConnectionLost => {}
+                outcome => return outcome.map(|answers| (link, answers)),
+            },
+            None => {}
+        }
+        line.logins.await_turn(visited).await?;
+        self.logins_total.fetch_add(1, Ordering::Relaxed);
+        let mut link = match line.logins.open(&self.target, visited).await {
+            Err(outage) if outage.reason == OutageReason::TooManyConnections => {
+                tokio::time::sleep(SLOT_RELEASE).await;
+                line.logins.open(&self.target, visited).await?
+            }
+            outcome => outcome?,
+        };
+        let answers = self.timed(&mut link, batch).await?;
+        Ok((link, answers))
+    }
+
+    async fn timed(&self, link: &mut Link, batch: &[Query]) -> Result<Answers, Outage> {
+        let started = Instant::now();
+        let outcome = link.read(batch).await;
+        let lock_timeouts = outcome
+            .as_ref()
+            .map_or(0, |answers| answers.count_of(ReadErrorKind::Locked));
+        let busy = started
+            .elapsed()
+            .saturating_sub(link.lock_timeout() * lock_timeouts as u32);
+        if !self.is_interrupted() {
+            self.busy_microseconds
+                .fetch_add(busy.as_micros() as u64, Ordering::Relaxed);
+        }
+        outcome
+    }
+}

@@ -1,0 +1,3 @@
+//! Limits on connections, and time-outs.
+
+pub mod settings;

@@ -1,0 +1,106 @@
+//! Accounts' connection limits, and the server's time-outs.
+
+use std::sync::Arc;
+
+use futures_util::future::BoxFuture;
+
+use crate::quote::mysql_account;
+use crate::sample::{Account, Collector, Gap, Lack, Server, ServerSettings, Survey, Timeout};
+use crate::source::mysql::SERVER;
+use crate::source::{Query, ReadErrorKind, Row, SlowLink, SlowRead, query};
+
+const ACCOUNTS: Query = query!("mysql/slow/accounts");
+const TIMEOUTS: Query = query!("mysql/slow/timeouts");
+
+const ADMINISTRATORS: [&str; 5] = [
+    "root",
+    "mysql",
+    "debian-sys-maint",
+    "rdsadmin",
+    "rdsrepladmin",
+];
+
+pub struct Accounts;
+
+impl SlowRead for Accounts {
+    fn collector(&self) -> Collector {
+        Collector::RoleLimits
+    }
+
+    fn read<'a>(
+        &'a mut self,
+        link: &'a SlowLink,
+        server: &'a Server,
+        survey: &'a mut Survey,
+    ) -> BoxFuture<'a, Result<(), Gap>> {
+        Box::pin(async move {
+            survey.accounts = None;
+            let mut answers = link.read(server, None, &[SERVER, ACCOUNTS]).await?;
+            match answers.rows(&ACCOUNTS) {
+                Ok(rows) => survey.accounts = Some(rows.iter().map(account).collect()),
+                Err(error) if error.kind == ReadErrorKind::Forbidden => {
+                    let facts = answers.rows(&SERVER)?;
+                    return Err(missing_grant(facts.first().text("monitor_user")));
+                }
+                Err(error) => return Err(error.into()),
+            }
+            Ok(())
+        })
+    }
+}
+
+fn missing_grant(account: &str) -> Gap {
+    Gap::new(
+        format!("the user {account} may not read them in mysql.user"),
+        "Grant these three columns, which hold no password hash, or list role_limits in disable_collectors.",
+    )
+    .for_lack_of(Lack::Privilege)
+    .mended_by(format!(
+        "GRANT SELECT (user, host, max_user_connections) ON mysql.user TO {};",
+        mysql_account(account)
+    ))
+}
+
+fn account(row: Row<'_>) -> Account {
+    let user = row.text("user");
+    let limit = |column| row.get::<u64>(column).filter(|limit| *limit > 0);
+    Account {
+        user: user.to_owned(),
+        host: row.get("host"),
+        connection_limit: limit("max_user_connections").or(limit("default_limit")),
+        is_administrator: ADMINISTRATORS.contains(&user)
+            || user.starts_with("mysql.")
+            || user.starts_with("mariadb."),
+        is_ours: row.is_true("is_ours"),
+    }
+}
+
+pub struct Settings;
+
+impl SlowRead for Settings {
+    fn collector(&self) -> Collector {
+        Collector::Settings
+    }
+
+    fn read<'a>(
+        &'a mut self,
+        link: &'a SlowLink,
+        server: &'a Server,
+        survey: &'a mut Survey,
+    ) -> BoxFuture<'a, Result<(), Gap>> {
+        Box::pin(async move {
+            survey.settings = None;
+            let variables = link.read_one(server, None, TIMEOUTS).await?;
+            let timeout = |name| Timeout {
+                server_wide: variables.first().get(name),
+                overrides: Vec::new(),
+            };
+            survey.settings = Some(Arc::new(ServerSettings {
+                idle_in_transaction_timeout: timeout("idle_transaction_timeout"),
+                idle_session_timeout: timeout("wait_timeout"),
+                ..ServerSettings::default()
+            }));
+            Ok(())
+        })
+    }
+}

@@ -1,0 +1,148 @@
+//! Who blocks whom among metadata locks, by the server's own compatibility rules.
+
+use std::collections::BTreeMap;
+
+use super::metadata_locks::{Key, MetadataLocks, Queue, Request, mode_while_copying};
+use super::rules::LockType;
+use crate::sample::{
+    Blocker, Layer, LockMode, MetadataMode, Session, SessionId, SessionState, Wait,
+};
+use crate::source::mysql::sessions::Threads;
+use crate::source::mysql::sessions::details::LockEvents;
+
+/// A request that is in the way, and whether that is a guess.
+type Obstacle<'a> = (&'a Request, bool);
+
+type Suspicion<'a> = &'a dyn Fn(&Request, &Session) -> bool;
+
+pub fn resolve(
+    locks: &MetadataLocks,
+    threads: &Threads,
+    readers_may_overtake: bool,
+    events: &mut LockEvents,
+) -> Vec<Wait> {
+    let mut waits = Vec::new();
+    for (key, queue) in locks
+        .queues
+        .iter()
+        .filter(|(_, queue)| !queue.pending.is_empty())
+    {
+        let object = key.object();
+        // Worked out once for each type, so a crowd of readers costs no more than its size.
+        let mut obstacles_by_type: BTreeMap<LockType, Vec<Obstacle<'_>>> = BTreeMap::new();
+        for request in &queue.pending {
+            let Some(waiter) = &request.owner else {
+                continue;
+            };
+            let is_another = |(other, _): &Obstacle<'_>| other.owner.as_ref() != Some(waiter);
+            let known = obstacles_by_type
+                .entry(request.lock_type)
+                .or_insert_with(|| {
+                    obstacles(key, queue, request.lock_type, threads, readers_may_overtake)
+                });
+            let mut in_the_way: Vec<Obstacle<'_>> =
+                known.iter().copied().filter(is_another).collect();
+            if in_the_way.is_empty() {
+                in_the_way = likely_upgraded(queue, waiter, threads);
+            }
+            let mut blockers = Vec::with_capacity(in_the_way.len());
+            for (obstacle, is_guess) in in_the_way {
+                if let Some(id) = &obstacle.owner {
+                    events.note(id, obstacle.event_id);
+                    blockers.push(Blocker {
+                        id: id.clone(),
+                        inferred: is_guess || obstacle.owner_is_guessed,
+                    });
+                }
+            }
+            let mode = match request.lock_type {
+                LockType::Plain(mode) if key.layer() == Layer::Metadata => {
+                    Some(LockMode::Metadata(mode))
+                }
+                _ => None,
+            };
+            waits.push(Wait {
+                waiter: waiter.clone(),
+                layer: key.layer(),
+                object: object.clone(),
+                mode,
+                age: threads.wait_age(waiter),
+                blockers,
+            });
+        }
+    }
+    waits
+}
+
+fn owner<'a>(request: &Request, threads: &'a Threads) -> Option<&'a Session> {
+    threads.sessions.get(request.owner.as_ref()?)
+}
+
+fn obstacles<'a>(
+    key: &Key,
+    queue: &'a Queue,
+    wanted: LockType,
+    threads: &Threads,
+    readers_may_overtake: bool,
+) -> Vec<Obstacle<'a>> {
+    let granted = queue.granted.iter().filter_map(|held| {
+        if wanted.conflicts_with(held.lock_type) {
+            return Some((held, false));
+        }
+        let real = mode_while_copying(key, held, owner(held, threads)?)?;
+        wanted
+            .conflicts_with(LockType::Plain(real))
+            .then_some((held, true))
+    });
+    let pending = queue
+        .pending
+        .iter()
+        .filter(|other| wanted.yields_to(other.lock_type))
+        .map(|other| (other, readers_may_overtake));
+    granted.chain(pending).collect()
+}
+
+/// Before MySQL 9, and on MariaDB, an upgraded lock keeps the type that it was first taken with. So when
+/// the rules explain nothing, the blocker is a holder of a type that gets upgraded.
+fn likely_upgraded<'a>(
+    queue: &'a Queue,
+    waiter: &SessionId,
+    threads: &Threads,
+) -> Vec<Obstacle<'a>> {
+    let shown_as = |held: &Request, mode| held.lock_type == LockType::Plain(mode);
+    let suspicions: [Suspicion<'_>; 4] = [
+        &|held, _| held.lock_type.hides_upgrades(),
+        // CREATE TABLE.
+        &|held, session| shown_as(held, MetadataMode::Shared) && session.state.is_running(),
+        // MariaDB's LOCK TABLES ... READ, which outlasts its statement with no transaction open.
+        &|held, session| {
+            shown_as(held, MetadataMode::SharedRead) && session.state == SessionState::Idle
+        },
+        // The same, while its session runs something that has not touched a row.
+        &|held, session| {
+            shown_as(held, MetadataMode::SharedRead)
+                && session.transaction.is_none()
+                && !queue
+                    .pending
+                    .iter()
+                    .any(|request| request.owner == held.owner)
+        },
+    ];
+    let others = || {
+        queue
+            .granted
+            .iter()
+            .filter(|held| held.owner.as_ref() != Some(waiter))
+    };
+    let suspects = |is_suspect: Suspicion<'_>| -> Vec<Obstacle<'a>> {
+        others()
+            .filter(|held| owner(held, threads).is_some_and(|session| is_suspect(held, session)))
+            .map(|held| (held, true))
+            .collect()
+    };
+    suspicions
+        .into_iter()
+        .map(suspects)
+        .find(|suspects| !suspects.is_empty())
+        .unwrap_or_default()
+}

@@ -1,0 +1,3 @@
+//! Replicas and their sources.
+
+pub mod aurora;

@@ -1,0 +1,276 @@
+//! The process list as sessions, and the Performance Schema's thread ids for them.
+
+pub mod details;
+pub mod transactions;
+
+use std::collections::{BTreeMap, HashMap};
+
+use fnv::FnvHashMap;
+
+use super::Capabilities;
+use crate::config::Target;
+use crate::sample::{
+    Collector, Flavor, Layer, SchemaChange, Session, SessionId, SessionKind, SessionState,
+    Sessions, Transaction, UNKNOWN_OBJECT, Wait, WaitAge, WaitKind,
+};
+use crate::source::{Answers, Query, ReadError, Row, Rows, query};
+use crate::sql_text::{Dialect, StatementText, Verb};
+
+const THREADS: Query = query!("mysql/poll/threads");
+const PROCESSLIST: Query = query!("mysql/poll/processlist");
+const THREAD_IDS: Query = query!("mysql/poll/thread_ids");
+const STAGES: Query = query!("mysql/poll/stages");
+const TRANSACTIONS: Query = query!("mysql/poll/transactions");
+
+/// What a thread's state says that it waits for. A wait for a row does not show there.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Stall {
+    MetadataLock,
+    UserLock,
+    /// For others to close a table, or for a MyISAM table lock; neither has a row in `metadata_locks`.
+    OpenTable,
+}
+
+impl Stall {
+    fn of_state(state: &str) -> Option<Self> {
+        match state {
+            "User lock" | "Waiting for locking service lock" => Some(Self::UserLock),
+            "Waiting for table flush" | "Waiting for table level lock" => Some(Self::OpenTable),
+            "Waiting for query cache lock" => None,
+            _ => (state.starts_with("Waiting for ") && state.ends_with(" lock"))
+                .then_some(Self::MetadataLock),
+        }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Threads {
+    pub sessions: Sessions,
+    pub stalls: BTreeMap<SessionId, Stall>,
+    pub own_thread: Option<u64>,
+    /// By thread, the event of the statement that opened its transaction. `None` without the Performance
+    /// Schema's list, when a transaction that has touched no row looks like none.
+    pub transaction_openings: Option<HashMap<u64, u64>>,
+    connection_by_thread: FnvHashMap<u64, u64>,
+    thread_by_connection: FnvHashMap<u64, u64>,
+}
+
+impl Threads {
+    pub fn queries(capabilities: &Capabilities, target: &Target) -> Vec<Query> {
+        let mut queries = match (capabilities.performance_schema(), capabilities.flavor) {
+            (Err(_), _) => vec![PROCESSLIST],
+            // MariaDB's `threads` does not follow a session's state and time.
+            (Ok(_), Flavor::MariaDb) => vec![PROCESSLIST, THREAD_IDS],
+            (Ok(_), _) => vec![THREADS],
+        };
+        queries.extend(
+            (target.collects(Collector::Transactions) && capabilities.records_transactions())
+                .then_some(TRANSACTIONS),
+        );
+        queries
+    }
+
+    /// `own_ids` are our connections, the fast one first.
+    pub fn new(answers: &mut Answers, own_ids: [u64; 2]) -> Result<Self, ReadError> {
+        let list = answers
+            .take(&THREADS)
+            .unwrap_or_else(|| answers.rows(&PROCESSLIST))?;
+        let mut threads = Self::default();
+        threads.connection_by_thread.reserve(list.iter().len());
+        threads.thread_by_connection.reserve(list.iter().len());
+        for row in list.iter().chain(answers.rows(&THREAD_IDS)?.iter()) {
+            if let Some((thread, connection)) = row.get("thread_id").zip(row.get("id")) {
+                threads.connection_by_thread.insert(thread, connection);
+                threads.thread_by_connection.insert(connection, thread);
+            }
+        }
+        let mut sessions = Vec::with_capacity(list.iter().len());
+        threads.own_thread = threads.thread_of(&SessionId::Connection(own_ids[0]));
+        for row in list.iter() {
+            let Some(id) = row.get("id") else { continue };
+            let session = session(id, row, own_ids.contains(&id));
+            if session.kind != SessionKind::Monitor && session.state.is_running() {
+                threads.stalls.extend(
+                    Stall::of_state(row.text("state")).map(|stall| (session.id.clone(), stall)),
+                );
+            }
+            sessions.push(session);
+        }
+        threads.sessions = sessions.into();
+        let transactions = answers.take(&TRANSACTIONS).transpose()?;
+        let opening = |row: Row<'_>| {
+            Some((
+                row.get("thread_id")?,
+                row.get("opening_statement").unwrap_or(0),
+            ))
+        };
+        threads.transaction_openings = transactions
+            .as_ref()
+            .map(|rows| rows.iter().filter_map(opening).collect());
+        for row in transactions.iter().flat_map(Rows::iter) {
+            // A single statement's transaction cannot be idle; the statement began after the list was read.
+            if let Some(session) = threads
+                .session_mut(row)
+                .filter(|session| session.state.is_running() || !row.is_true("autocommit"))
+            {
+                enter_transaction(session, row.seconds("seconds"));
+            }
+        }
+        Ok(threads)
+    }
+
+    /// Whether it is known that no client runs a statement and that no transaction is open.
+    pub fn are_at_rest(&self) -> bool {
+        let runs = |one: &Session| one.kind == SessionKind::Client && one.state.is_running();
+        (self.transaction_openings.as_ref()).is_some_and(HashMap::is_empty)
+            && !self.sessions.iter().any(runs)
+    }
+
+    pub fn session_of(&self, thread: u64) -> Option<SessionId> {
+        self.connection_by_thread
+            .get(&thread)
+            .copied()
+            .map(SessionId::Connection)
+    }
+
+    pub fn thread_of(&self, session: &SessionId) -> Option<u64> {
+        self.thread_by_connection
+            .get(&session.connection()?)
+            .copied()
+    }
+
+    fn session_mut(&mut self, row: Row<'_>) -> Option<&mut Session> {
+        let id = self.session_of(row.get("thread_id")?)?;
+        self.sessions.get_mut(&id)
+    }
+
+    pub fn any_waits(&self) -> bool {
+        !self.stalls.is_empty()
+    }
+
+    pub fn any_awaits_open_tables(&self) -> bool {
+        self.stalls.values().any(|stall| *stall == Stall::OpenTable)
+    }
+
+    pub fn progress_query(&self) -> Option<Query> {
+        let ddl = self
+            .sessions
+            .iter()
+            .filter(|session| session.schema_change.is_some());
+        let ids: Vec<u64> = ddl.filter_map(|session| session.id.connection()).collect();
+        (!ids.is_empty()).then(|| STAGES.bind_ids("ids", ids))
+    }
+
+    pub fn record_progress(&mut self, answers: &mut Answers) {
+        for row in answers.rows(&STAGES).unwrap_or_default().iter() {
+            if let Some(change) = self
+                .session_mut(row)
+                .and_then(|session| session.schema_change.as_mut())
+            {
+                change.progress_ratio = row.ratio("work_completed", "work_estimated");
+            }
+        }
+    }
+
+    /// MySQL does not time a wait, only the statement.
+    pub fn wait_age(&self, waiter: &SessionId) -> WaitAge {
+        WaitAge::AtMostSeconds(
+            self.sessions
+                .get(waiter)
+                .and_then(|session| session.statement_seconds)
+                .unwrap_or(0.0),
+        )
+    }
+
+    /// All that the states tell when the lock table cannot be read.
+    pub fn waits_without_holders(&self) -> Vec<Wait> {
+        let wait = |(waiter, stall): (&SessionId, &Stall)| Wait {
+            waiter: waiter.clone(),
+            layer: if *stall == Stall::UserLock {
+                Layer::Advisory
+            } else {
+                Layer::Metadata
+            },
+            object: UNKNOWN_OBJECT.to_owned(),
+            mode: None,
+            age: self.wait_age(waiter),
+            blockers: Vec::new(),
+        };
+        self.stalls.iter().map(wait).collect()
+    }
+}
+
+/// Marks `session` as inside a transaction. The first age given stands.
+pub(super) fn enter_transaction(
+    session: &mut Session,
+    age_seconds: Option<f64>,
+) -> &mut Transaction {
+    let transaction = session.transaction.get_or_insert_default();
+    transaction.age_seconds = transaction.age_seconds.or(age_seconds);
+    if session.state == SessionState::Idle {
+        session.state = SessionState::IdleInTransaction;
+    }
+    // The time asleep may be from before a transaction that began between two reads.
+    session.idle_seconds = session
+        .idle_seconds
+        .map(|idle| idle.min(transaction.age_seconds.unwrap_or(idle)));
+    transaction
+}
+
+fn session(id: u64, row: Row<'_>, is_own: bool) -> Session {
+    let (user, command, state) = (row.text("user"), row.text("command"), row.text("state"));
+    let kind = match (user, command) {
+        _ if is_own => SessionKind::Monitor,
+        ("" | "system user" | "event_scheduler" | "unauthenticated user", _)
+        | (_, "Daemon" | "Binlog Dump" | "Binlog Dump GTID") => SessionKind::Background,
+        _ => SessionKind::Client,
+    };
+    let is_idle = command == "Sleep";
+    let statement = row
+        .optional_text("info")
+        .filter(|_| !is_idle)
+        .map(|text| StatementText::new(text, Dialect::MySql));
+    let is_at_work = !is_idle && Stall::of_state(state).is_none();
+    let schema_change = (is_at_work
+        && statement
+            .as_ref()
+            .is_some_and(|text| text.verb() == Verb::SchemaChange))
+    .then(|| SchemaChange {
+        copies_table: state == "copy to tmp table",
+        stage: row.get("state"),
+        progress_ratio: row
+            .get("progress_percent")
+            .map(|percent: f64| (percent / 100.0).clamp(0.0, 1.0)),
+    });
+    let host = row.text("host");
+    Session {
+        kind,
+        user: user.into(),
+        // Only the process list appends a port.
+        host: host
+            .rsplit_once(':')
+            .filter(|_| row.optional_text("thread_id").is_none())
+            .map_or(host, |(host, _)| host)
+            .into(),
+        database: row.text("db").into(),
+        wait: match state {
+            _ if Stall::of_state(state).is_some() => WaitKind::Lock,
+            "waiting for handler commit" | "Commit" => WaitKind::Io,
+            "Sending to client" | "Receiving from client" | "Writing to net" => WaitKind::Client,
+            "User sleep" => WaitKind::Other,
+            _ => WaitKind::None,
+        },
+        idle_seconds: row.seconds("seconds").filter(|_| is_idle),
+        statement_seconds: row.seconds("seconds").filter(|_| !is_idle),
+        statement,
+        schema_change: schema_change.map(Box::new),
+        ..Session::new(
+            SessionId::Connection(id),
+            if is_idle {
+                SessionState::Idle
+            } else {
+                SessionState::Active
+            },
+        )
+    }
+}

@@ -1,0 +1,6 @@
+//! Old row versions, the buffer pool and indexes.
+
+pub mod buffer_pool;
+pub mod indexes;
+pub mod key_columns;
+pub mod read_views;

@@ -1,0 +1,69 @@
+//! Which writing transactions have a read view. Only InnoDB's status report says, and only of those that write.
+
+use std::collections::BTreeMap;
+
+use futures_util::future::BoxFuture;
+
+use crate::sample::{Collector, Gap, Server, SessionKind, Sessions, Survey};
+use crate::source::mysql::counters::innodb_metric;
+use crate::source::mysql::{Capabilities, INNODB_METRICS};
+use crate::source::{Query, SlowLink, SlowRead, query};
+
+const INNODB_STATUS: Query = query!("mysql/poll/innodb_status");
+
+/// Asks for the report only once the history list is half-way to its threshold.
+pub struct ReadViews;
+
+impl SlowRead for ReadViews {
+    fn collector(&self) -> Collector {
+        Collector::ReadViews
+    }
+
+    fn read<'a>(
+        &'a mut self,
+        link: &'a SlowLink,
+        server: &'a Server,
+        survey: &'a mut Survey,
+    ) -> BoxFuture<'a, Result<(), Gap>> {
+        Box::pin(async move {
+            survey.has_read_view.clear();
+            let metrics = match link.read_one(server, None, INNODB_METRICS).await {
+                Ok(metrics) => metrics,
+                Err(error) => {
+                    let capabilities = Capabilities::read_slowly(link, server).await?;
+                    return capabilities
+                        .allow(Collector::HistoryList)
+                        .and(Err(error.into()));
+                }
+            };
+            let length = innodb_metric(&metrics, "trx_rseg_history_len").unwrap_or(0);
+            if length >= link.target().thresholds.history_list_length.div_ceil(2) {
+                let report = link.read_one(server, None, INNODB_STATUS).await?;
+                survey.has_read_view = by_connection(report.first().text("status"));
+            }
+            Ok(())
+        })
+    }
+}
+
+fn by_connection(report: &str) -> BTreeMap<u64, bool> {
+    let transaction = |block: &str| {
+        let (head, rest) = block.split_once(" thread id ")?;
+        let connection = rest.split_once(',')?.0.parse().ok()?;
+        head.contains(", ACTIVE")
+            .then(|| (connection, rest.contains("\nTrx read view will not see")))
+    };
+    let blocks = report.split("\n---TRANSACTION ").skip(1);
+    blocks.filter_map(transaction).collect()
+}
+
+/// Whether the server sends or applies a binary log. Its partners in that keep their own undo.
+pub fn replicates_by_binlog(sessions: &Sessions) -> bool {
+    sessions.iter().any(|session| {
+        session.kind == SessionKind::Background
+            && !matches!(
+                session.user.as_str(),
+                "" | "event_scheduler" | "unauthenticated user"
+            )
+    })
+}

@@ -1,0 +1,56 @@
+//! Who holds or awaits a lock on any relation of the connected database.
+
+use std::collections::BTreeMap;
+
+use crate::sample::schema::{HeldLock, Holder, Holdings};
+use crate::sample::{LockMode, SessionKind};
+use crate::source::postgres::sessions::idle_session_cache;
+use crate::source::postgres::{PREPARED, SERVER, SESSIONS, read_backends, sees_all_sessions};
+use crate::source::{InspectionError, Link, Query, query};
+
+const TABLE_HOLDERS: Query = query!("postgres/preflight/table_holders");
+
+pub async fn read(link: &mut Link) -> Result<Holdings, InspectionError> {
+    let sessions = SESSIONS
+        .bind("all_text", true)
+        .bind("text_from_seconds", 0)
+        .bind("changed_since", idle_session_cache::ALWAYS)
+        .bind("is_direct", false);
+    let mut answers = link
+        .read(&[SERVER, TABLE_HOLDERS, sessions, PREPARED])
+        .await?;
+    sees_all_sessions(answers.rows(&SERVER)?.first()).map_err(InspectionError::Blind)?;
+    let backends = read_backends(&mut answers)?;
+    let mut holders = BTreeMap::new();
+    for row in answers.rows(&TABLE_HOLDERS)?.iter() {
+        let id = row
+            .get("pid")
+            .map(|pid| backends.session_of(pid))
+            .or_else(|| backends.prepared(row.get("xid")?).cloned());
+        let session = id
+            .and_then(|id| backends.sessions.get(&id))
+            .filter(|session| session.kind != SessionKind::Monitor);
+        let (Some(session), Some(mode)) = (session, row.get("mode")) else {
+            continue;
+        };
+        let holder = || Holder {
+            session: session.clone(),
+            locks: Vec::new(),
+            yields: row.is_true("yields"),
+        };
+        let lock = HeldLock::Table {
+            table: row.text("relation").to_owned(),
+            mode: LockMode::Postgres(mode),
+            granted: row.is_true("granted"),
+        };
+        holders
+            .entry(&session.id)
+            .or_insert_with(holder)
+            .locks
+            .push(lock);
+    }
+    Ok(Holdings {
+        holders: holders.into_values().collect(),
+        unseen: None,
+    })
+}

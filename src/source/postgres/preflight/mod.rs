@@ -1,0 +1,4 @@
+//! What a migration's preflight reads.
+
+pub mod holders;
+pub mod schema;

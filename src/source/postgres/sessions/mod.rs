@@ -1,0 +1,236 @@
+//! `pg_stat_activity` and `pg_prepared_xacts` as sessions.
+
+pub mod idle_session_cache;
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use super::storage::horizon::xid;
+use crate::config::Target;
+use crate::sample::{
+    PreparedHandle, Session, SessionId, SessionKind, SessionState, Sessions, Snapshot, Transaction,
+    WaitKind,
+};
+use crate::source::schedule::old_transactions;
+use crate::source::{Row, Rows};
+use crate::sql_text::{Dialect, StatementText, Verb};
+
+#[derive(Default)]
+pub(super) struct Backends {
+    pub sessions: Sessions,
+    pub slots_used: u64,
+    pub any_waits: bool,
+    /// The databases that backends other than ours are in, by oid.
+    pub databases: BTreeMap<u32, String>,
+    /// Parallel workers are part of their leader's session.
+    leaders: HashMap<u64, u64>,
+    prepared_by_xid: HashMap<u32, SessionId>,
+    /// Backends that wait for a transaction to end, which does not say on which table.
+    awaiting_transaction: Vec<u64>,
+}
+
+/// A row of `pg_stat_activity`.
+pub(super) struct Backend {
+    pub pid: u64,
+    pub session: Session,
+    /// Until it next changes its state, only its ages change.
+    pub is_at_rest: bool,
+    database_oid: Option<u32>,
+    takes_slot: bool,
+    /// If it is a parallel worker.
+    leader: Option<u64>,
+    awaits_transaction: bool,
+}
+
+impl Backend {
+    /// In the order of their pids.
+    pub fn all(rows: &Rows) -> Vec<Self> {
+        let mut backends = Vec::with_capacity(rows.iter().len());
+        backends.extend(rows.iter().filter_map(Self::new));
+        backends.sort_by_cached_key(|backend| backend.pid);
+        backends
+    }
+
+    fn new(row: Row<'_>) -> Option<Self> {
+        let pid = row.get("pid")?;
+        let backend_type = row.text("backend_type");
+        Some(Self {
+            pid,
+            session: session(pid, row),
+            is_at_rest: row.is_true("is_at_rest"),
+            database_oid: row.get("datid"),
+            takes_slot: backend_type == "client backend",
+            leader: row
+                .get("leader_pid")
+                .filter(|_| backend_type == "parallel worker"),
+            awaits_transaction: matches!(
+                row.text("wait_event"),
+                "transactionid" | "virtualxid" | "spectoken"
+            ),
+        })
+    }
+
+    pub fn grow_older(&mut self, seconds: f64) {
+        let Session {
+            connected_seconds,
+            idle_seconds,
+            statement_seconds,
+            ..
+        } = &mut self.session;
+        for age in [connected_seconds, idle_seconds, statement_seconds] {
+            *age = age.map(|age| age + seconds);
+        }
+    }
+}
+
+impl Backends {
+    pub fn new(activity: &[Backend], prepared: &Rows) -> Self {
+        let mut backends = Self::default();
+        let mut sessions = Vec::with_capacity(activity.len() + prepared.iter().len());
+        for backend in activity {
+            let (pid, session) = (backend.pid, &backend.session);
+            if session.kind != SessionKind::Monitor {
+                if let Some(oid) = backend.database_oid {
+                    backends
+                        .databases
+                        .entry(oid)
+                        .or_insert_with(|| session.database.to_string());
+                }
+                if session.wait == WaitKind::Lock {
+                    backends.any_waits = true;
+                    backends
+                        .awaiting_transaction
+                        .extend(backend.awaits_transaction.then_some(pid));
+                }
+            }
+            backends.slots_used += u64::from(backend.takes_slot);
+            match backend.leader {
+                Some(leader) => backends.leaders.extend([(pid, leader)]),
+                None => sessions.push(session.clone()),
+            }
+        }
+        for row in prepared.iter() {
+            let session = prepared_transaction(row);
+            backends
+                .prepared_by_xid
+                .extend(row.get("xid").map(|xid| (xid, session.id.clone())));
+            sessions.push(session);
+        }
+        backends.sessions = sessions.into();
+        backends
+    }
+
+    pub fn session_of(&self, pid: u64) -> SessionId {
+        SessionId::Connection(self.leaders.get(&pid).copied().unwrap_or(pid))
+    }
+
+    pub fn prepared(&self, xid: u32) -> Option<&SessionId> {
+        self.prepared_by_xid.get(&xid)
+    }
+
+    /// The backends whose relation locks are wanted in full.
+    pub fn worth_examining(&self, target: &Target) -> BTreeSet<u64> {
+        let old = self
+            .sessions
+            .iter()
+            .filter(|session| old_transactions::is_past_a_threshold(session, target));
+        old.filter_map(|session| session.id.connection())
+            .chain(self.awaiting_transaction.iter().copied())
+            .collect()
+    }
+
+    pub fn any_changes_schema(&self) -> bool {
+        self.sessions.iter().any(changes_schema)
+    }
+}
+
+pub(super) fn changes_schema(session: &Session) -> bool {
+    session.state == SessionState::Active
+        && session
+            .statement
+            .as_ref()
+            .is_some_and(|text| text.verb() == Verb::SchemaChange)
+}
+
+fn session(pid: u64, row: Row<'_>) -> Session {
+    let state_name = row.text("state");
+    let state = match state_name {
+        "idle" => SessionState::Idle,
+        "idle in transaction" | "idle in transaction (aborted)" => SessionState::IdleInTransaction,
+        "disabled" if row.text("wait_event") == "ClientRead" => SessionState::Idle,
+        _ => SessionState::Active,
+    };
+    let kind = match row.text("backend_type") {
+        _ if row.is_true("is_monitor") => SessionKind::Monitor,
+        "client backend" => SessionKind::Client,
+        _ => SessionKind::Background,
+    };
+    let application = match row.text("application_name") {
+        "" if kind == SessionKind::Background => row.text("backend_type"),
+        name => name,
+    };
+    // A login reads the catalog in a transaction of the server's own making. It may be one of ours, too.
+    let is_logged_in = state_name != "starting";
+    let age_seconds = row.seconds("transaction_seconds").filter(|_| is_logged_in);
+    let has_xid = row.optional_text("xid_age").is_some();
+    let transaction =
+        (age_seconds.is_some() || state == SessionState::IdleInTransaction).then(|| Transaction {
+            age_seconds,
+            // An xid keeps dead rows just as a snapshot does.
+            snapshot: if has_xid || row.optional_text("xmin_age").is_some() {
+                Snapshot::Held
+            } else {
+                Snapshot::NotHeld
+            },
+            holds_row_locks: Some(has_xid),
+            ..Transaction::default()
+        });
+    let state_seconds = row.seconds("state_seconds");
+    Session {
+        kind,
+        user: row.text("usename").into(),
+        application: application.into(),
+        host: row.text("host").into(),
+        port: row.get("client_port"),
+        wait: match row.text("wait_event_type") {
+            "" => WaitKind::None,
+            "Lock" => WaitKind::Lock,
+            // Those who wait here wait for another's write to the log.
+            "LWLock" if row.text("wait_event") == "WALWrite" => WaitKind::Io,
+            "LWLock" | "BufferPin" => WaitKind::Latch,
+            "IO" => WaitKind::Io,
+            "Client" => WaitKind::Client,
+            _ => WaitKind::Other,
+        },
+        connected_seconds: row.seconds("connected_seconds"),
+        database: row.text("datname").into(),
+        started: row.optional_text("backend_start").map(Into::into),
+        idle_seconds: state_seconds.filter(|_| !state.is_running()),
+        statement_seconds: state_seconds.filter(|_| state.is_running()),
+        statement: row
+            .optional_text("query")
+            .filter(|text| !text.is_empty())
+            .map(|text| StatementText::new(text, Dialect::Postgres)),
+        transaction: transaction.map(Box::new),
+        xid: xid(row, "xid", "xid_age"),
+        xmin: xid(row, "xmin", "xmin_age").filter(|_| is_logged_in),
+        ..Session::new(SessionId::Connection(pid), state)
+    }
+}
+
+fn prepared_transaction(row: Row<'_>) -> Session {
+    let gid = row.text("gid");
+    let prepared_seconds = row.seconds("prepared_seconds");
+    Session {
+        user: row.text("owner").into(),
+        database: row.text("database").into(),
+        idle_seconds: prepared_seconds,
+        transaction: Some(Box::new(Transaction {
+            age_seconds: prepared_seconds,
+            snapshot: Snapshot::Held,
+            ..Transaction::default()
+        })),
+        xid: xid(row, "xid", "xid_age"),
+        prepared_handle: Some(Box::new(PreparedHandle::Gid(gid.to_owned()))),
+        ..Session::new(SessionId::Prepared(gid.into()), SessionState::Prepared)
+    }
+}

@@ -1,0 +1,176 @@
+//! A closer look at one PostgreSQL statement: its table, the index that it may lack, and its plan.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::Value;
+
+use crate::quote::{postgres_identifier, postgres_literal};
+use crate::sample::{IndexCandidate, PlanStep, Server, StatementDetails, Study, TableName};
+use crate::source::statements::{HIDES_CODE, NEEDS_SELECT, list, why_no_plan};
+use crate::source::{Query, Row, Rows, SlowLink, query};
+use crate::sql_text::{Dialect, Explainable, Lookup, StatementText, TextPolicy};
+
+const RELATIONS: Query = query!("postgres/slow/named_relations");
+const SETTINGS: Query = query!("postgres/slow/plan_settings");
+const EXPLAIN: Query = query!("postgres/slow/explain");
+const PREPARE: Query = query!("postgres/slow/explain_prepare");
+const EXPLAIN_PREPARED: Query = query!("postgres/slow/explain_prepared");
+const DEALLOCATE: Query = query!("postgres/slow/explain_deallocate");
+
+/// A table with thousands of partitions has a step for each.
+const MOST_STEPS: usize = 50;
+
+pub async fn study(link: &SlowLink, server: &Server, details: &StatementDetails) -> Study {
+    let Some(text) = &details.text else {
+        return Study::default();
+    };
+    let lookup = text.lookup();
+    let explainable = link.target().settings.explain.then(|| text.explainable());
+    let mut names: BTreeSet<&String> = lookup.iter().map(|lookup| &lookup.table).collect();
+    names.extend(
+        explainable
+            .iter()
+            .flatten()
+            .flat_map(|statement| &statement.names),
+    );
+    let columns = lookup.as_ref().map_or(&[][..], |lookup| &lookup.columns);
+    let relations = if names.is_empty() {
+        Ok(Rows::default())
+    } else {
+        let relations = RELATIONS
+            .bind("names", list(names, postgres_literal))
+            .bind("columns", list(columns, postgres_literal));
+        link.read_one(server, Some(&details.database), relations)
+            .await
+    };
+
+    let mut study = Study::default();
+    if let (Some(lookup), Ok(relations)) = (lookup, &relations)
+        && let Some(table) = only_table(&lookup, relations)
+    {
+        study.table = Some(TableName {
+            database: details.database.clone(),
+            schema: table.text("schema").to_owned(),
+            table: lookup.table,
+        });
+        study.index = table.is_true("lacks_index").then_some(IndexCandidate {
+            columns: lookup.columns,
+            needs_scans: false,
+        });
+    }
+    study.plan = match (explainable, relations) {
+        (None, _) => None,
+        (Some(Err(why)), _) => Some(Err(why.to_string())),
+        (Some(Ok(_)), Err(error)) => Some(Err(why_no_plan(error))),
+        (Some(Ok(statement)), Ok(relations)) => {
+            Some(plan(link, server, &details.database, &statement, &relations).await)
+        }
+    };
+    study
+}
+
+fn only_table<'a>(lookup: &Lookup, relations: &'a Rows) -> Option<Row<'a>> {
+    let mut candidates = relations.iter().filter(|row| {
+        row.text("name") == lookup.table
+            && (lookup.schema.as_ref()).is_none_or(|schema| row.text("schema") == schema)
+    });
+    candidates.next().filter(|_| candidates.next().is_none())
+}
+
+/// The schemas in which the statement's names mean what they meant to its client.
+fn search_path(statement: &Explainable<'_>, relations: &Rows) -> Result<String, &'static str> {
+    let mut by_name: BTreeMap<&str, Vec<Row<'_>>> = BTreeMap::new();
+    for row in relations.iter() {
+        if !row.is_true("is_plain") {
+            return Err(HIDES_CODE);
+        }
+        by_name.entry(row.text("name")).or_default().push(row);
+    }
+    let mut schemas = BTreeSet::new();
+    for mut namesakes in by_name.into_values() {
+        if namesakes.len() > 1 {
+            namesakes.retain(|row| statement.names.contains(row.text("schema")));
+        }
+        match namesakes[..] {
+            [table] if table.is_true("is_readable") => schemas.insert(table.text("schema")),
+            [_] => return Err(NEEDS_SELECT),
+            _ => {
+                return Err(
+                    "several schemas have a table of that name, and the server does not say which it read",
+                );
+            }
+        };
+    }
+    Ok(list(schemas, postgres_identifier))
+}
+
+async fn plan(
+    link: &SlowLink,
+    server: &Server,
+    database: &str,
+    statement: &Explainable<'_>,
+    relations: &Rows,
+) -> Result<Vec<PlanStep>, String> {
+    let search_path = postgres_literal(&search_path(statement, relations)?);
+    // The comment ends the line, in case the statement ends in a comment of its own.
+    let sql = format!("{}\n/**/", statement.sql);
+    let mut batch = vec![SETTINGS.bind("search_path", search_path)];
+    let explain = if server.version.major >= 16 {
+        batch.push(EXPLAIN.bind("statement", sql));
+        EXPLAIN
+    } else {
+        let nulls = match usize::from(statement.parameters) {
+            0 => String::new(),
+            count => format!("({})", vec!["NULL"; count].join(", ")),
+        };
+        batch.extend([
+            PREPARE.bind("statement", sql),
+            EXPLAIN_PREPARED.bind("nulls", nulls),
+            DEALLOCATE,
+        ]);
+        EXPLAIN_PREPARED
+    };
+    let answers = link.visit(server, database, &batch).await;
+    let rows = answers.and_then(|mut answers| {
+        answers.rows(&PREPARE)?;
+        answers.rows(&explain)
+    });
+    let plan: Value = serde_json::from_str(rows.map_err(why_no_plan)?.first().text("query plan"))
+        .map_err(|_| "its plan is nested too deeply to read")?;
+    let mut steps = Vec::new();
+    add_steps(
+        &plan[0]["Plan"],
+        0,
+        link.target().settings.statement_text,
+        &mut steps,
+    );
+    Ok(steps)
+}
+
+fn add_steps(node: &Value, depth: usize, policy: TextPolicy, steps: &mut Vec<PlanStep>) {
+    if steps.len() >= MOST_STEPS {
+        return;
+    }
+    let text = |key| node[key].as_str().map(str::to_owned);
+    let operation = text("Node Type").unwrap_or_default();
+    // An index scan with no condition reads the whole index, unless a limit above it stops it.
+    let discards_from_whole_index = matches!(&*operation, "Index Scan" | "Index Only Scan")
+        && text("Index Cond").is_none()
+        && text("Filter").is_some();
+    let condition = ["Filter", "Index Cond", "Hash Cond"]
+        .into_iter()
+        .find_map(text);
+    steps.push(PlanStep {
+        depth,
+        full_scan: operation == "Seq Scan" || discards_from_whole_index,
+        operation,
+        table: text("Relation Name"),
+        index: text("Index Name"),
+        estimated_rows: node["Plan Rows"].as_f64(),
+        detail: (condition.filter(|_| policy != TextPolicy::None))
+            .map(|condition| StatementText::new(&condition, Dialect::Postgres).masked()),
+    });
+    for child in node["Plans"].as_array().into_iter().flatten() {
+        add_steps(child, depth + 1, policy, steps);
+    }
+}

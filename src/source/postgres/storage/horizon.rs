@@ -1,0 +1,89 @@
+//! Who keeps vacuum back, for the fast poll; and which tables suffer, for the slow connection.
+
+use std::cmp::Reverse;
+
+use futures_util::future::BoxFuture;
+
+use crate::sample::{Collector, DeadRows, Gap, Horizon, Role, Server, Slot, Survey, Xid};
+use crate::source::postgres::PROVIDERS_OWN_DATABASES;
+use crate::source::{Query, Row, Rows, SlowLink, SlowRead, query};
+
+pub const HORIZON: Query = query!("postgres/poll/horizon").frequent();
+const CHURNING_DATABASES: Query = query!("postgres/slow/churning_databases");
+const DEAD_ROWS: Query = query!("postgres/slow/dead_rows");
+
+const MOST_DATABASES: usize = 4;
+const MOST_TABLES_EACH: usize = 5;
+
+/// `id` and `age` name the columns.
+pub fn xid(row: Row<'_>, id: &str, age: &str) -> Option<Xid> {
+    // An id handed out since the batch began has a negative age.
+    let age = row.get::<i64>(age)?.try_into().unwrap_or(0);
+    Some(Xid {
+        id: row.get(id)?,
+        age,
+    })
+}
+
+pub fn horizon(rows: &Rows) -> Horizon {
+    let of_kind = |kind| rows.iter().filter(move |row| row.text("kind") == kind);
+    let pids = |kind| of_kind(kind).filter_map(|row| row.get("pid")).collect();
+    let slot = |row: Row<'_>| Slot {
+        name: row.text("slot_name").to_owned(),
+        database: row.get("database"),
+        consumer: row.get("pid"),
+        xmin: xid(row, "xmin", "xmin_age"),
+        catalog_xmin: xid(row, "catalog_xmin", "catalog_xmin_age"),
+    };
+    Horizon {
+        slots: of_kind("slot").map(slot).collect(),
+        wal_senders: pids("wal_sender"),
+        vacuums: pids("vacuum"),
+    }
+}
+
+/// Visits no database until a holder is half-way to the threshold, so that the evidence is there when the finding opens.
+pub struct DeadRowsRead;
+
+impl SlowRead for DeadRowsRead {
+    fn collector(&self) -> Collector {
+        Collector::DeadRows
+    }
+
+    fn read<'a>(
+        &'a mut self,
+        link: &'a SlowLink,
+        server: &'a Server,
+        survey: &'a mut Survey,
+    ) -> BoxFuture<'a, Result<(), Gap>> {
+        Box::pin(async move {
+            survey.dead_rows.clear();
+            if server.role == Role::Replica {
+                return Ok(());
+            }
+            let churning = CHURNING_DATABASES
+                .bind("age", link.target().thresholds.xmin_age.div_ceil(2))
+                .bind("providers_own", PROVIDERS_OWN_DATABASES)
+                .bind("most", MOST_DATABASES);
+            let mut outcome = Ok(());
+            for row in link.read_one(server, None, churning).await?.iter() {
+                let database = row.text("datname");
+                let table = |row: Row<'_>| DeadRows {
+                    database: database.to_owned(),
+                    table: format!("{}.{}", row.text("nspname"), row.text("relname")),
+                    dead_rows: row.get("dead_rows").unwrap_or(0),
+                    live_rows: row.get("live_rows").unwrap_or(0),
+                };
+                let query = DEAD_ROWS.bind("most", MOST_TABLES_EACH);
+                match link.read_one(server, Some(database), query).await {
+                    Ok(rows) => survey.dead_rows.extend(rows.iter().map(table)),
+                    Err(error) => outcome = Err(error.into()),
+                }
+            }
+            survey
+                .dead_rows
+                .sort_by_key(|table| Reverse(table.dead_rows));
+            outcome
+        })
+    }
+}

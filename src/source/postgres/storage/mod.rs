@@ -1,0 +1,4 @@
+//! What holds vacuum back, and indexes.
+
+pub mod horizon;
+pub mod indexes;

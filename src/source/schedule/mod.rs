@@ -1,0 +1,6 @@
+//! When each read runs.
+
+pub mod background_lookup;
+pub mod old_transactions;
+pub mod pace;
+pub mod slow_scheduler;

@@ -1,0 +1,214 @@
+//! Statement statistics: the totals of all, and the text and a closer look for the few that matter.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use futures_util::future::BoxFuture;
+use tokio::time::Instant;
+
+use super::mysql::statements::Digests;
+use super::postgres::statements::Extension;
+use super::{ReadError, ReadErrorKind, Row, Rows, SlowLink, SlowRead, now};
+use crate::sample::{
+    Collector, Gap, Interest, RankedBy, Server, StatementDetails, StatementId, Statements, Study,
+    Survey, Tally, WorkUnit,
+};
+use crate::sql_text::{Dialect, StatementText};
+
+/// Details that are no longer wanted are kept up to this many, since statements come back into the rankings.
+const MOST_DETAILS: usize = 300;
+/// With plans on, this many of those that take the most time get one too.
+const PLANNED: usize = 3;
+const STUDIES_PER_READ: usize = 5;
+/// A study is made again after this many slow intervals.
+const STUDY_LIFE: u32 = 20;
+
+pub(super) fn of_mysql() -> Box<dyn SlowRead> {
+    Box::new(StatementRead::<Digests>::default())
+}
+
+pub(super) fn of_postgres() -> Box<dyn SlowRead> {
+    Box::new(StatementRead::<Extension>::default())
+}
+
+/// What differs between the engines. Rows of both kinds have the columns `db` and `digest`.
+pub trait Statistics: Default + Send + 'static {
+    const UNIT: WorkUnit;
+    const DIALECT: Dialect;
+
+    fn totals(
+        &mut self,
+        link: &SlowLink,
+        server: &Server,
+        earlier: &Tally,
+    ) -> impl Future<Output = Result<Totals, Gap>> + Send;
+
+    /// Rows with the column `text`.
+    fn texts(
+        &self,
+        link: &SlowLink,
+        server: &Server,
+        digests: Vec<&str>,
+    ) -> impl Future<Output = Result<Rows, ReadError>> + Send;
+
+    fn study(
+        link: &SlowLink,
+        server: &Server,
+        details: &StatementDetails,
+    ) -> impl Future<Output = Study> + Send;
+}
+
+pub struct Totals {
+    pub rows: Rows,
+    pub tally: Tally,
+    /// What the tally is known to leave out, on an engine that can tell.
+    pub completeness: Option<Result<(), Gap>>,
+}
+
+#[derive(Default)]
+struct StatementRead<S> {
+    statistics: S,
+    latest: Statements,
+    studied: BTreeMap<StatementId, Instant>,
+}
+
+impl<S: Statistics> SlowRead for StatementRead<S> {
+    fn collector(&self) -> Collector {
+        Collector::Statements
+    }
+
+    fn read<'a>(
+        &'a mut self,
+        link: &'a SlowLink,
+        server: &'a Server,
+        survey: &'a mut Survey,
+    ) -> BoxFuture<'a, Result<(), Gap>> {
+        Box::pin(async move {
+            survey.statements = None;
+            survey.coverage.forget(Collector::StatementCoverage);
+            let earlier = Arc::clone(&self.latest.totals);
+            let totals = self.statistics.totals(link, server, &earlier).await?;
+            self.latest.taken = now();
+            self.latest.unit = S::UNIT;
+            self.latest.totals = Arc::new(totals.tally);
+
+            let (interest, tally) = (&survey.interest, &self.latest.totals);
+            let wanted: BTreeSet<StatementId> = (tally.ranked())
+                .chain(tally.since(&earlier).ranked())
+                .chain(interest.drifting.iter().chain(&interest.ranked).copied())
+                .collect();
+            self.describe(link, server, totals.rows, &wanted).await;
+            self.study(link, server, interest).await;
+
+            survey.statements = Some(Arc::new(self.latest.clone()));
+            if let Some(completeness) = totals.completeness
+                && link.target().collects(Collector::StatementCoverage)
+            {
+                (survey.coverage).record(Collector::StatementCoverage, completeness);
+            }
+            Ok(())
+        })
+    }
+}
+
+impl<S: Statistics> StatementRead<S> {
+    async fn describe(
+        &mut self,
+        link: &SlowLink,
+        server: &Server,
+        totals: Rows,
+        wanted: &BTreeSet<StatementId>,
+    ) {
+        let details = &mut self.latest.details;
+        if details.len() > MOST_DETAILS {
+            details.retain(|id, _| wanted.contains(id));
+            self.studied.retain(|id, _| wanted.contains(id));
+        }
+        let lacks_text = |id| details.get(&id).is_none_or(|known| known.text.is_none());
+        let mut missing: BTreeMap<StatementId, StatementDetails> = (totals.iter())
+            .filter(|row| wanted.contains(&id_of(*row)) && lacks_text(id_of(*row)))
+            .map(|row| (id_of(row), undescribed(row)))
+            .collect();
+        drop(totals);
+        if missing.is_empty() {
+            return;
+        }
+        let digests = missing.values().map(|known| &*known.digest).collect();
+        // The numbers stand without their text, which the next read asks for again.
+        let texts = self.statistics.texts(link, server, digests).await;
+        for row in texts.unwrap_or_default().iter() {
+            if let Some(known) = missing.get_mut(&id_of(row)) {
+                let text = row.optional_text("text");
+                known.text = text.map(|text| StatementText::new(text, S::DIALECT));
+            }
+        }
+        details.extend(missing.into_iter().map(|(id, known)| (id, Arc::new(known))));
+    }
+
+    async fn study(&mut self, link: &SlowLink, server: &Server, interest: &Interest) {
+        let settings = &link.target().settings;
+        let planned = if settings.explain { PLANNED } else { 0 };
+        let costliest = self.latest.totals.top(RankedBy::TotalTime, planned);
+        let candidates =
+            (interest.drifting.iter().copied()).chain(costliest.into_iter().map(|(id, _)| id));
+        let life = settings.slow_interval.saturating_mul(STUDY_LIFE);
+        let mut left = STUDIES_PER_READ;
+        for id in candidates.collect::<Vec<_>>() {
+            let Some(details) = self.latest.details.get_mut(&id) else {
+                continue;
+            };
+            let is_of_drift = interest.drifting.contains(&id);
+            let is_fresh = self.studied.get(&id).is_some_and(|at| at.elapsed() < life)
+                && (details.study.as_ref()).is_some_and(|study| study.is_of_drift == is_of_drift);
+            if is_fresh || left == 0 {
+                continue;
+            }
+            left -= 1;
+            let study = S::study(link, server, details).await;
+            Arc::make_mut(details).study = Some(Study {
+                is_of_drift,
+                ..study
+            });
+            self.studied.insert(id, Instant::now());
+        }
+    }
+}
+
+pub fn id_of(row: Row<'_>) -> StatementId {
+    StatementId::of(row.text("db"), row.text("digest"))
+}
+
+fn undescribed(row: Row<'_>) -> StatementDetails {
+    StatementDetails {
+        database: row.text("db").to_owned(),
+        digest: row.text("digest").to_owned(),
+        ..StatementDetails::default()
+    }
+}
+
+/// For `IN (...)` or `ARRAY[...]`.
+pub fn list<T: AsRef<str>>(
+    items: impl IntoIterator<Item = T>,
+    quote: fn(&str) -> String,
+) -> String {
+    let quoted: Vec<String> = items.into_iter().map(|item| quote(item.as_ref())).collect();
+    quoted.join(", ")
+}
+
+pub const NEEDS_SELECT: &str = "the monitoring user lacks SELECT on its tables, which plans need";
+pub const HIDES_CODE: &str =
+    "it may read a view or the like, which can hide a function that EXPLAIN would run";
+
+/// The server's own message is not passed on, since it can quote the statement's literals.
+pub fn why_no_plan(error: ReadError) -> String {
+    match error.kind {
+        ReadErrorKind::Forbidden => NEEDS_SELECT.to_owned(),
+        ReadErrorKind::TimedOut | ReadErrorKind::Locked => {
+            "EXPLAIN met a lock or ran out of time".to_owned()
+        }
+        ReadErrorKind::NoConnection(_) | ReadErrorKind::OtherServer => error.message,
+        ReadErrorKind::Missing | ReadErrorKind::Other => {
+            "the server cannot plan the text that it recorded".to_owned()
+        }
+    }
+}
