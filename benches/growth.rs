@@ -12,8 +12,8 @@ use std::time::{Duration, Instant, SystemTime};
 
 use dbtriage::config::{Settings, Target};
 use dbtriage::diagnosis::Diagnostician;
-use dbtriage::sample::{Moment, Sample, StatementId, Statements, Survey, Tally, Usage};
-use dbtriage::source::{Source, Surveyor};
+use dbtriage::sample::{Moment, Sample, SlowSample, StatementId, Statements, Tally, Usage};
+use dbtriage::source::{SlowScheduler, Source};
 use dbtriage::store::{Store, unix_seconds};
 
 use crate::harness::*;
@@ -45,7 +45,7 @@ struct Stage {
 struct Watcher {
     source: Source,
     diagnostician: Diagnostician,
-    survey: Arc<Survey>,
+    slow: Arc<SlowSample>,
 }
 
 struct SlowReads {
@@ -74,7 +74,7 @@ async fn measure(kind: Kind, size: usize) {
     let (few, mut many) = tokio::join!(Stage::set(kind, FEW), Stage::set(kind, size));
     let mut watchers = [Watcher::of(&few).await, Watcher::of(&many).await];
     let [few_ms, many_ms] = median_poll_ms(&mut watchers).await;
-    let statements = watchers[1].survey.statements.clone().unwrap();
+    let statements = watchers[1].slow.statements.clone().unwrap();
     drop((watchers, few));
 
     let SlowReads {
@@ -159,40 +159,40 @@ impl Stage {
         Arc::new(Target::from_url(&self.server.url(), &Arc::default()).unwrap())
     }
 
-    async fn connect(&self) -> (Source, Surveyor) {
+    async fn connect(&self) -> (Source, SlowScheduler) {
         let mut source = Source::new(self.target());
         let server = source.poll().await.unwrap().server;
-        let surveyor = Surveyor::new(source.slow_link(), server);
-        (source, surveyor)
+        let scheduler = SlowScheduler::new(source.slow_connection(), server);
+        (source, scheduler)
     }
 
     /// A read that failed would be cheap, and prove nothing.
-    fn assert_is_seen_in(&self, survey: &Survey) {
-        let statements = (survey.statements.as_ref()).map(|read| read.totals.iter().len());
+    fn assert_is_seen_in(&self, slow: &SlowSample) {
+        let statements = (slow.statements.as_ref()).map(|read| read.totals.iter().len());
         assert!(
-            statements >= Some(self.size) && survey.indexes.len() >= FEW,
+            statements >= Some(self.size) && slow.indexes.len() >= FEW,
             "{statements:?} statements: {:#?}",
-            survey.coverage
+            slow.coverage
         );
     }
 }
 
 impl Watcher {
     async fn of(stage: &Stage) -> Self {
-        let (source, mut surveyor) = stage.connect().await;
-        let survey = surveyor.read_what_is_due().await;
-        stage.assert_is_seen_in(&survey);
+        let (source, mut scheduler) = stage.connect().await;
+        let slow = scheduler.read_what_is_due().await;
+        stage.assert_is_seen_in(&slow);
         Self {
             source,
             diagnostician: Diagnostician::new(stage.target()),
-            survey,
+            slow,
         }
     }
 
     async fn poll_ms(&mut self) -> f64 {
         let began = Instant::now();
         let mut sample = self.source.poll().await.unwrap();
-        sample.attach(Arc::clone(&self.survey));
+        sample.attach(Arc::clone(&self.slow));
         let report = self.diagnostician.on_sample(sample, &[]);
         assert!(report.measures.statements.is_some());
         began.elapsed().as_secs_f64() * 1000.0
@@ -213,15 +213,15 @@ async fn median_poll_ms(watchers: &mut [Watcher; 2]) -> [f64; 2] {
 
 /// A read's rest is counted in rounds, so these run back to back and each stands for one `slow_interval`.
 async fn slow_reads(stage: &mut Stage) -> SlowReads {
-    let (_source, mut surveyor) = stage.connect().await;
+    let (_source, mut scheduler) = stage.connect().await;
     let mut readings = Vec::new();
     let before_ms = meters::server_cpu_ms(&stage.server);
     for round in 0..SLOW_ROUNDS as usize {
         let numbers = (round * STATEMENTS_PER_ROUND..).take(STATEMENTS_PER_ROUND);
         stage.run(numbers).await;
-        let survey = surveyor.read_what_is_due().await;
-        stage.assert_is_seen_in(&survey);
-        readings.push(survey.statements.as_ref().unwrap().taken.monotonic_seconds);
+        let slow = scheduler.read_what_is_due().await;
+        stage.assert_is_seen_in(&slow);
+        readings.push(slow.statements.as_ref().unwrap().taken.monotonic_seconds);
     }
     let used_seconds = (meters::server_cpu_ms(&stage.server) - before_ms) / 1e3;
     readings.dedup();
@@ -254,17 +254,17 @@ async fn live_a_year(stage: &Stage, statements: &Statements, store: &Store) {
             wall: began + WEEK * week,
             monotonic_seconds: (WEEK * week).as_secs_f64(),
         };
-        let survey = Arc::new(Survey {
+        let slow = Arc::new(SlowSample {
             statements: Some(Arc::new(Statements {
                 taken,
                 totals: Arc::clone(&totals),
                 ..statements.clone()
             })),
-            ..Survey::default()
+            ..SlowSample::default()
         });
         let sample = Sample {
             taken,
-            survey,
+            slow,
             ..Sample::default()
         };
         diagnostician.on_sample(sample, &[]);

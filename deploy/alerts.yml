@@ -15,7 +15,7 @@
 # - `without` drops the labels that can change in mid-incident, such as the level and the culprit, so that the
 #   clock runs on and the alert stays one alert. Your own target labels pass through. The summary looks the
 #   culprit up instead, quoting each name with %q.
-# - The ALERTS term keeps a firing alert firing while dbtriage cannot see, since losing sight is not recovery.
+# - The ALERTS term keeps a firing alert firing while dbtriage cannot see, since having no data is not recovery.
 #   It lets go when sight returns or the target is removed.
 # - `keep_firing_for` bridges the few polls that a finding needs to open again. It is longer for a lock queue than
 #   for its symptoms, which end a little later and would page as soon as nothing silenced them.
@@ -388,7 +388,7 @@ groups:
         annotations:
           summary: *finding
           description: >-
-            dbtriage cannot see some sessions or locks, so other alerts may stay silent. The finding says what mends it.
+            dbtriage cannot see some sessions or locks, so other alerts may stay silent. The finding says what fixes it.
           runbook_url: docs/runbook.md#dbtriageblindspot
           incidents_url: *incidents
 

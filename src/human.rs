@@ -1,4 +1,4 @@
-//! Numbers and foreign text, spelt for people.
+//! Numbers and untrusted text, spelt for people.
 
 use std::fmt::Write;
 
@@ -56,11 +56,11 @@ pub fn count<N: std::fmt::Display + PartialEq + From<u8>>(number: N, noun: &str)
 }
 
 /// `a, b, c and 17 more`.
-pub fn list<T: std::fmt::Display>(items: impl IntoIterator<Item = T>, most: usize) -> String {
+pub fn list<T: std::fmt::Display>(items: impl IntoIterator<Item = T>, max: usize) -> String {
     let mut items = items.into_iter();
     let shown: Vec<String> = items
         .by_ref()
-        .take(most)
+        .take(max)
         .map(|item| item.to_string())
         .collect();
     match items.count() {
@@ -86,10 +86,10 @@ pub fn is_unprintable(character: char) -> bool {
     character.is_control() || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
-/// At most `most` characters, with an ellipsis if any were dropped.
-pub fn shortened(text: &str, most: usize) -> String {
+/// At most `max` characters, with an ellipsis if any were dropped.
+pub fn shortened(text: &str, max: usize) -> String {
     let mut characters = text.chars();
-    let mut kept: String = characters.by_ref().take(most).collect();
+    let mut kept: String = characters.by_ref().take(max).collect();
     if characters.next().is_some() {
         kept.push('…');
     }

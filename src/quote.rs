@@ -1,4 +1,4 @@
-//! Foreign text as part of a statement, so that it stays text whatever the server's settings.
+//! Untrusted text as part of a statement, so that it stays text whatever the server's settings.
 
 use crate::human::is_unprintable;
 

@@ -13,7 +13,7 @@ pub const RED: Style = AnsiColor::Red.on_default().bold();
 pub const YELLOW: Style = AnsiColor::Yellow.on_default().bold();
 pub const GREEN: Style = AnsiColor::Green.on_default();
 
-/// Foreign text must have passed through [`crate::human::printable`]. A reader that stops early is no error.
+/// Untrusted text must have passed through [`crate::human::printable`]. A reader that stops early is no error.
 pub fn print(text: &str) -> io::Result<()> {
     match anstream::stdout().write_all(text.as_bytes()) {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),

@@ -7,7 +7,7 @@ use crate::config::{Address, Target};
 use crate::human;
 use crate::report::{Action, Finding, Kind, Level, Report};
 use crate::sample::{
-    Collector, Encryption, Engine, Flavor, Lack, Outage, OutageReason, Pooler, Sample, Server,
+    Collector, Encryption, Engine, Flavor, GapKind, Outage, OutageReason, Pooler, Sample, Server,
 };
 
 /// `encryption` is `None` if it could not be told.
@@ -82,7 +82,7 @@ fn of_sample(report: &Report, sample: &Sample, encryption: Option<Encryption>) -
         None => {
             // The slow reads are dropped together if they take too long.
             let is_late = target.collects(Collector::Settings)
-                && sample.survey.coverage.iter().next().is_none();
+                && sample.slow.coverage.iter().next().is_none();
             let late = "The slow reads did not end in time, so this is known only in part.";
             let (is_hidden, hidden) = match has(Subject::Privileges) {
                 true => (true, "No gap shows, but a missing privilege can hide one."),
@@ -159,11 +159,11 @@ fn blind_spot(finding: &Finding, sample: &Sample) -> Check {
         .iter()
         .find(|(collector, _)| finding.object.as_deref() == Some(collector.into()))
         .and_then(|(_, gap)| gap);
-    let subject = match gap.map(|gap| gap.lack).unwrap_or_default() {
-        Lack::Login => Subject::Login,
-        Lack::Privilege => Subject::Privileges,
-        Lack::Instrument => Subject::Instruments,
-        Lack::Extension => Subject::Extensions,
+    let subject = match gap.map(|gap| gap.kind).unwrap_or_default() {
+        GapKind::Login => Subject::Login,
+        GapKind::Privilege => Subject::Privileges,
+        GapKind::Instrument => Subject::Instruments,
+        GapKind::Extension => Subject::Extensions,
     };
     Check {
         start_options: gap.map(|gap| gap.start_options.clone()).unwrap_or_default(),

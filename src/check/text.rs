@@ -1,4 +1,4 @@
-//! Checklists for a terminal: one line a check, and under each gap what mends it.
+//! Checklists for a terminal: one line a check, and under each gap what fixes it.
 
 use std::collections::BTreeSet;
 
@@ -24,7 +24,7 @@ pub fn render(checklists: &[Checklist], has_passed: bool) -> String {
                 .iter()
                 .filter(|_| check.subject == Subject::Budget);
             lines.extend(budget.flat_map(|budget| budget_text::lines(budget, INDENT)));
-            lines.extend(mending(check, &checklist.target, &mut given));
+            lines.extend(fixing(check, &checklist.target, &mut given));
         }
         lines.push(String::new());
     }
@@ -53,7 +53,7 @@ fn headline(check: &Check) -> String {
 }
 
 /// All but the statements are SQL comments, so the block can be pasted into a client as it is.
-fn mending<'a>(check: &'a Check, target: &str, given: &mut BTreeSet<&'a str>) -> Vec<String> {
+fn fixing<'a>(check: &'a Check, target: &str, given: &mut BTreeSet<&'a str>) -> Vec<String> {
     let comment = |text: &str| {
         let lines = wrapped(text, &format!("{INDENT}-- ")).into_iter();
         lines.map(|line| format!("{FAINT}{line}{FAINT:#}"))

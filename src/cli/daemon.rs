@@ -11,8 +11,8 @@ use serde::de::DeserializeOwned;
 use ureq::tls::{Certificate, TlsConfig};
 use url::Url;
 
-const PATIENCE: Duration = Duration::from_secs(15);
-const MOST_REPLY_BYTES: u64 = 256 << 20;
+const TIMEOUT: Duration = Duration::from_secs(15);
+const MAX_REPLY_BYTES: u64 = 256 << 20;
 
 pub struct Daemon {
     /// Without the credentials, so that it can be shown.
@@ -85,13 +85,13 @@ impl Daemon {
             .tls_config(system_trust())
             .max_redirects(0)
             .http_status_as_error(false)
-            .timeout_global(Some(PATIENCE))
+            .timeout_global(Some(TIMEOUT))
             .build();
         if let Some(authorization) = &self.authorization {
             request = request.header("authorization", authorization);
         }
         let mut reply = request.call()?;
-        let body = reply.body_mut().with_config().limit(MOST_REPLY_BYTES);
+        let body = reply.body_mut().with_config().limit(MAX_REPLY_BYTES);
         let body = body.read_to_vec()?;
         Ok((reply.status(), body))
     }

@@ -49,7 +49,7 @@ enum Command {
     Preflight(preflight::Arguments),
     /// List the recorded incidents, or print one as a Markdown post-mortem
     Incidents(incidents::Arguments),
-    /// Check the config, logins, privileges, instruments and connection budgets, and print what mends each gap
+    /// Check the config, logins, privileges, instruments and connection budgets, and print what fixes each gap
     Check(check::Arguments),
     /// Make what a drifting statement costs today its baseline
     Accept(accept::Arguments),

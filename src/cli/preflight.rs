@@ -149,13 +149,13 @@ struct Preflight<'a> {
 
 impl Preflight<'_> {
     async fn verdict(&mut self) -> anyhow::Result<Verdict> {
-        let patience = self.arguments.wait.unwrap_or_default();
+        let timeout = self.arguments.wait.unwrap_or_default();
         let start = Instant::now();
         let mut next_progress = start;
         let mut forecast = self.forecast().await?;
         let mut verdict = self.judge(&forecast).await?;
         while verdict.awaits_only_holders() {
-            let Some(left) = patience
+            let Some(left) = timeout
                 .checked_sub(start.elapsed())
                 .filter(|left| !left.is_zero())
             else {

@@ -5,7 +5,7 @@ use std::path::Path;
 use super::daemon::Daemon;
 use super::{Outcome, status_text};
 use crate::config::Config;
-use crate::report::{Finding, Findings, Kind, Level, Standings};
+use crate::report::{Finding, Findings, Kind, Level, TargetStatuses};
 use crate::{human, poll, terminal};
 
 #[derive(clap::Args)]
@@ -25,7 +25,7 @@ pub struct Arguments {
 }
 
 pub async fn run(arguments: Arguments, config_file: Option<&Path>) -> anyhow::Result<Outcome> {
-    let Standings { targets, pending } = match &arguments.daemon {
+    let TargetStatuses { targets, pending } = match &arguments.daemon {
         Some(address) => Daemon::at(address)?.get(&["targets"], "")?,
         None => look(&Config::load_with_targets(config_file, &arguments.urls)?).await,
     };
@@ -48,9 +48,9 @@ pub async fn run(arguments: Arguments, config_file: Option<&Path>) -> anyhow::Re
         .unwrap_or(Outcome::Fine))
 }
 
-async fn look(config: &Config) -> Standings {
+async fn look(config: &Config) -> TargetStatuses {
     let reports = poll::look_once(&config.targets).await;
-    Standings {
+    TargetStatuses {
         targets: reports
             .iter()
             .map(|report| report.as_ref().into())

@@ -6,7 +6,7 @@ use super::statements_text;
 use crate::check::budget_text;
 use crate::human::{printable, shortened};
 use crate::report::tree_text::{self, Palette};
-use crate::report::{Finding, Kind, Level, Locks, Standing};
+use crate::report::{Finding, Kind, Level, Locks, TargetStatus};
 use crate::terminal::{FAINT, GREEN, RED, STRONG, WIDTH, YELLOW, wrapped};
 
 const INDENT: &str = "    ";
@@ -17,7 +17,7 @@ const PALETTE: Palette = Palette {
 };
 
 /// The worst target comes first.
-pub fn render(mut targets: Vec<Standing>) -> String {
+pub fn render(mut targets: Vec<TargetStatus>) -> String {
     targets.sort_by_key(|target| {
         std::cmp::Reverse(target.findings.first().map(|finding| finding.level))
     });
@@ -28,7 +28,7 @@ pub fn render(mut targets: Vec<Standing>) -> String {
         .join("\n")
 }
 
-fn lines(target: &Standing) -> Vec<String> {
+fn lines(target: &TargetStatus) -> Vec<String> {
     let mut lines = vec![format!(
         "{STRONG}{}{STRONG:#}  {FAINT}{}{FAINT:#}",
         printable(&target.name),

@@ -150,13 +150,13 @@ fn within(
 ) -> Result<Option<Duration>, Problem> {
     match given {
         Some(given) if !allowed.contains(&**given.get_ref()) => {
-            let (least, most) = (
+            let (min, max) = (
                 format_duration(*allowed.start()),
                 format_duration(*allowed.end()),
             );
             Err(problem(
                 &given,
-                format!("`{key}` must be between {least} and {most}"),
+                format!("`{key}` must be between {min} and {max}"),
             ))
         }
         given => Ok(given.map(|given| given.into_inner().into_inner())),

@@ -14,7 +14,7 @@ use tokio::time::Instant;
 use super::password::without_line_ends;
 
 const TIME_LIMIT: Duration = Duration::from_secs(10);
-const MOST_OUTPUT_BYTES: u64 = 64 << 10;
+const MAX_OUTPUT_BYTES: u64 = 64 << 10;
 /// Well within the life of a token.
 const REUSED_FOR: Duration = Duration::from_secs(60);
 
@@ -38,7 +38,7 @@ pub enum CommandError {
     Io(#[from] std::io::Error),
     #[error("did not end within {} s", TIME_LIMIT.as_secs())]
     TooSlow,
-    #[error("printed more than {} KiB", MOST_OUTPUT_BYTES >> 10)]
+    #[error("printed more than {} KiB", MAX_OUTPUT_BYTES >> 10)]
     TooLong,
     #[error("failed ({0}); run it as dbtriage's user to see why")]
     Failed(ExitStatus),
@@ -104,10 +104,10 @@ impl PasswordCommand {
         let mut group = ProcessGroup(child.id());
         let mut bytes = Vec::new();
         if let Some(stdout) = child.stdout.take() {
-            let mut stdout = stdout.take(MOST_OUTPUT_BYTES + 1);
+            let mut stdout = stdout.take(MAX_OUTPUT_BYTES + 1);
             stdout.read_to_end(&mut bytes).await?;
         }
-        if bytes.len() as u64 > MOST_OUTPUT_BYTES {
+        if bytes.len() as u64 > MAX_OUTPUT_BYTES {
             return Err(CommandError::TooLong);
         }
         let status = child.wait().await?;

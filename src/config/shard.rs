@@ -7,7 +7,7 @@ use ring::digest::{SHA256, digest};
 
 use super::Target;
 
-const MOST_SHARDS: u16 = 256;
+const MAX_SHARDS: u16 = 256;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Shard {
@@ -16,7 +16,7 @@ pub struct Shard {
 }
 
 #[derive(Debug, thiserror::Error)]
-#[error("write I/N, with N from 1 to {MOST_SHARDS} and I from 0 to N-1, such as 0/3")]
+#[error("write I/N, with N from 1 to {MAX_SHARDS} and I from 0 to N-1, such as 0/3")]
 pub struct ShardError;
 
 impl Shard {
@@ -42,7 +42,7 @@ impl FromStr for Shard {
     fn from_str(text: &str) -> Result<Self, ShardError> {
         let (index, count) = text.split_once('/').ok_or(ShardError)?;
         match (index.parse(), count.parse()) {
-            (Ok(index), Ok(count)) if index < count && count <= MOST_SHARDS => {
+            (Ok(index), Ok(count)) if index < count && count <= MAX_SHARDS => {
                 Ok(Self { index, count })
             }
             _ => Err(ShardError),

@@ -5,16 +5,16 @@ use std::io::{self, ErrorKind, Read};
 use std::path::Path;
 
 /// Room for some ten thousand targets.
-const MOST_BYTES: u64 = 2 << 20;
+const MAX_BYTES: u64 = 2 << 20;
 
 /// UTF-8, or whatever a byte-order mark says. No error quotes the file.
 pub fn read_text(path: &Path) -> io::Result<String> {
     let mut bytes = Vec::new();
     File::open(path)?
-        .take(MOST_BYTES + 1)
+        .take(MAX_BYTES + 1)
         .read_to_end(&mut bytes)?;
-    if bytes.len() as u64 > MOST_BYTES {
-        let limit = format!("it is larger than the limit of {} MiB", MOST_BYTES >> 20);
+    if bytes.len() as u64 > MAX_BYTES {
+        let limit = format!("it is larger than the limit of {} MiB", MAX_BYTES >> 20);
         return Err(io::Error::new(ErrorKind::FileTooLarge, limit));
     }
     let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);

@@ -1,6 +1,6 @@
 //! The other database servers of a target's `cluster`.
 
-use super::Scene;
+use super::Context;
 use super::advice::Advisor;
 use crate::config::Target;
 use crate::report::{self, Report};
@@ -14,10 +14,10 @@ pub struct Member<'a> {
 }
 
 impl<'a> Member<'a> {
-    pub fn own(scene: &Scene<'a>) -> Self {
+    pub fn own(context: &Context<'a>) -> Self {
         Self {
-            target: scene.target,
-            sample: scene.sample,
+            target: context.target,
+            sample: context.sample,
         }
     }
 
@@ -41,9 +41,9 @@ impl<'a> Member<'a> {
 }
 
 /// Those that are down included; poolers, and second names for this very server, left out.
-pub fn other_servers<'a>(scene: &Scene<'a>) -> impl Iterator<Item = &'a Report> + use<'a> {
-    let (engine, identity) = (scene.target.url.engine, &scene.sample.server.identity);
-    scene.peers.iter().map(AsRef::as_ref).filter(move |peer| {
+pub fn other_servers<'a>(context: &Context<'a>) -> impl Iterator<Item = &'a Report> + use<'a> {
+    let (engine, identity) = (context.target.url.engine, &context.sample.server.identity);
+    context.peers.iter().map(AsRef::as_ref).filter(move |peer| {
         peer.target.url.engine == engine
             && Member::of(peer).is_none_or(|member| member.sample.server.identity != *identity)
     })

@@ -1,4 +1,4 @@
-//! All that a signal may look at.
+//! All that a diagnosis may look at.
 
 use std::sync::Arc;
 
@@ -10,9 +10,9 @@ use crate::report::{self, Finding, Kind, Level, Report};
 use crate::sample::{Engine, Moment, Sample, Session};
 
 /// A finding lists no more culprits than this.
-pub const MOST_CULPRITS: usize = 25;
+pub const MAX_CULPRITS: usize = 25;
 
-pub struct Scene<'a> {
+pub struct Context<'a> {
     pub target: &'a Target,
     pub sample: &'a Sample,
     /// The poll just before, if it answered and was of the same server.
@@ -23,7 +23,7 @@ pub struct Scene<'a> {
     pub peers: &'a [Arc<Report>],
 }
 
-impl Scene<'_> {
+impl Context<'_> {
     /// A finding to fill in. `key` tells it from others of its kind, and stays the same while it lasts.
     pub fn finding(&self, kind: Kind, level: Level, key: &str) -> Finding {
         blank_finding(self.target, self.sample.taken, kind, level, key)
@@ -43,7 +43,7 @@ impl Scene<'_> {
     ) -> Vec<report::Session> {
         sessions
             .into_iter()
-            .take(MOST_CULPRITS)
+            .take(MAX_CULPRITS)
             .map(|session| self.shown(session))
             .collect()
     }

@@ -18,7 +18,7 @@ pub mod window;
 use std::sync::Arc;
 
 use self::connections::applications::Applications;
-pub use self::context::Scene;
+pub use self::context::Context;
 use self::label_budget::Labels;
 use self::locks::wait_clock::WaitClock;
 use self::locks::wait_graph::WaitGraph;
@@ -31,20 +31,20 @@ use crate::sample::{Moment, Outage, Sample};
 /// How long a finding about an event, such as a deadlock, stays open.
 const EVENT_SECONDS: f64 = 5.0 * 60.0;
 
-/// One diagnosis. It may remember earlier scenes, and is made anew when the server restarts or is replaced.
-pub trait Signal: Send {
+/// One diagnosis. It may remember earlier polls, and is made anew when the server restarts or is replaced.
+pub trait Detector: Send {
     /// Adds its findings, worst first, and its measures.
-    fn observe(&mut self, scene: &Scene<'_>, out: &mut Diagnosis<'_>);
+    fn observe(&mut self, context: &Context<'_>, out: &mut Output<'_>);
 }
 
-impl<F: FnMut(&Scene<'_>, &mut Diagnosis<'_>) + Send> Signal for F {
-    fn observe(&mut self, scene: &Scene<'_>, out: &mut Diagnosis<'_>) {
-        self(scene, out);
+impl<F: FnMut(&Context<'_>, &mut Output<'_>) + Send> Detector for F {
+    fn observe(&mut self, context: &Context<'_>, out: &mut Output<'_>) {
+        self(context, out);
     }
 }
 
-/// Later signals may read what earlier ones have added.
-fn signals() -> Vec<Box<dyn Signal>> {
+/// Later diagnoses may read what earlier ones have added.
+fn detectors() -> Vec<Box<dyn Detector>> {
     vec![
         Box::new(connections::session_counts::observe),
         Box::new(locks::measures::LockMeasures::default()),
@@ -76,7 +76,7 @@ fn signals() -> Vec<Box<dyn Signal>> {
     ]
 }
 
-pub struct Diagnosis<'a> {
+pub struct Output<'a> {
     pub findings: Vec<Finding>,
     pub measures: Measures,
     pub labels: &'a mut Labels,
@@ -85,7 +85,7 @@ pub struct Diagnosis<'a> {
 /// Everything that is remembered about one target from poll to poll.
 pub struct Diagnostician {
     target: Arc<Target>,
-    signals: Vec<Box<dyn Signal>>,
+    detectors: Vec<Box<dyn Detector>>,
     statements: StatementWatch,
     /// The latest sample, however long ago.
     latest: Option<Arc<Sample>>,
@@ -99,7 +99,7 @@ impl Diagnostician {
     pub fn new(target: Arc<Target>) -> Self {
         Self {
             target,
-            signals: signals(),
+            detectors: detectors(),
             statements: StatementWatch::default(),
             latest: None,
             lost_contact: false,
@@ -122,7 +122,7 @@ impl Diagnostician {
             .take_if(|previous| !sample.server.continues(&previous.server))
             .is_some()
         {
-            self.signals = signals();
+            self.detectors = detectors();
             self.statements.forget_server();
             self.open_findings = OpenFindings::default();
         }
@@ -131,7 +131,7 @@ impl Diagnostician {
         self.labels.advance(sample.taken);
 
         let graph = WaitGraph::new(&sample, &self.wait_clock.time(&sample, previous.as_deref()));
-        let scene = Scene {
+        let context = Context {
             target: &self.target,
             sample: &sample,
             previous: previous.as_deref(),
@@ -139,16 +139,16 @@ impl Diagnostician {
             applications: &Applications::new(&sample),
             peers,
         };
-        let mut out = Diagnosis {
+        let mut out = Output {
             findings: Vec::new(),
             measures: Measures::default(),
             labels: &mut self.labels,
         };
-        self.statements.observe(&scene, &mut out);
-        for signal in &mut self.signals {
-            signal.observe(&scene, &mut out);
+        self.statements.observe(&context, &mut out);
+        for detector in &mut self.detectors {
+            detector.observe(&context, &mut out);
         }
-        let Diagnosis {
+        let Output {
             findings, measures, ..
         } = out;
         let locks = graph.shown(&self.target, &sample);

@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, HashMap};
 use std::time::SystemTime;
 
-use super::context::MOST_CULPRITS;
+use super::context::MAX_CULPRITS;
 use crate::report::{Finding, Kind, OTHER};
 
-const MOST_OF_A_KIND: usize = 20;
+const MAX_OF_A_KIND: usize = 20;
 
 #[derive(Default)]
 pub struct OpenFindings {
@@ -50,9 +50,9 @@ impl OpenFindings {
 
 /// Folds the least of one kind's findings into a single one.
 fn bounded(mut findings: Vec<Finding>) -> Vec<Finding> {
-    if findings.len() > MOST_OF_A_KIND + 1 {
+    if findings.len() > MAX_OF_A_KIND + 1 {
         findings.sort_by_key(Finding::worst_first);
-        let rest = findings.split_off(MOST_OF_A_KIND);
+        let rest = findings.split_off(MAX_OF_A_KIND);
         findings.extend(rest.first().map(|worst| {
             Finding {
                 id: format!("{}:{}:{OTHER}", worst.target, worst.kind),
@@ -65,7 +65,7 @@ fn bounded(mut findings: Vec<Finding>) -> Vec<Finding> {
                 culprits: rest
                     .iter()
                     .filter_map(|finding| finding.culprits.first())
-                    .take(MOST_CULPRITS)
+                    .take(MAX_CULPRITS)
                     .cloned()
                     .collect(),
                 evidence: serde_json::json!({ "folded_findings": rest.len() }),

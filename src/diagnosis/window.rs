@@ -6,7 +6,7 @@ use std::time::Duration;
 use crate::sample::Moment;
 
 /// A long window keeps its readings further apart, not more of them.
-const MOST_READINGS: f64 = 240.0;
+const MAX_READINGS: f64 = 240.0;
 
 pub struct Window<Reading> {
     readings: VecDeque<(Moment, Reading)>,
@@ -35,7 +35,7 @@ impl<Reading> Window<Reading> {
         self.readings.pop_back_if(|(latest, _)| *latest == now);
         let mut latest_first = self.readings.iter().rev();
         if let Some(((latest, _), (before, _))) = latest_first.next().zip(latest_first.next())
-            && latest.seconds_since(*before) < span_seconds / MOST_READINGS
+            && latest.seconds_since(*before) < span_seconds / MAX_READINGS
         {
             self.readings.pop_back();
         }

@@ -9,7 +9,7 @@ use crate::human;
 use crate::report::Kind;
 
 const USUAL_LIMIT: u16 = 50;
-const MOST_LIMIT: u16 = 500;
+const MAX_LIMIT: u16 = 500;
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(try_from = "Parameters")]
@@ -27,7 +27,7 @@ pub struct Filter {
 
 impl Filter {
     pub fn page_size(&self) -> u16 {
-        self.limit.unwrap_or(USUAL_LIMIT).clamp(1, MOST_LIMIT)
+        self.limit.unwrap_or(USUAL_LIMIT).clamp(1, MAX_LIMIT)
     }
 
     /// Without the question mark.
@@ -105,8 +105,8 @@ pub fn parse_kind(text: &str) -> Result<Kind, String> {
 
 pub fn parse_limit(text: &str) -> Result<u16, String> {
     (text.parse().ok())
-        .filter(|limit| (1..=MOST_LIMIT).contains(limit))
-        .ok_or_else(|| format!("expected a number from 1 to {MOST_LIMIT}"))
+        .filter(|limit| (1..=MAX_LIMIT).contains(limit))
+        .ok_or_else(|| format!("expected a number from 1 to {MAX_LIMIT}"))
 }
 
 /// A time in UTC, to the second, minute or day; or how long ago.

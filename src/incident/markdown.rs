@@ -1,4 +1,4 @@
-//! Puts foreign text into Markdown so that it stays text.
+//! Puts untrusted text into Markdown so that it stays text.
 
 use crate::human::printable;
 
@@ -36,7 +36,7 @@ pub(super) fn block(language: &str, foreign: &str) -> String {
     format!("{fence}{language}\n{}\n{fence}", lines.join("\n"))
 }
 
-/// Every cell is taken as foreign text.
+/// Every cell is taken as untrusted text.
 pub(super) fn table<const N: usize>(
     heads: [&str; N],
     rows: impl IntoIterator<Item = [String; N]>,

@@ -8,7 +8,7 @@ use crate::human;
 use crate::report::{Finding, Session, tree_text};
 
 /// The rows of polls in the timeline's table, besides its events.
-const MOST_POLL_ROWS: usize = 15;
+const MAX_POLL_ROWS: usize = 15;
 
 pub fn post_mortem(recording: &Recording) -> String {
     let Recording { incident, timeline } = recording;
@@ -58,14 +58,14 @@ fn head(incident: &Incident) -> Vec<String> {
 
 fn impact(incident: &Incident, timeline: &Timeline) -> Vec<String> {
     let during = || (timeline.points.iter()).filter(|point| point.at >= incident.opened);
-    let least = match incident.outcome {
+    let min = match incident.outcome {
         Some(Outcome::Resolved) => "",
         _ => "at least ",
     };
     let longest_wait_seconds = during().map(|point| point.longest_wait_seconds);
     let facts = [
         Some(format!(
-            "It was open for {least}{}.",
+            "It was open for {min}{}.",
             human::duration(incident.seconds())
         )),
         (incident.episodes > 1).then(|| {
@@ -129,7 +129,7 @@ fn course(incident: &Incident, timeline: &Timeline) -> Vec<String> {
 fn turning_points(points: &[Point]) -> impl Iterator<Item = &Point> {
     let mut turns: Vec<&Point> = points.iter().filter(|point| point.up).collect();
     turns.dedup_by_key(|point| point.all_waiters());
-    let step = turns.len().div_ceil(MOST_POLL_ROWS).max(1);
+    let step = turns.len().div_ceil(MAX_POLL_ROWS).max(1);
     turns.into_iter().step_by(step)
 }
 

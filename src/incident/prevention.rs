@@ -38,7 +38,7 @@ pub fn prevention(kind: Kind) -> &'static str {
             "Take locks in one order everywhere, and have clients retry a transaction that lost a deadlock."
         }
         Kind::IdleInTransaction => {
-            "Mend the code that leaves its transaction open; the last statement points to it. Have the \
+            "Fix the code that leaves its transaction open; the last statement points to it. Have the \
              server end such sessions after a time limit."
         }
         Kind::LongTransaction => {

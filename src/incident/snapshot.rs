@@ -8,11 +8,11 @@ use serde::{Deserialize, Serialize};
 use crate::human;
 use crate::report::{Edge, Locks, Session};
 
-const MOST_SESSIONS: usize = 60;
-const MOST_WAITS: usize = 3 * MOST_SESSIONS;
+const MAX_SESSIONS: usize = 60;
+const MAX_WAITS: usize = 3 * MAX_SESSIONS;
 /// Leaves room for those who wait behind a crowd of roots.
-const MOST_TOPS: usize = MOST_SESSIONS / 3;
-const MOST_STATEMENT_CHARACTERS: usize = 500;
+const MAX_TOPS: usize = MAX_SESSIONS / 3;
+const MAX_STATEMENT_CHARACTERS: usize = 500;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Snapshot {
@@ -69,13 +69,13 @@ impl Snapshot {
 
 pub(super) fn shorten_statements(session: &mut Session) {
     for text in (session.statement.iter_mut()).chain(&mut session.lock_statement) {
-        *text = human::shortened(text, MOST_STATEMENT_CHARACTERS);
+        *text = human::shortened(text, MAX_STATEMENT_CHARACTERS);
     }
 }
 
 /// Walks down from the roots, blockers before those who only wait, so that what is kept hangs together.
 fn nearest_the_top(locks: &Locks) -> HashSet<&str> {
-    if locks.sessions.len() <= MOST_SESSIONS {
+    if locks.sessions.len() <= MAX_SESSIONS {
         let ids = locks.sessions.iter().map(|session| session.id.as_str());
         return ids.collect();
     }
@@ -83,13 +83,13 @@ fn nearest_the_top(locks: &Locks) -> HashSet<&str> {
     for edge in &locks.waits {
         (waiters_of.entry(&edge.blocker).or_default()).push(&edge.waiter);
     }
-    let tops = (locks.roots.iter().take(MOST_TOPS))
-        .chain(locks.cycles.iter().flatten().take(MOST_TOPS))
-        .chain((locks.unseen_holders.iter().take(MOST_TOPS)).map(|wait| &wait.waiter));
+    let tops = (locks.roots.iter().take(MAX_TOPS))
+        .chain(locks.cycles.iter().flatten().take(MAX_TOPS))
+        .chain((locks.unseen_holders.iter().take(MAX_TOPS)).map(|wait| &wait.waiter));
     let mut blockers: VecDeque<&str> = tops.map(String::as_str).collect();
     let mut leaves = VecDeque::new();
     let mut kept = HashSet::new();
-    while kept.len() < MOST_SESSIONS
+    while kept.len() < MAX_SESSIONS
         && let Some(id) = blockers.pop_front().or_else(|| leaves.pop_front())
     {
         if !kept.insert(id) {
@@ -111,6 +111,6 @@ fn bounded<'a>(waits: impl Iterator<Item = &'a Edge>) -> Vec<Edge> {
     let (mut waiters, mut blockers) = (HashSet::new(), HashSet::new());
     let (needed, spare): (Vec<&Edge>, Vec<&Edge>) =
         waits.partition(|edge| waiters.insert(&edge.waiter) | blockers.insert(&edge.blocker));
-    let kept = needed.into_iter().chain(spare).take(MOST_WAITS);
+    let kept = needed.into_iter().chain(spare).take(MAX_WAITS);
     kept.cloned().collect()
 }

@@ -8,9 +8,9 @@ use serde::{Deserialize, Serialize};
 use super::{Incident, Observation, Snapshot, Waiters};
 
 pub(super) const LEAD_IN: Duration = Duration::from_secs(60);
-pub(super) const MOST_POINTS: usize = 360;
-pub(super) const MOST_SNAPSHOTS: usize = 12;
-pub(super) const MOST_EVENTS: usize = 50;
+pub(super) const MAX_POINTS: usize = 360;
+pub(super) const MAX_SNAPSHOTS: usize = 12;
+pub(super) const MAX_EVENTS: usize = 50;
 
 /// Each list has its oldest first.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -87,9 +87,9 @@ impl Timeline {
         let is_recent = |at| now.duration_since(at).is_ok_and(|age| age <= LEAD_IN);
         self.points.retain(|point| is_recent(point.at));
         self.snapshots.retain(|snapshot| is_recent(snapshot.at));
-        self.add_point(&observation.point, MOST_POINTS / 3, 0);
+        self.add_point(&observation.point, MAX_POINTS / 3, 0);
         if let Some(snapshot) = &observation.snapshot {
-            self.add_snapshot(snapshot, MOST_SNAPSHOTS / 3, &[]);
+            self.add_snapshot(snapshot, MAX_SNAPSHOTS / 3, &[]);
         }
     }
 
@@ -98,11 +98,11 @@ impl Timeline {
         let end = self.points.last().map(|point| point.at);
         for point in recent.points.iter().filter(|point| Some(point.at) > end) {
             let lead_in = (self.points).partition_point(|point| point.at < incident.opened);
-            self.add_point(point, MOST_POINTS, lead_in.min(MOST_POINTS / 3));
+            self.add_point(point, MAX_POINTS, lead_in.min(MAX_POINTS / 3));
         }
         let pinned = [incident.opened, incident.worst_at];
         for snapshot in (recent.snapshots.iter()).filter(|snapshot| Some(snapshot.at) > end) {
-            self.add_snapshot(snapshot, MOST_SNAPSHOTS, &pinned);
+            self.add_snapshot(snapshot, MAX_SNAPSHOTS, &pinned);
         }
     }
 
@@ -112,16 +112,16 @@ impl Timeline {
             change,
             summary: summary.map(str::to_owned),
         });
-        if self.events.len() > MOST_EVENTS {
-            self.events.remove(MOST_EVENTS / 2);
+        if self.events.len() > MAX_EVENTS {
+            self.events.remove(MAX_EVENTS / 2);
             self.events_left_out += 1;
         }
     }
 
     /// Where points are densest, the lower of two neighbours goes, so peaks stay. So do the first `spared`.
-    pub(super) fn add_point(&mut self, point: &Point, most: usize, spared: usize) {
+    pub(super) fn add_point(&mut self, point: &Point, max: usize, spared: usize) {
         self.points.push(point.clone());
-        if self.points.len() <= most {
+        if self.points.len() <= max {
             return;
         }
         let weight = |point: &Point| (point.all_waiters(), !point.up, point.connections_used);
@@ -134,7 +134,7 @@ impl Timeline {
     }
 
     /// A run of like graphs is kept as its first and its latest.
-    fn add_snapshot(&mut self, snapshot: &Arc<Snapshot>, most: usize, pinned: &[SystemTime]) {
+    fn add_snapshot(&mut self, snapshot: &Arc<Snapshot>, max: usize, pinned: &[SystemTime]) {
         if snapshot.is_empty() && self.snapshots.last().is_none_or(|last| last.is_empty()) {
             return;
         }
@@ -146,7 +146,7 @@ impl Timeline {
             self.snapshots.pop();
         }
         self.snapshots.push(Arc::clone(snapshot));
-        if self.snapshots.len() <= most {
+        if self.snapshots.len() <= max {
             return;
         }
         let densest = (self.snapshots.array_windows().enumerate())

@@ -83,7 +83,7 @@ pub(super) fn write(report: &Report, series: &mut Series<'_>) {
     let (pool, measures) = (sample.buffer_pool, &report.measures);
     series.add(&HIT_RATIO, &[], measures.buffer_pool_hit_ratio);
     series.add(&READ_RATE, &[], measures.buffer_pool_reads_per_second);
-    series.add(&READ_LATENCY, &[], sample.survey.read_latency_seconds);
+    series.add(&READ_LATENCY, &[], sample.slow.read_latency_seconds);
     series.add(
         &SIZE,
         &[],

@@ -1,4 +1,4 @@
-//! Carries one target's baselines between its signal and the store, without making a poll wait for the disk.
+//! Carries one target's baselines between its diagnosis and the store, without making a poll wait for the disk.
 
 use std::sync::Arc;
 
@@ -11,7 +11,7 @@ use crate::sample::{Collector, StatementId};
 use crate::store::{Store, StoreError};
 
 /// Keeps each transaction short, since all targets share the one writer.
-const MOST_AT_ONCE: usize = 2000;
+const MAX_AT_ONCE: usize = 2000;
 
 pub(super) struct BaselineKeeper {
     target: Arc<Target>,
@@ -107,7 +107,7 @@ impl BaselineKeeper {
                 return;
             }
         }
-        let changes = baselines.take_changes(MOST_AT_ONCE);
+        let changes = baselines.take_changes(MAX_AT_ONCE);
         if !changes.is_empty() {
             let unsaved = changes.iter().map(|(id, _)| *id).collect();
             self.trip.spawn(async move {

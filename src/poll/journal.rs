@@ -24,15 +24,15 @@ pub(super) fn log_changes(previous: Option<&Report>, report: &Report) {
         !is_among(finding, earlier) || (finding.kind == Kind::TargetDown && has_new_reason)
     }) {
         let summary = printable(&finding.summary);
-        let mend = finding
+        let fix = finding
             .actions
             .first()
             .filter(|_| finding.kind == Kind::BlindSpot)
             .map(|action| printable(&action.sql));
         match finding.level {
-            Level::Info => tracing::info!(db = target, kind = %finding.kind, mend, "{summary}"),
+            Level::Info => tracing::info!(db = target, kind = %finding.kind, fix, "{summary}"),
             Level::Warning | Level::Critical => {
-                tracing::warn!(db = target, kind = %finding.kind, mend, "{summary}")
+                tracing::warn!(db = target, kind = %finding.kind, fix, "{summary}")
             }
         }
     }

@@ -1,4 +1,4 @@
-//! Moves samples from each target's source through its signals, on a schedule or once.
+//! Moves samples from each target's source through its diagnoses, on a schedule or once.
 
 mod baseline_keeper;
 mod fleet;

@@ -8,8 +8,8 @@ use crate::config::Target;
 use crate::diagnosis::Diagnostician;
 use crate::diagnosis::statements::Baseline;
 use crate::report::Report;
-use crate::sample::{Collector, Interest, Outage, Sample, StatementId};
-use crate::source::{self, Limits, Source, Surveyor};
+use crate::sample::{Collector, Outage, Sample, StatementId, StatementsToInspect};
+use crate::source::{self, Limits, SlowScheduler, Source};
 use crate::store::Store;
 
 const TARGETS_AT_ONCE: usize = 32;
@@ -66,30 +66,30 @@ async fn look(target: &Arc<Target>) -> Look {
             .await
             .unwrap_or_default();
     }
-    let interest = Interest {
+    let to_inspect = StatementsToInspect {
         drifting: drifting.iter().map(|(id, _)| *id).collect(),
-        ..Interest::default()
+        ..StatementsToInspect::default()
     };
     Look {
-        sample: sample(target, interest).await,
+        sample: sample(target, to_inspect).await,
         drifting,
     }
 }
 
-async fn sample(target: &Arc<Target>, interest: Interest) -> Result<Sample, Outage> {
+async fn sample(target: &Arc<Target>, to_inspect: StatementsToInspect) -> Result<Sample, Outage> {
     let mut source = Source::new(Arc::clone(target));
     let mut sample = source.poll().await?;
     sample.is_only_look = true;
     // Someone who is looking at a pile-up should not be kept waiting by the slow reads.
-    let patience = if sample.waits.is_empty() {
+    let timeout = if sample.waits.is_empty() {
         Limits::SLOW.deadline
     } else {
         Limits::FAST.statement
     };
-    let mut surveyor = Surveyor::new(source.slow_link(), sample.server.clone());
-    surveyor.take_interest(interest);
-    if let Ok(survey) = tokio::time::timeout(patience, surveyor.read_what_is_due()).await {
-        sample.attach(survey);
+    let mut scheduler = SlowScheduler::new(source.slow_connection(), sample.server.clone());
+    scheduler.inspect(to_inspect);
+    if let Ok(slow) = tokio::time::timeout(timeout, scheduler.read_what_is_due()).await {
+        sample.attach(slow);
     }
     source.close().await;
     Ok(sample)

@@ -9,8 +9,8 @@ use crate::sample::Layer;
 
 const STEP_SECONDS: u32 = 2;
 const SPAN_SECONDS: u32 = 300;
-const MOST_STEPS: usize = (SPAN_SECONDS / STEP_SECONDS) as usize;
-const MOST_COSTS: usize = 10;
+const MAX_STEPS: usize = (SPAN_SECONDS / STEP_SECONDS) as usize;
+const MAX_COSTS: usize = 10;
 
 /// Oldest first. `None` is a time at which the value could not be told.
 pub type Points = Vec<(SystemTime, Option<f64>)>;
@@ -110,7 +110,7 @@ impl Trends {
                 let is_old = |old: &mut Step| step.unix_seconds - old.unix_seconds >= SPAN_SECONDS;
                 while self.steps.pop_front_if(is_old).is_some() {}
                 self.steps
-                    .reserve_exact(MOST_STEPS.saturating_sub(self.steps.len()));
+                    .reserve_exact(MAX_STEPS.saturating_sub(self.steps.len()));
                 self.steps.push_back(step);
             }
         }
@@ -125,8 +125,8 @@ impl Trends {
         let mut earlier: HashMap<String, Costs> = self.costs.drain(..).collect();
         for statement in reading.recent.iter().flat_map(|recent| recent.leaders()) {
             let mut costs =
-                (earlier.remove(&statement.id)).unwrap_or_else(|| Costs::with_capacity(MOST_COSTS));
-            if costs.len() == MOST_COSTS {
+                (earlier.remove(&statement.id)).unwrap_or_else(|| Costs::with_capacity(MAX_COSTS));
+            if costs.len() == MAX_COSTS {
                 costs.pop_front();
             }
             costs.push_back((unix_seconds, statement.work_per_call as f32));

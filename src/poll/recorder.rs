@@ -14,9 +14,9 @@ use crate::report::Report;
 use crate::store::{Store, StoreError};
 
 /// These queue up only at the start, while the store is checked and read.
-const MOST_QUEUED_OBSERVATIONS: usize = 16_384;
+const MAX_QUEUED_OBSERVATIONS: usize = 16_384;
 /// While the store cannot be written. Beyond that, the oldest are lost.
-const MOST_UNSAVED: usize = 1000;
+const MAX_UNSAVED: usize = 1000;
 const RECORDINGS_PER_WRITE: usize = 100;
 const RETRY: Duration = Duration::from_secs(1);
 const SWEEP_INTERVAL: Duration = Duration::from_secs(60);
@@ -60,7 +60,7 @@ impl Recorder {
         store: Arc<Store>,
         stop: watch::Receiver<bool>,
     ) -> (Self, impl Future<Output = ()> + use<>) {
-        let (sender, news) = mpsc::channel(MOST_QUEUED_OBSERVATIONS);
+        let (sender, news) = mpsc::channel(MAX_QUEUED_OBSERVATIONS);
         let targets = config.targets.iter().map(|target| target.name.clone());
         let targets: Vec<String> = targets.collect();
         let abandoned_after = RESUMES_WITHIN.saturating_add(config.settings.interval);
@@ -111,7 +111,7 @@ impl Unsaved {
         for recording in recordings {
             let id = recording.incident.id().to_owned();
             state.by_id.insert(id, recording);
-            if state.by_id.len() > MOST_UNSAVED {
+            if state.by_id.len() > MAX_UNSAVED {
                 state.by_id.pop_first();
                 state.lost_count += 1;
             }

@@ -6,26 +6,26 @@ use tokio::sync::watch;
 use tokio::task::JoinSet;
 
 use crate::report::Report;
-use crate::sample::{Collector, Gap, Interest, Sample, Server, Survey};
-use crate::source::{SlowLink, Surveyor};
+use crate::sample::{Collector, Gap, Sample, Server, SlowSample, StatementsToInspect};
+use crate::source::{SlowConnection, SlowScheduler};
 
-pub(super) struct Surveys {
-    link: Arc<SlowLink>,
+pub(super) struct SlowReads {
+    connection: Arc<SlowConnection>,
     is_up: watch::Sender<bool>,
-    interest: watch::Sender<Interest>,
+    to_inspect: watch::Sender<StatementsToInspect>,
     current: Option<Running>,
 }
 
 struct Running {
     server: Server,
-    latest: watch::Receiver<Arc<Survey>>,
+    latest: watch::Receiver<Arc<SlowSample>>,
     /// Dropping it ends the task.
     task: JoinSet<()>,
     has_died: bool,
 }
 
 impl Running {
-    /// A task that has died would leave its last survey standing as if it were true. It is not started again,
+    /// A task that has died would leave its last slow sample standing as if it were true. It is not started again,
     /// since whatever killed it would then cost the server a round of reads for each poll.
     fn attach_to(&mut self, sample: &mut Sample) {
         self.has_died |= matches!(self.task.try_join_next(), Some(Err(_)));
@@ -43,12 +43,12 @@ impl Running {
     }
 }
 
-impl Surveys {
-    pub fn new(link: Arc<SlowLink>) -> Self {
+impl SlowReads {
+    pub fn new(connection: Arc<SlowConnection>) -> Self {
         Self {
-            link,
+            connection,
             is_up: watch::Sender::new(false),
-            interest: watch::Sender::default(),
+            to_inspect: watch::Sender::default(),
             current: None,
         }
     }
@@ -61,7 +61,7 @@ impl Surveys {
     /// The next round looks closely at the statements that stand out in `report`.
     pub fn follow_up(&self, report: &Report) {
         if let Some(statements) = &report.measures.statements {
-            self.interest.send_replace(statements.interest.clone());
+            self.to_inspect.send_replace(statements.to_inspect.clone());
         }
     }
 
@@ -79,19 +79,19 @@ impl Surveys {
     }
 
     fn start(&self, server: &Server) -> Running {
-        let mut surveyor = Surveyor::new(Arc::clone(&self.link), server.clone());
+        let mut scheduler = SlowScheduler::new(Arc::clone(&self.connection), server.clone());
         let (publish, latest) = watch::channel(Arc::default());
         let mut is_up = self.is_up.subscribe();
-        let interest = self.interest.subscribe();
+        let to_inspect = self.to_inspect.subscribe();
         let mut task = JoinSet::new();
         task.spawn(async move {
-            while let Some(due) = surveyor.next_due() {
+            while let Some(due) = scheduler.next_due() {
                 tokio::time::sleep_until(due).await;
                 if is_up.wait_for(|is_up| *is_up).await.is_err() {
                     break;
                 }
-                surveyor.take_interest(interest.borrow().clone());
-                publish.send_replace(surveyor.read_what_is_due().await);
+                scheduler.inspect(to_inspect.borrow().clone());
+                publish.send_replace(scheduler.read_what_is_due().await);
             }
         });
         Running {
@@ -108,13 +108,13 @@ mod tests {
     use super::*;
 
     #[tokio::test]
-    async fn a_dead_task_leaves_a_gap_and_no_stale_survey() {
-        let mut survey = Survey {
+    async fn a_dead_task_leaves_a_gap_and_no_stale_sample() {
+        let mut slow = SlowSample {
             read_latency_seconds: Some(1.0),
-            ..Survey::default()
+            ..SlowSample::default()
         };
-        (survey.coverage).record(Collector::ReadLatency, Ok::<_, Gap>(()));
-        let (publish, mut latest) = watch::channel(Arc::new(survey));
+        (slow.coverage).record(Collector::ReadLatency, Ok::<_, Gap>(()));
+        let (publish, mut latest) = watch::channel(Arc::new(slow));
         let mut running = Running {
             server: Server::default(),
             latest: latest.clone(),
@@ -129,7 +129,7 @@ mod tests {
         for _poll in 0..2 {
             let mut sample = Sample::default();
             running.attach_to(&mut sample);
-            assert_eq!(sample.survey.read_latency_seconds, None);
+            assert_eq!(sample.slow.read_latency_seconds, None);
             let gaps = sample.coverage.iter().filter(|(_, gap)| gap.is_some());
             let blind: Vec<_> = gaps.map(|(collector, _)| collector).collect();
             assert_eq!(blind, [Collector::Catalog, Collector::ReadLatency]);

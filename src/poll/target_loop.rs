@@ -8,7 +8,7 @@ use tokio::time::{Instant, sleep_until};
 
 use super::baseline_keeper::BaselineKeeper;
 use super::recorder::Recorder;
-use super::slow_reads::Surveys;
+use super::slow_reads::SlowReads;
 use super::{Fleet, journal};
 use crate::config::Target;
 use crate::diagnosis::Diagnostician;
@@ -16,7 +16,7 @@ use crate::report::{Polling, Report};
 use crate::sample::{Collector, OutageReason};
 use crate::source::{self, Source};
 
-const LONGEST_RETRY: Duration = Duration::from_secs(5);
+const MAX_RETRY: Duration = Duration::from_secs(5);
 
 pub(super) async fn run(
     target: Arc<Target>,
@@ -26,7 +26,7 @@ pub(super) async fn run(
     mut stop: watch::Receiver<bool>,
 ) {
     let mut source = Source::new(Arc::clone(&target));
-    let mut surveys = Surveys::new(source.slow_link());
+    let mut slow_reads = SlowReads::new(source.slow_connection());
     let mut diagnostician = Diagnostician::new(Arc::clone(&target));
     let mut keeper = BaselineKeeper::new(Arc::clone(&target), Arc::clone(&fleet.store));
     let feed = recorder.feed(&target);
@@ -42,7 +42,7 @@ pub(super) async fn run(
         let started = Instant::now();
         let mut report = match source.poll().await {
             Ok(mut sample) => {
-                surveys.attach_to(&mut sample);
+                slow_reads.attach_to(&mut sample);
                 if let Some(health) = fleet
                     .store
                     .health()
@@ -53,13 +53,13 @@ pub(super) async fn run(
                 diagnostician.on_sample(sample, &fleet.peer_reports(&target))
             }
             Err(outage) => {
-                surveys.pause();
+                slow_reads.pause();
                 diagnostician.on_outage(outage, source::now())
             }
         };
         #[cfg(debug_assertions)]
         super::sample_log::append(&report);
-        surveys.follow_up(&report);
+        slow_reads.follow_up(&report);
         keeper.exchange(diagnostician.baselines());
         count(&mut polling, &report, started, due);
         report.polling = polling.clone();
@@ -70,7 +70,7 @@ pub(super) async fn run(
         journal::log_changes(previous.as_deref(), &report);
         previous = Some(report);
     }
-    drop(surveys);
+    drop(slow_reads);
     tokio::join!(source.close(), keeper.close(diagnostician.baselines()));
 }
 
@@ -98,9 +98,9 @@ fn next_due(due: Instant, report: &Report) -> Instant {
                 OutageReason::PasswordRejected | OutageReason::Misconfigured
             ) =>
         {
-            LONGEST_RETRY
+            MAX_RETRY
         }
-        Err(_) => return (due + interval.min(LONGEST_RETRY)).max(Instant::now()),
+        Err(_) => return (due + interval.min(MAX_RETRY)).max(Instant::now()),
     };
     let overrun_ticks = due.elapsed().div_duration_f64(period).floor();
     due + period.mul_f64(overrun_ticks + 1.0)

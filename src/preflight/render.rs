@@ -7,8 +7,8 @@ use super::forecast::{Role, Span, WorkKind};
 use super::verdict::{LockHolder, Statement, TableWork, TakenLock, Verdict};
 use crate::human;
 
-const MOST_LOCKS: usize = 12;
-const MOST_HOLDERS: usize = 5;
+const MAX_LOCKS: usize = 12;
+const MAX_HOLDERS: usize = 5;
 
 impl fmt::Display for Verdict {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -103,7 +103,7 @@ fn write_statement(f: &mut fmt::Formatter<'_>, statement: &Statement) -> fmt::Re
         "locks",
         first(
             statement.locks.iter().map(lock),
-            MOST_LOCKS,
+            MAX_LOCKS,
             statement.locks.len(),
         ),
     )?;
@@ -116,7 +116,7 @@ fn write_statement(f: &mut fmt::Formatter<'_>, statement: &Statement) -> fmt::Re
     {
         entries(f, "work", ["none that grows with a table"])?;
     }
-    for holder in statement.holders.iter().take(MOST_HOLDERS) {
+    for holder in statement.holders.iter().take(MAX_HOLDERS) {
         let last = holder
             .session
             .statement
@@ -132,14 +132,11 @@ fn write_statement(f: &mut fmt::Formatter<'_>, statement: &Statement) -> fmt::Re
             std::iter::once(holding(holder)).chain(last).chain(actions),
         )?;
     }
-    if statement.holder_count > MOST_HOLDERS {
+    if statement.holder_count > MAX_HOLDERS {
         entries(
             f,
             "holder",
-            [format!(
-                "and {} more",
-                statement.holder_count - MOST_HOLDERS
-            )],
+            [format!("and {} more", statement.holder_count - MAX_HOLDERS)],
         )?;
     }
     for violation in &statement.violations {
@@ -160,12 +157,12 @@ fn write_statement(f: &mut fmt::Formatter<'_>, statement: &Statement) -> fmt::Re
 
 fn first(
     items: impl Iterator<Item = String>,
-    most: usize,
+    max: usize,
     total: usize,
 ) -> impl Iterator<Item = String> {
     items
-        .take(most)
-        .chain((total > most).then(|| format!("and {} more", total - most)))
+        .take(max)
+        .chain((total > max).then(|| format!("and {} more", total - max)))
 }
 
 fn entries(

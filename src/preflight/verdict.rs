@@ -13,8 +13,8 @@ use crate::sample::{Engine, LockMode, MetadataMode, PostgresMode};
 use crate::{human, report};
 
 /// A busy table has hundreds of holders, and the oldest are what matters.
-const MOST_HOLDERS: usize = 20;
-const MOST_NAMES: usize = 5;
+const MAX_HOLDERS: usize = 20;
+const MAX_NAMES: usize = 5;
 
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display, clap::ValueEnum,
@@ -126,8 +126,8 @@ impl Verdict {
             .map(|step| judge.statement(step))
             .collect();
         let unseen = holdings.unseen.iter().map(|gap| {
-            let mend = [gap.remedy.as_str()].into_iter().chain(gap.statements.iter().map(String::as_str)).collect::<Vec<_>>().join(" ");
-            format!("every open transaction holds the file's tables, and nothing else does, since {}. {mend}", gap.reason)
+            let fix = [gap.remedy.as_str()].into_iter().chain(gap.statements.iter().map(String::as_str)).collect::<Vec<_>>().join(" ");
+            format!("every open transaction holds the file's tables, and nothing else does, since {}. {fix}", gap.reason)
         });
         Self {
             target: target.name.clone(),
@@ -181,7 +181,7 @@ impl Judge<'_> {
                 (!keys.is_empty()).then(|| {
                     format!(
                         "the table still has foreign keys: {}",
-                        human::list(keys, MOST_NAMES)
+                        human::list(keys, MAX_NAMES)
                     )
                 }),
             ),
@@ -212,7 +212,7 @@ impl Judge<'_> {
             .map(|writer| &writer.holder.session.id)
             .collect();
         if !awaited.is_empty() {
-            let sessions = human::list(awaited, MOST_NAMES);
+            let sessions = human::list(awaited, MAX_NAMES);
             notes.push(format!("it blocks no one, but cannot finish before the open writes of session {sessions}; a time-out then leaves the index INVALID"));
         }
         Statement {
@@ -232,7 +232,7 @@ impl Judge<'_> {
             lock_timeout_seconds: step.lock_timeout.map(|timeout| timeout.as_secs_f64()),
             holders: conflicts
                 .iter()
-                .take(MOST_HOLDERS)
+                .take(MAX_HOLDERS)
                 .map(|conflict| self.lock_holder(conflict))
                 .collect(),
             holder_count: conflicts.len(),
@@ -259,7 +259,7 @@ impl Judge<'_> {
         };
         let sessions = human::list(
             old.iter().map(|conflict| &conflict.holder.session.id),
-            MOST_NAMES,
+            MAX_NAMES,
         );
         Some(format!(
             "it {verb} wait for session{} {sessions}",
@@ -346,7 +346,7 @@ fn blocked_writes(step: &Step) -> Option<String> {
     (!stopped.is_empty()).then(|| {
         format!(
             "writes to {} stop for as long as it {doing} {}",
-            human::list(stopped, MOST_NAMES),
+            human::list(stopped, MAX_NAMES),
             work.table
         )
     })

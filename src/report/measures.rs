@@ -1,4 +1,4 @@
-//! The numbers that signals derive, with labels already bounded. What cannot be told is absent.
+//! The numbers that diagnoses derive, with labels already bounded. What cannot be told is absent.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;

@@ -27,7 +27,7 @@ pub use self::measures::{
 pub use self::own::{Polling, Reloads};
 pub use self::session::{Session, Via};
 pub use self::statements::{Leaders, RankedStatement, Rankings, StatementCounter, StatementReport};
-pub use self::target_status::{Standing, Standings};
+pub use self::target_status::{TargetStatus, TargetStatuses};
 pub use self::tree::{Awaited, Branch, blocking_tree};
 use crate::config::Target;
 use crate::sample::{Outage, Sample};

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use crate::sample::{Interest, PlanStep, Usage, WorkUnit};
+use crate::sample::{PlanStep, StatementsToInspect, Usage, WorkUnit};
 
 const LEADERS_OF_A_RANKING: usize = 3;
 
@@ -19,7 +19,7 @@ pub struct StatementReport {
     #[serde(skip)]
     pub counters: Vec<StatementCounter>,
     #[serde(skip)]
-    pub interest: Interest,
+    pub to_inspect: StatementsToInspect,
 }
 
 impl StatementReport {

@@ -7,14 +7,14 @@ use serde::{Deserialize, Serialize};
 use super::{Finding, Leaders, Locks, Report, StatementReport};
 
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Standings {
-    pub targets: Vec<Standing>,
+pub struct TargetStatuses {
+    pub targets: Vec<TargetStatus>,
     /// The names of those whose first poll is under way.
     pub pending: Vec<String>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Standing {
+pub struct TargetStatus {
     pub name: String,
     pub up: bool,
     #[serde(with = "humantime_serde")]
@@ -27,7 +27,7 @@ pub struct Standing {
     pub top_statements: Option<Leaders>,
 }
 
-impl From<&Report> for Standing {
+impl From<&Report> for TargetStatus {
     fn from(report: &Report) -> Self {
         let description = report.sample.as_ref().map_or(String::new(), |sample| {
             let server = &sample.server;

@@ -6,8 +6,8 @@ use super::{Edge, Locks, Session};
 use crate::sample::Layer;
 
 /// More branches than this under one node are folded again, less strictly.
-const MOST_BRANCHES: usize = 6;
-const MOST_DEPTH: usize = 20;
+const MAX_BRANCHES: usize = 6;
+const MAX_DEPTH: usize = 20;
 
 /// One session, or a crowd of like ones.
 #[derive(Debug)]
@@ -125,7 +125,7 @@ impl<'a> Builder<'a> {
             .copied()
             .collect();
         let waiters: HashSet<&str> = edges.iter().map(|edge| edge.waiter.as_str()).collect();
-        let within_reach = edges.into_iter().filter(|_| depth < MOST_DEPTH);
+        let within_reach = edges.into_iter().filter(|_| depth < MAX_DEPTH);
         let branches = self.grow(
             within_reach.map(|edge| (edge.waiter.as_str(), Some(edge.into()))),
             depth + 1,
@@ -177,7 +177,7 @@ impl<'a> Builder<'a> {
             .map(|(by_client, by_statement)| fold_by(by_client, by_statement));
         strict_first
             .into_iter()
-            .find(|crowds| crowds.len() <= MOST_BRANCHES)
+            .find(|crowds| crowds.len() <= MAX_BRANCHES)
             .unwrap_or_else(|| fold_by(false, false))
     }
 }

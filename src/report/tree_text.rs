@@ -7,7 +7,7 @@ use anstyle::Style;
 use super::{Branch, Locks, Session, blocking_tree};
 use crate::human::{self, printable, shortened};
 
-const MOST_TOPS: usize = 10;
+const MAX_TOPS: usize = 10;
 const STATEMENT_WIDTH: usize = 90;
 
 /// The default is plain text.
@@ -21,13 +21,13 @@ pub struct Palette {
 pub fn lines(locks: &Locks, palette: Palette) -> Vec<String> {
     let tops = blocking_tree(locks);
     let mut lines = Vec::new();
-    for top in tops.iter().take(MOST_TOPS) {
+    for top in tops.iter().take(MAX_TOPS) {
         draw(top, palette, "", "", &mut lines);
     }
-    if tops.len() > MOST_TOPS {
+    if tops.len() > MAX_TOPS {
         lines.push(format!(
             "and {}",
-            human::count(tops.len() - MOST_TOPS, "smaller tree")
+            human::count(tops.len() - MAX_TOPS, "smaller tree")
         ));
     }
     lines

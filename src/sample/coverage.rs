@@ -1,4 +1,4 @@
-//! What a poll could see, and what would mend the rest.
+//! What a poll could see, and what would fix the rest.
 
 use std::sync::Arc;
 
@@ -101,18 +101,18 @@ impl Collector {
 pub struct Gap {
     /// A clause in lower case, such as "the Performance Schema is off".
     pub reason: String,
-    /// What mends it, with any parameter and whether that needs a restart.
+    /// What fixes it, with any parameter and whether that needs a restart.
     pub remedy: String,
-    /// Statements that mend it, for an administrator to run.
+    /// Statements that fix it, for an administrator to run.
     pub statements: Vec<String>,
-    /// Server options that mend it, as `name=value`. They take effect at the next start.
+    /// Server options that fix it, as `name=value`. They take effect at the next start.
     pub start_options: Vec<String>,
-    pub lack: Lack,
+    pub kind: GapKind,
 }
 
 /// The kind of thing that is missing, which decides the line of `dbtriage check` that shows a gap.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub enum Lack {
+pub enum GapKind {
     /// The second connection.
     Login,
     Privilege,
@@ -129,20 +129,20 @@ impl Gap {
             remedy: remedy.into(),
             statements: Vec::new(),
             start_options: Vec::new(),
-            lack: Lack::default(),
+            kind: GapKind::default(),
         }
     }
 
-    pub fn for_lack_of(self, lack: Lack) -> Self {
-        Self { lack, ..self }
+    pub fn of_kind(self, kind: GapKind) -> Self {
+        Self { kind, ..self }
     }
 
-    pub fn mended_at_start_by(mut self, option: impl Into<String>) -> Self {
+    pub fn fixed_at_start_by(mut self, option: impl Into<String>) -> Self {
         self.start_options.push(option.into());
         self
     }
 
-    pub fn mended_by(mut self, statement: impl Into<String>) -> Self {
+    pub fn fixed_by(mut self, statement: impl Into<String>) -> Self {
         self.statements.push(statement.into());
         self
     }

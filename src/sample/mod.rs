@@ -24,7 +24,7 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::coverage::{Collector, Coverage, Gap, Lack};
+pub use self::coverage::{Collector, Coverage, Gap, GapKind};
 pub use self::deadlock_report::DeadlockReport;
 pub use self::deadlocks::{DeadlockErrors, Deadlocks, Witness, WitnessRole};
 pub use self::encryption::Encryption;
@@ -41,11 +41,12 @@ pub use self::session::{
 };
 pub use self::sessions::Sessions;
 pub use self::settings::{
-    Account, Leftover, LeftoverKind, ServerSettings, Timeout, TimeoutOverride,
+    Account, RetainedSessionState, RetainedStateKind, ServerSettings, Timeout, TimeoutOverride,
 };
-pub use self::slow::Survey;
+pub use self::slow::SlowSample;
 pub use self::statements::{
-    IndexCandidate, Interest, PlanStep, StatementDetails, StatementId, Statements, Study, WorkUnit,
+    IndexCandidate, PlanStep, StatementAnalysis, StatementDetails, StatementId, Statements,
+    StatementsToInspect, WorkUnit,
 };
 pub use self::storage::{
     AuroraCluster, AuroraReader, BufferPool, DeadRows, Horizon, Index, IndexedTable, InnodbPool,
@@ -85,7 +86,7 @@ pub struct Sample {
     pub buffer_pool: Option<BufferPool>,
     /// Looked up only while a large transaction blocks a row.
     pub foreign_keys: Arc<[ForeignKey]>,
-    pub survey: Arc<Survey>,
+    pub slow: Arc<SlowSample>,
 }
 
 impl Sample {
@@ -100,9 +101,9 @@ impl Sample {
             .is_some_and(|(used, limit)| limit.saturating_sub(used) >= SPARE_SLOTS)
     }
 
-    pub fn attach(&mut self, survey: Arc<Survey>) {
-        self.coverage.merge(&survey.coverage);
-        self.survey = survey;
+    pub fn attach(&mut self, slow: Arc<SlowSample>) {
+        self.coverage.merge(&slow.coverage);
+        self.slow = slow;
     }
 
     /// Client sessions, and prepared transactions that clients left behind.
@@ -113,7 +114,7 @@ impl Sample {
     }
 }
 
-/// Our own clocks at one instant. Signals get their time from here.
+/// Our own clocks at one instant. Diagnoses get their time from here.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Moment {
     pub wall: SystemTime,

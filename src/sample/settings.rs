@@ -62,15 +62,15 @@ impl Timeout {
 
 /// Something that a PostgreSQL backend keeps from one transaction to the next.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Leftover {
+pub struct RetainedSessionState {
     pub session: SessionId,
     /// As in [`super::Session::started`].
     pub started: String,
-    pub kind: LeftoverKind,
+    pub kind: RetainedStateKind,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub enum LeftoverKind {
+pub enum RetainedStateKind {
     /// With its key. The only kind that is certain; the others are told from a last statement.
     AdvisoryLock(String),
     Set,

@@ -6,14 +6,14 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Account, AuroraCluster, Coverage, DeadRows, IndexedTable, Interest, Leftover, ServerSettings,
-    Statements, TableName,
+    Account, AuroraCluster, Coverage, DeadRows, IndexedTable, RetainedSessionState, ServerSettings,
+    Statements, StatementsToInspect, TableName,
 };
 
 /// Shared by every sample until the next slow read; large parts go behind an `Arc`.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Survey {
+pub struct SlowSample {
     pub coverage: Coverage,
     pub aurora: Option<AuroraCluster>,
     /// By connection id, for InnoDB transactions that write. Read only while the history list is long.
@@ -26,10 +26,10 @@ pub struct Survey {
     pub indexes: Arc<BTreeMap<TableName, IndexedTable>>,
     pub accounts: Option<Arc<[Account]>>,
     pub settings: Option<Arc<ServerSettings>>,
-    pub leftovers: Arc<[Leftover]>,
+    pub retained_state: Arc<[RetainedSessionState]>,
     pub statements: Option<Arc<Statements>>,
     /// What this round of reads was asked to look at closely.
-    pub interest: Interest,
+    pub to_inspect: StatementsToInspect,
 }
 
 /// JSON has no keys but strings.

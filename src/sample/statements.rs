@@ -19,13 +19,13 @@ pub struct Statements {
     pub unit: WorkUnit,
     /// Since the server's statistics were last reset.
     pub totals: Arc<Tally>,
-    /// Only for those that rank high or are in [`Interest`]: text is costly to read and to keep.
+    /// Only for those that rank high or are in [`StatementsToInspect`]: text is costly to read and to keep.
     pub details: BTreeMap<StatementId, Arc<StatementDetails>>,
 }
 
 /// The statements that the latest report wants to know more about.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Interest {
+pub struct StatementsToInspect {
     /// Worst first.
     pub drifting: Vec<StatementId>,
     pub ranked: Vec<StatementId>,
@@ -76,11 +76,11 @@ pub struct StatementDetails {
     pub digest: String,
     pub text: Option<StatementText>,
     /// For statements that drift and, if plans are on, those that take the most time.
-    pub study: Option<Study>,
+    pub analysis: Option<StatementAnalysis>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Study {
+pub struct StatementAnalysis {
     /// Whether it was made after the statement began to drift.
     pub is_of_drift: bool,
     /// If the statement has only one.

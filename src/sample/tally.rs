@@ -115,13 +115,13 @@ impl Tally {
     }
 
     /// Highest first.
-    pub fn top(&self, by: RankedBy, most: usize) -> Vec<(StatementId, Usage)> {
+    pub fn top(&self, by: RankedBy, max: usize) -> Vec<(StatementId, Usage)> {
         let mut top: Vec<(StatementId, Usage)> = Vec::new();
         for (id, usage) in self.iter() {
             let place = top.partition_point(|(_, other)| by.measure(*other) >= by.measure(usage));
-            if place < most {
+            if place < max {
                 top.insert(place, (id, usage));
-                top.truncate(most);
+                top.truncate(max);
             }
         }
         top

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Limits, Link, ReadError, mysql, postgres};
+use super::{Connection, Limits, ReadError, mysql, postgres};
 use crate::config::Target;
 use crate::sample::schema::{Holdings, Schema};
 use crate::sample::{Engine, Gap, Outage};
@@ -27,7 +27,7 @@ impl From<Outage> for InspectionError {
 
 /// After an error it is of no further use.
 pub struct Inspection {
-    link: Link,
+    connection: Connection,
     target: Target,
     database: Option<String>,
 }
@@ -39,12 +39,12 @@ impl Inspection {
             disabled_collectors: BTreeSet::new(),
             ..target.clone()
         };
-        let link = Limits::SLOW
-            .bound(Link::open(&target, database, Limits::SLOW))
+        let connection = Limits::SLOW
+            .bound(Connection::open(&target, database, Limits::SLOW))
             .await?;
         let database = database.map(str::to_owned).or(target.url.database.clone());
         Ok(Self {
-            link,
+            connection,
             target,
             database,
         })
@@ -58,11 +58,15 @@ impl Inspection {
     ) -> Result<Schema, InspectionError> {
         match self.target.url.engine {
             Engine::Postgres => {
-                postgres::preflight::schema::read(&mut self.link, names, role).await
+                postgres::preflight::schema::read(&mut self.connection, names, role).await
             }
             _ => {
-                mysql::preflight::schema::read(&mut self.link, names, self.database.as_deref())
-                    .await
+                mysql::preflight::schema::read(
+                    &mut self.connection,
+                    names,
+                    self.database.as_deref(),
+                )
+                .await
             }
         }
     }
@@ -70,14 +74,14 @@ impl Inspection {
     pub async fn holdings(&mut self) -> Result<Holdings, InspectionError> {
         let reading = async {
             Ok(match self.target.url.engine {
-                Engine::Postgres => postgres::preflight::holders::read(&mut self.link).await,
-                _ => mysql::preflight::holders::read(&mut self.link, &self.target).await,
+                Engine::Postgres => postgres::preflight::holders::read(&mut self.connection).await,
+                _ => mysql::preflight::holders::read(&mut self.connection, &self.target).await,
             })
         };
         Limits::SLOW.bound(reading).await?
     }
 
     pub async fn close(self) {
-        self.link.close().await;
+        self.connection.close().await;
     }
 }

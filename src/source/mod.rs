@@ -19,13 +19,13 @@ use self::connection::name_check::NameCheck;
 pub use self::connection::query::Query;
 pub(crate) use self::connection::query::query;
 pub use self::connection::rows::{Row, Rows};
-pub use self::connection::slow::SlowLink;
-pub use self::connection::{Answers, Limits, Link};
+pub use self::connection::slow::SlowConnection;
+pub use self::connection::{BatchResults, Connection, Limits};
 pub use self::inspection::{Inspection, InspectionError};
 pub use self::login::encryption::encryption;
 pub use self::login::home_database;
 use self::login::hung_logins::FastLogin;
-pub use self::schedule::slow_scheduler::{SlowRead, Surveyor};
+pub use self::schedule::slow_scheduler::{SlowRead, SlowScheduler};
 use crate::config::Target;
 use crate::sample::{Engine, Moment, Outage, OutageReason, Sample, SessionKind, SessionState};
 
@@ -40,8 +40,8 @@ pub fn now() -> Moment {
 /// A target's fast connection, which logs in again whenever it has to.
 pub struct Source {
     target: Arc<Target>,
-    slow_link: Arc<SlowLink>,
-    connected: Option<(Link, Watcher)>,
+    slow_connection: Arc<SlowConnection>,
+    connected: Option<(Connection, Watcher)>,
     login: FastLogin,
     name_check: NameCheck,
     has_timed_out: bool,
@@ -58,7 +58,7 @@ enum Watcher {
 impl Source {
     pub fn new(target: Arc<Target>) -> Self {
         Self {
-            slow_link: Arc::new(SlowLink::new(Arc::clone(&target))),
+            slow_connection: Arc::new(SlowConnection::new(Arc::clone(&target))),
             target,
             connected: None,
             login: FastLogin::default(),
@@ -68,11 +68,11 @@ impl Source {
         }
     }
 
-    pub fn slow_link(&self) -> Arc<SlowLink> {
-        Arc::clone(&self.slow_link)
+    pub fn slow_connection(&self) -> Arc<SlowConnection> {
+        Arc::clone(&self.slow_connection)
     }
 
-    /// Ends by the fast deadline, once a `password_command` has run. The sample's survey is left empty.
+    /// Ends by the fast deadline, once a `password_command` has run. The sample's slow sample is left empty.
     pub async fn poll(&mut self) -> Result<Sample, Outage> {
         if self.connected.is_none() {
             login::credentials::prepare(&self.target).await?;
@@ -80,36 +80,38 @@ impl Source {
         let outcome = Limits::FAST.bound(self.poll_without_deadline()).await;
         let times_out = matches!(&outcome, Err(outage) if outage.reason == OutageReason::TimedOut);
         if std::mem::replace(&mut self.has_timed_out, times_out) || times_out {
-            self.slow_link.interrupt();
+            self.slow_connection.interrupt();
         }
         let mut sample = outcome?;
-        if self.name_check.finds_it_moved(&sample, &self.slow_link)
-            && let Some((link, _)) = self.connected.take()
+        if self
+            .name_check
+            .finds_it_moved(&sample, &self.slow_connection)
+            && let Some((connection, _)) = self.connected.take()
         {
-            link.close().await;
+            connection.close().await;
         }
         sample
             .coverage
             .retain(|collector| self.target.collects(collector));
-        sample.traffic.own_logins_total = self.slow_link.logins_total();
+        sample.traffic.own_logins_total = self.slow_connection.logins_total();
         reconcile(&mut sample);
         Ok(sample)
     }
 
     pub async fn close(&mut self) {
-        if let Some((link, _)) = self.connected.take() {
-            link.close().await;
+        if let Some((connection, _)) = self.connected.take() {
+            connection.close().await;
         }
-        self.slow_link.close().await;
+        self.slow_connection.close().await;
     }
 
     async fn poll_without_deadline(&mut self) -> Result<Sample, Outage> {
         match self.connected.take() {
-            Some((link, Watcher::MySql(watcher))) if watcher.wants_new_login() => {
-                link.close().await;
-                self.slow_link.close().await;
+            Some((connection, Watcher::MySql(watcher))) if watcher.wants_new_login() => {
+                connection.close().await;
+                self.slow_connection.close().await;
             }
-            Some((link, watcher)) => match self.poll_on(link, watcher).await {
+            Some((connection, watcher)) => match self.poll_on(connection, watcher).await {
                 // Someone ending our session is no outage if we can get back in.
                 Err(outage) if outage.reason == OutageReason::ConnectionLost => {}
                 outcome => return outcome,
@@ -118,26 +120,32 @@ impl Source {
         }
         let watcher = match self.target.url.engine {
             Engine::Postgres => {
-                Watcher::Postgres(Box::new(postgres::Watcher::new(self.slow_link())))
+                Watcher::Postgres(Box::new(postgres::Watcher::new(self.slow_connection())))
             }
-            Engine::MySql => Watcher::MySql(Box::new(mysql::Watcher::new(self.slow_link()))),
+            Engine::MySql => Watcher::MySql(Box::new(mysql::Watcher::new(self.slow_connection()))),
             Engine::PgBouncer => Watcher::PgBouncer(pgbouncer::Watcher::default()),
         };
-        let link = self.login.open(&self.target).await?;
-        self.poll_on(link, watcher).await
+        let connection = self.login.open(&self.target).await?;
+        self.poll_on(connection, watcher).await
     }
 
-    /// The link is put back only after a whole poll, so a failure or the deadline discards it.
-    async fn poll_on(&mut self, mut link: Link, mut watcher: Watcher) -> Result<Sample, Outage> {
+    /// The connection is put back only after a whole poll, so a failure or the deadline discards it.
+    async fn poll_on(
+        &mut self,
+        mut connection: Connection,
+        mut watcher: Watcher,
+    ) -> Result<Sample, Outage> {
         let sample = match &mut watcher {
             Watcher::Postgres(watcher) => {
                 let counters = &mut self.postgres_counters;
-                watcher.poll(&mut link, &self.target, counters).await?
+                watcher
+                    .poll(&mut connection, &self.target, counters)
+                    .await?
             }
-            Watcher::MySql(watcher) => watcher.poll(&mut link, &self.target).await?,
-            Watcher::PgBouncer(watcher) => watcher.poll(&mut link, &self.target).await?,
+            Watcher::MySql(watcher) => watcher.poll(&mut connection, &self.target).await?,
+            Watcher::PgBouncer(watcher) => watcher.poll(&mut connection, &self.target).await?,
         };
-        self.connected = Some((link, watcher));
+        self.connected = Some((connection, watcher));
         Ok(sample)
     }
 }

@@ -8,20 +8,20 @@ use tokio::time::Instant;
 
 use super::mysql::statements::Digests;
 use super::postgres::statements::Extension;
-use super::{ReadError, ReadErrorKind, Row, Rows, SlowLink, SlowRead, now};
+use super::{ReadError, ReadErrorKind, Row, Rows, SlowConnection, SlowRead, now};
 use crate::sample::{
-    Collector, Gap, Interest, RankedBy, Server, StatementDetails, StatementId, Statements, Study,
-    Survey, Tally, WorkUnit,
+    Collector, Gap, RankedBy, Server, SlowSample, StatementAnalysis, StatementDetails, StatementId,
+    Statements, StatementsToInspect, Tally, WorkUnit,
 };
 use crate::sql_text::{Dialect, StatementText};
 
 /// Details that are no longer wanted are kept up to this many, since statements come back into the rankings.
-const MOST_DETAILS: usize = 300;
+const MAX_DETAILS: usize = 300;
 /// With plans on, this many of those that take the most time get one too.
 const PLANNED: usize = 3;
-const STUDIES_PER_READ: usize = 5;
-/// A study is made again after this many slow intervals.
-const STUDY_LIFE: u32 = 20;
+const ANALYSES_PER_READ: usize = 5;
+/// An analysis is made again after this many slow intervals.
+const ANALYSIS_LIFE: u32 = 20;
 
 pub(super) fn of_mysql() -> Box<dyn SlowRead> {
     Box::new(StatementRead::<Digests>::default())
@@ -38,7 +38,7 @@ pub trait Statistics: Default + Send + 'static {
 
     fn totals(
         &mut self,
-        link: &SlowLink,
+        connection: &SlowConnection,
         server: &Server,
         earlier: &Tally,
     ) -> impl Future<Output = Result<Totals, Gap>> + Send;
@@ -46,16 +46,16 @@ pub trait Statistics: Default + Send + 'static {
     /// Rows with the column `text`.
     fn texts(
         &self,
-        link: &SlowLink,
+        connection: &SlowConnection,
         server: &Server,
         digests: Vec<&str>,
     ) -> impl Future<Output = Result<Rows, ReadError>> + Send;
 
-    fn study(
-        link: &SlowLink,
+    fn analysis(
+        connection: &SlowConnection,
         server: &Server,
         details: &StatementDetails,
-    ) -> impl Future<Output = Study> + Send;
+    ) -> impl Future<Output = StatementAnalysis> + Send;
 }
 
 pub struct Totals {
@@ -69,7 +69,7 @@ pub struct Totals {
 struct StatementRead<S> {
     statistics: S,
     latest: Statements,
-    studied: BTreeMap<StatementId, Instant>,
+    analysed: BTreeMap<StatementId, Instant>,
 }
 
 impl<S: Statistics> SlowRead for StatementRead<S> {
@@ -79,32 +79,39 @@ impl<S: Statistics> SlowRead for StatementRead<S> {
 
     fn read<'a>(
         &'a mut self,
-        link: &'a SlowLink,
+        connection: &'a SlowConnection,
         server: &'a Server,
-        survey: &'a mut Survey,
+        slow: &'a mut SlowSample,
     ) -> BoxFuture<'a, Result<(), Gap>> {
         Box::pin(async move {
-            survey.statements = None;
-            survey.coverage.forget(Collector::StatementCoverage);
+            slow.statements = None;
+            slow.coverage.forget(Collector::StatementCoverage);
             let earlier = Arc::clone(&self.latest.totals);
-            let totals = self.statistics.totals(link, server, &earlier).await?;
+            let totals = self.statistics.totals(connection, server, &earlier).await?;
             self.latest.taken = now();
             self.latest.unit = S::UNIT;
             self.latest.totals = Arc::new(totals.tally);
 
-            let (interest, tally) = (&survey.interest, &self.latest.totals);
+            let (to_inspect, tally) = (&slow.to_inspect, &self.latest.totals);
             let wanted: BTreeSet<StatementId> = (tally.ranked())
                 .chain(tally.since(&earlier).ranked())
-                .chain(interest.drifting.iter().chain(&interest.ranked).copied())
+                .chain(
+                    to_inspect
+                        .drifting
+                        .iter()
+                        .chain(&to_inspect.ranked)
+                        .copied(),
+                )
                 .collect();
-            self.describe(link, server, totals.rows, &wanted).await;
-            self.study(link, server, interest).await;
+            self.describe(connection, server, totals.rows, &wanted)
+                .await;
+            self.analysis(connection, server, to_inspect).await;
 
-            survey.statements = Some(Arc::new(self.latest.clone()));
+            slow.statements = Some(Arc::new(self.latest.clone()));
             if let Some(completeness) = totals.completeness
-                && link.target().collects(Collector::StatementCoverage)
+                && connection.target().collects(Collector::StatementCoverage)
             {
-                (survey.coverage).record(Collector::StatementCoverage, completeness);
+                (slow.coverage).record(Collector::StatementCoverage, completeness);
             }
             Ok(())
         })
@@ -114,15 +121,15 @@ impl<S: Statistics> SlowRead for StatementRead<S> {
 impl<S: Statistics> StatementRead<S> {
     async fn describe(
         &mut self,
-        link: &SlowLink,
+        connection: &SlowConnection,
         server: &Server,
         totals: Rows,
         wanted: &BTreeSet<StatementId>,
     ) {
         let details = &mut self.latest.details;
-        if details.len() > MOST_DETAILS {
+        if details.len() > MAX_DETAILS {
             details.retain(|id, _| wanted.contains(id));
-            self.studied.retain(|id, _| wanted.contains(id));
+            self.analysed.retain(|id, _| wanted.contains(id));
         }
         let lacks_text = |id| details.get(&id).is_none_or(|known| known.text.is_none());
         let mut missing: BTreeMap<StatementId, StatementDetails> = (totals.iter())
@@ -135,7 +142,7 @@ impl<S: Statistics> StatementRead<S> {
         }
         let digests = missing.values().map(|known| &*known.digest).collect();
         // The numbers stand without their text, which the next read asks for again.
-        let texts = self.statistics.texts(link, server, digests).await;
+        let texts = self.statistics.texts(connection, server, digests).await;
         for row in texts.unwrap_or_default().iter() {
             if let Some(known) = missing.get_mut(&id_of(row)) {
                 let text = row.optional_text("text");
@@ -145,31 +152,37 @@ impl<S: Statistics> StatementRead<S> {
         details.extend(missing.into_iter().map(|(id, known)| (id, Arc::new(known))));
     }
 
-    async fn study(&mut self, link: &SlowLink, server: &Server, interest: &Interest) {
-        let settings = &link.target().settings;
+    async fn analysis(
+        &mut self,
+        connection: &SlowConnection,
+        server: &Server,
+        to_inspect: &StatementsToInspect,
+    ) {
+        let settings = &connection.target().settings;
         let planned = if settings.explain { PLANNED } else { 0 };
         let costliest = self.latest.totals.top(RankedBy::TotalTime, planned);
         let candidates =
-            (interest.drifting.iter().copied()).chain(costliest.into_iter().map(|(id, _)| id));
-        let life = settings.slow_interval.saturating_mul(STUDY_LIFE);
-        let mut left = STUDIES_PER_READ;
+            (to_inspect.drifting.iter().copied()).chain(costliest.into_iter().map(|(id, _)| id));
+        let life = settings.slow_interval.saturating_mul(ANALYSIS_LIFE);
+        let mut left = ANALYSES_PER_READ;
         for id in candidates.collect::<Vec<_>>() {
             let Some(details) = self.latest.details.get_mut(&id) else {
                 continue;
             };
-            let is_of_drift = interest.drifting.contains(&id);
-            let is_fresh = self.studied.get(&id).is_some_and(|at| at.elapsed() < life)
-                && (details.study.as_ref()).is_some_and(|study| study.is_of_drift == is_of_drift);
+            let is_of_drift = to_inspect.drifting.contains(&id);
+            let is_fresh = self.analysed.get(&id).is_some_and(|at| at.elapsed() < life)
+                && (details.analysis.as_ref())
+                    .is_some_and(|analysis| analysis.is_of_drift == is_of_drift);
             if is_fresh || left == 0 {
                 continue;
             }
             left -= 1;
-            let study = S::study(link, server, details).await;
-            Arc::make_mut(details).study = Some(Study {
+            let analysis = S::analysis(connection, server, details).await;
+            Arc::make_mut(details).analysis = Some(StatementAnalysis {
                 is_of_drift,
-                ..study
+                ..analysis
             });
-            self.studied.insert(id, Instant::now());
+            self.analysed.insert(id, Instant::now());
         }
     }
 }

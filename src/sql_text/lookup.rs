@@ -7,7 +7,7 @@ use super::code::{code_of, is_keyword};
 use super::lex::Piece::{self, Literal, Symbol, Word};
 
 /// MySQL cuts a digest at 1,024 bytes, not always with a mark, and the rest could begin with OR.
-const LONGEST_BYTES: usize = 900;
+const MAX_BYTES: usize = 900;
 const AFTER_WHERE: &[&str] = &[
     "FOR",
     "GROUP",
@@ -41,7 +41,7 @@ impl StatementText {
         let code = code_of(
             &self
                 .certain_pieces()
-                .filter(|_| self.raw.len() < LONGEST_BYTES)?,
+                .filter(|_| self.raw.len() < MAX_BYTES)?,
         );
         // MySQL 9 marks the digest of a prepared statement so.
         let (verb, rest) = skip(&code, "EXECUTE").split_first()?;

@@ -5,7 +5,7 @@ use std::time::SystemTime;
 use futures_util::TryStreamExt;
 
 use super::{Store, StoreError, sql, unix_seconds};
-use crate::diagnosis::statements::{Baseline, MOST_BASELINES};
+use crate::diagnosis::statements::{Baseline, MAX_BASELINES};
 use crate::sample::StatementId;
 
 type Records = Vec<(StatementId, Baseline)>;
@@ -74,7 +74,7 @@ impl Store {
     ) -> Result<Records, StoreError> {
         let select = sqlx::query_as::<_, (String, String)>(sql)
             .bind(target.to_owned())
-            .bind(MOST_BASELINES as i64);
+            .bind(MAX_BASELINES as i64);
         let parse = |(id, record): (String, String)| {
             let baseline = serde_json::from_str(&record)
                 .ok()

@@ -1,4 +1,4 @@
-//! Why the store cannot be used, and what mends it.
+//! Why the store cannot be used, and what fixes it.
 
 use std::path::{Path, PathBuf};
 

@@ -77,14 +77,14 @@ pub(super) async fn inspect(path: &Path, is_suspect: bool) -> Result<(), StoreEr
 
 pub(super) async fn open_for_writing(
     path: &Path,
-    most_bytes: u64,
+    max_bytes: u64,
 ) -> Result<SqliteConnection, StoreError> {
     let mut directories = tokio::fs::DirBuilder::new();
     // It holds statement text and users' names.
     directories.recursive(true).mode(0o750);
     (directories.create(path.parent().unwrap_or(path)).await)
         .map_err(|error| StoreError::of(path, error))?;
-    let most_pages = most_bytes / u64::from(PAGE_BYTES);
+    let max_pages = max_bytes / u64::from(PAGE_BYTES);
     let mut connection = options(path)
         .create_if_missing(true)
         .page_size(PAGE_BYTES)
@@ -92,7 +92,7 @@ pub(super) async fn open_for_writing(
         .journal_mode(SqliteJournalMode::Wal)
         .synchronous(SqliteSynchronous::Full)
         .pragma("journal_size_limit", LOG_BYTES.to_string())
-        .pragma("max_page_count", most_pages.to_string())
+        .pragma("max_page_count", max_pages.to_string())
         .connect()
         .await
         .map_err(|error| StoreError::of(path, error))?;

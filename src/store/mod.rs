@@ -35,14 +35,14 @@ macro_rules! sql {
 }
 pub(crate) use sql;
 
-const MOST_BYTES: u64 = 1 << 30;
+const MAX_BYTES: u64 = 1 << 30;
 const READERS_AT_ONCE: usize = 2;
 
 pub struct Store {
     /// `None` if neither the settings nor the environment name a directory.
     path: Option<PathBuf>,
     retention: watch::Sender<Duration>,
-    most_bytes: u64,
+    max_bytes: u64,
     /// Put back only after a whole transaction, so a failure or a cancellation rolls it back.
     writer: Mutex<Option<SqliteConnection>>,
     readers: Semaphore,
@@ -58,7 +58,7 @@ impl Store {
         Self {
             path: file::path(settings, |name| std::env::var_os(name)),
             retention: watch::Sender::new(settings.retention),
-            most_bytes: MOST_BYTES,
+            max_bytes: MAX_BYTES,
             writer: Mutex::new(None),
             readers: Semaphore::new(READERS_AT_ONCE),
             is_suspect: AtomicBool::new(true),
@@ -66,8 +66,8 @@ impl Store {
         }
     }
 
-    pub fn with_size_cap(self, most_bytes: u64) -> Self {
-        Self { most_bytes, ..self }
+    pub fn with_size_cap(self, max_bytes: u64) -> Self {
+        Self { max_bytes, ..self }
     }
 
     pub fn set_retention(&self, retention: Duration) {
@@ -157,7 +157,7 @@ impl Store {
             outcome => outcome?,
         }
         self.is_suspect.store(false, Ordering::Relaxed);
-        file::open_for_writing(path, self.most_bytes).await
+        file::open_for_writing(path, self.max_bytes).await
     }
 
     fn note_damage<T>(&self, outcome: &Result<T, StoreError>) -> bool {

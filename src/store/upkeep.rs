@@ -8,7 +8,7 @@ use super::{Store, StoreError, sql, unix_seconds};
 
 struct Subject {
     /// Kept this long even if `retention` is shorter.
-    least_age: Duration,
+    min_age: Duration,
     /// Deletes what is older than `?1`.
     expire: &'static str,
     /// Deletes a few of the oldest.
@@ -19,12 +19,12 @@ struct Subject {
 const SUBJECTS: &[Subject] = &[
     Subject {
         // A quarterly job keeps its baseline from one run to the next.
-        least_age: Duration::from_secs(100 * 24 * 3600),
+        min_age: Duration::from_secs(100 * 24 * 3600),
         expire: sql!("expire_baselines"),
         evict: sql!("evict_baselines"),
     },
     Subject {
-        least_age: Duration::ZERO,
+        min_age: Duration::ZERO,
         expire: sql!("expire_incidents"),
         evict: sql!("evict_incidents"),
     },
@@ -38,11 +38,11 @@ impl Store {
     pub async fn tidy(&self, now: SystemTime) -> Result<(), StoreError> {
         let retention = *self.retention.borrow();
         // SQLite refuses to grow past the cap, so stay clear of it.
-        let room_bytes = self.most_bytes / 10 * 9;
+        let room_bytes = self.max_bytes / 10 * 9;
         self.write(|connection| {
             Box::pin(async move {
                 for subject in SUBJECTS {
-                    let oldest = now.checked_sub(retention.max(subject.least_age));
+                    let oldest = now.checked_sub(retention.max(subject.min_age));
                     sqlx::query(subject.expire)
                         .bind(unix_seconds(oldest.unwrap_or(UNIX_EPOCH)))
                         .execute(&mut *connection)

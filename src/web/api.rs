@@ -8,7 +8,7 @@ use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 
 use crate::poll::Fleet;
-use crate::report::{Findings, Report, Standings};
+use crate::report::{Findings, Report, TargetStatuses};
 
 /// Answers as `{"error": "..."}`.
 pub(super) struct ApiError(pub StatusCode, pub String);
@@ -29,11 +29,11 @@ pub(super) async fn findings(State(fleet): State<Arc<Fleet>>) -> Json<Findings> 
     )
 }
 
-pub(super) async fn targets(State(fleet): State<Arc<Fleet>>) -> Json<Standings> {
+pub(super) async fn targets(State(fleet): State<Arc<Fleet>>) -> Json<TargetStatuses> {
     // In this order, a target whose first poll ends meanwhile is in both lists and not in neither.
     let pending = fleet.pending();
     let reports = fleet.reports();
-    Json(Standings {
+    Json(TargetStatuses {
         targets: reports
             .iter()
             .map(|report| report.as_ref().into())

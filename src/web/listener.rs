@@ -17,8 +17,8 @@ use tokio_rustls::TlsAcceptor;
 
 use super::LatestSecurity;
 
-const MOST_CONNECTIONS: usize = 1024;
-const MOST_HEAD_BYTES: usize = 32 * 1024;
+const MAX_CONNECTIONS: usize = 1024;
+const MAX_HEAD_BYTES: usize = 32 * 1024;
 const FIRST_REQUEST_WITHIN: Duration = Duration::from_secs(10);
 /// Longer than the usual scrape intervals, so that Prometheus keeps its connection.
 const NEXT_REQUEST_WITHIN: Duration = Duration::from_secs(90);
@@ -39,7 +39,7 @@ pub async fn listen(listener: TcpListener, routes: Router, security: LatestSecur
         while tasks.try_join_next().is_some() {}
         open.retain(|(_, task)| !task.is_finished());
         // Refusing the newcomer would let idle clients lock Prometheus out.
-        if open.len() >= MOST_CONNECTIONS
+        if open.len() >= MAX_CONNECTIONS
             && let Some((place, _)) =
                 (open.iter().enumerate()).min_by_key(|(_, (deadline, _))| *deadline.borrow())
         {
@@ -81,7 +81,7 @@ async fn answer(stream: impl AsyncRead + AsyncWrite + Unpin, routes: Router, dea
         deadline.send_replace(Instant::now() + NEXT_REQUEST_WITHIN);
         routes.call(request)
     });
-    let connection = (http1::Builder::new().max_buf_size(MOST_HEAD_BYTES))
+    let connection = (http1::Builder::new().max_buf_size(MAX_HEAD_BYTES))
         .serve_connection(TokioIo::new(stream), service);
     if let Err(error) = connection.await {
         tracing::debug!(%error, "an HTTP connection failed");

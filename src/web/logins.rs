@@ -10,7 +10,7 @@ use ring::digest::{SHA256, digest};
 use tokio::sync::Semaphore;
 
 /// bcrypt ignores a password's tail, so one user can have many.
-const MOST_REMEMBERED: usize = 1024;
+const MAX_REMEMBERED: usize = 1024;
 /// A flood of guesses takes one thread, and delays no one who has logged in before.
 static HASHING: Semaphore = Semaphore::const_new(1);
 
@@ -45,7 +45,7 @@ impl Logins {
             return true;
         }
         let is_right = self.verify(authorization).await == Some(true);
-        if is_right && self.remembered().len() < MOST_REMEMBERED {
+        if is_right && self.remembered().len() < MAX_REMEMBERED {
             self.remembered().insert(key);
         }
         is_right

@@ -42,7 +42,7 @@ async fn what_it_prints_mends_a_user_with_no_grants(kind: Kind) {
     let after = run_dbtriage(&["check", &url]).await;
     assert_eq!(after.code, Some(0), "{}\n{}", before.stdout, after.text());
 
-    // What the first look could not see is optional, and one more round mends all of it that can be mended.
+    // What the first look could not see is optional, and one more round fixes all of it that can be fixed.
     apply(&mut server, &after.stdout).await;
     let json = run_dbtriage(&["check", "--json", &url]).await.json();
     for subject in [

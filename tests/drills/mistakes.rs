@@ -63,7 +63,7 @@ async fn a_missing_grant(server: &Server) {
     );
 
     // What it prints is the whole cure. One missing grant can hide another.
-    eventually("the advice to mend it", async || {
+    eventually("the advice to fix it", async || {
         let blind_spots = daemon.findings_of("blind_spot").await;
         for action in blind_spots
             .iter()

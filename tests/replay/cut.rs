@@ -88,7 +88,7 @@ fn shrunk(case: &str, candidate: &Candidate) -> Recording {
     }
     let mut plain = recording.clone();
     for sample in plain.polls.iter_mut().flat_map(|poll| &mut poll.sample) {
-        Arc::make_mut(&mut sample.survey).statements = None;
+        Arc::make_mut(&mut sample.slow).statements = None;
     }
     if holds(&plain) {
         recording = plain;

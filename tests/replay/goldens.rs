@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::UNIX_EPOCH;
 use std::{env, fs};
 
-use dbtriage::report::{Kind, Reloads, Report, Standing};
+use dbtriage::report::{Kind, Reloads, Report, TargetStatus};
 use strum::IntoEnumIterator;
 
 use crate::cut::{case_name, write_fixtures};
@@ -39,7 +39,7 @@ fn every_kind_of_finding_gives_its_golden_report_and_metrics() {
             Some(finding) => drop(kinds_left.remove(&finding.kind)),
             None => differences.push(format!("{folder:?} does not open its finding")),
         }
-        let json = serde_json::to_string_pretty(&Standing::from(&*report)).unwrap() + "\n";
+        let json = serde_json::to_string_pretty(&TargetStatus::from(&*report)).unwrap() + "\n";
         for (name, actual) in [("report.json", json), ("metrics.prom", metrics(&report))] {
             let path = folder.join(name);
             if env::var_os("DBTRIAGE_TEST_RENEW").is_some() {

@@ -49,12 +49,12 @@ impl Recording {
             let (fields, previous) = earlier.entry(target.clone()).or_default();
             let sample = match changes {
                 Ok(changes) => {
-                    let slow_reads = fields.get("survey").cloned();
+                    let slow_reads = fields.get("slow").cloned();
                     fields.extend(changes);
                     let mut sample: Sample = serde_json::from_value(fields.clone().into())?;
                     // Diagnoses tell a new reading from a repeated one by its address.
-                    if slow_reads.as_ref() == fields.get("survey") {
-                        sample.survey = Arc::clone(&previous.survey);
+                    if slow_reads.as_ref() == fields.get("slow") {
+                        sample.slow = Arc::clone(&previous.slow);
                     }
                     *previous = sample.clone();
                     Ok(sample)

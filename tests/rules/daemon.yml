@@ -89,7 +89,7 @@ tests:
               description: The scrape job is missing, or service discovery does not find the daemon, so no alert can fire.
               runbook_url: docs/runbook.md#dbtriageabsent
 
-  - name: a refused config fires until it is mended, and a typo that is mended at once is quiet
+  - name: a refused config fires until it is fixed, and a typo that is fixed at once is quiet
     interval: 30s
     input_series:
       - series: dbtriage_config_last_reload_successful{instance="a",team="pay"}

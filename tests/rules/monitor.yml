@@ -19,7 +19,7 @@ tests:
             exp_annotations:
               summary: "db: blind spot"
               description: >-
-                dbtriage cannot see some sessions or locks, so other alerts may stay silent. The finding says what mends
+                dbtriage cannot see some sessions or locks, so other alerts may stay silent. The finding says what fixes
                 it.
               runbook_url: docs/runbook.md#dbtriageblindspot
               incidents_url: /incidents?target=db&kind=blind_spot

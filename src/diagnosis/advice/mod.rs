@@ -11,7 +11,7 @@ use crate::sample::{
 };
 
 /// A finding offers to end no more sessions than this.
-pub const MOST_ENDED: usize = 5;
+pub const MAX_ENDED: usize = 5;
 
 #[derive(Clone, Copy)]
 pub struct Advisor<'a> {

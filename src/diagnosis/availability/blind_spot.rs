@@ -1,17 +1,17 @@
-//! `blind_spot`: what cannot be seen and what mends it. One cause is one finding, however much it hides.
+//! `blind_spot`: what cannot be seen and what fixes it. One cause is one finding, however much it hides.
 
 use std::collections::BTreeMap;
 
 use serde_json::json;
 
-use crate::diagnosis::{Diagnosis, Scene};
+use crate::diagnosis::{Context, Output};
 use crate::human;
 use crate::report::{Finding, Kind, Level};
 use crate::sample::{Collector, Gap};
 
-pub fn observe(scene: &Scene<'_>, out: &mut Diagnosis<'_>) {
+pub fn observe(context: &Context<'_>, out: &mut Output<'_>) {
     let mut by_gap: BTreeMap<&Gap, Vec<Collector>> = BTreeMap::new();
-    for (collector, gap) in scene.sample.coverage.iter() {
+    for (collector, gap) in context.sample.coverage.iter() {
         if let Some(gap) = gap {
             by_gap.entry(gap).or_default().push(collector);
         }
@@ -19,11 +19,11 @@ pub fn observe(scene: &Scene<'_>, out: &mut Diagnosis<'_>) {
     out.findings.extend(
         by_gap
             .into_iter()
-            .filter_map(|(gap, collectors)| finding(scene, gap, &collectors)),
+            .filter_map(|(gap, collectors)| finding(context, gap, &collectors)),
     );
 }
 
-fn finding(scene: &Scene<'_>, gap: &Gap, collectors: &[Collector]) -> Option<Finding> {
+fn finding(context: &Context<'_>, gap: &Gap, collectors: &[Collector]) -> Option<Finding> {
     let first: &str = collectors.first()?.into();
     let level = if collectors.iter().any(|collector| collector.is_essential()) {
         Level::Warning
@@ -40,11 +40,11 @@ fn finding(scene: &Scene<'_>, gap: &Gap, collectors: &[Collector]) -> Option<Fin
             .statements
             .iter()
             .map(|sql| {
-                scene
+                context
                     .advisor()
                     .action(sql, "Run by an administrator, this lets dbtriage see it.")
             })
             .collect(),
-        ..scene.finding(Kind::BlindSpot, level, first)
+        ..context.finding(Kind::BlindSpot, level, first)
     })
 }

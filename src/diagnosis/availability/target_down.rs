@@ -42,6 +42,6 @@ fn remedy(reason: OutageReason) -> &'static str {
             "The server, or something on the way to it, closed the connection. Look for a restart or a failover."
         }
         OutageReason::Unreachable => "Check the URL's host name or socket path, and the network.",
-        OutageReason::Misconfigured => "Mend this on the machine where dbtriage runs.",
+        OutageReason::Misconfigured => "Fix this on the machine where dbtriage runs.",
     }
 }

@@ -3,12 +3,12 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use crate::diagnosis::{Diagnosis, Scene};
+use crate::diagnosis::{Context, Output};
 use crate::report::{ApplicationConnections, Client};
 use crate::sample::{Collector, Sample, Session, SessionState};
 
 /// A report lists no more applications than this, and nothing follows more of them over time.
-pub const MOST_APPLICATIONS: usize = 200;
+pub const MAX_APPLICATIONS: usize = 200;
 
 /// Many drivers send no name, so the user is part of an application's identity.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -71,7 +71,7 @@ impl<'a> Holding<'a> {
     }
 }
 
-/// A sample's clients, grouped once for all signals.
+/// A sample's clients, grouped once for all diagnoses.
 pub struct Applications<'a> {
     all: Vec<Holding<'a>>,
     /// `None` if no session is a pooler's.
@@ -123,7 +123,7 @@ pub fn follow<'a, Track: Default>(
     holdings: &[Holding<'a>],
     mut visit: impl FnMut(&Holding<'a>, &mut Track),
 ) {
-    let largest = &holdings[..holdings.len().min(MOST_APPLICATIONS)];
+    let largest = &holdings[..holdings.len().min(MAX_APPLICATIONS)];
     for holding in largest {
         let application = &holding.application;
         match tracks.get_mut(application) {
@@ -149,13 +149,13 @@ pub fn states(connections: &ApplicationConnections) -> String {
     crate::human::list(present.map(|(count, state)| format!("{count} {state}")), 4)
 }
 
-pub fn observe(scene: &Scene<'_>, out: &mut Diagnosis<'_>) {
-    if scene.sample.coverage.sees(Collector::Sessions) {
-        out.measures.connections.applications = scene
+pub fn observe(context: &Context<'_>, out: &mut Output<'_>) {
+    if context.sample.coverage.sees(Collector::Sessions) {
+        out.measures.connections.applications = context
             .applications
             .all
             .iter()
-            .take(MOST_APPLICATIONS)
+            .take(MAX_APPLICATIONS)
             .map(Holding::by_state)
             .collect();
     }

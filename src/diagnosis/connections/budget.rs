@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::role_limits;
 use crate::config::Pool;
 use crate::diagnosis::pooler::budget::PoolerRoutes;
-use crate::diagnosis::{Diagnosis, Scene, Signal};
+use crate::diagnosis::{Context, Detector, Output};
 use crate::human;
 use crate::report::{Action, Budget, BudgetLine, Cause, Finding, Kind, Level};
 use crate::sample::{Collector, Engine};
@@ -20,46 +20,46 @@ pub struct ConnectionBudget {
     routes: PoolerRoutes,
 }
 
-impl Signal for ConnectionBudget {
-    fn observe(&mut self, scene: &Scene<'_>, out: &mut Diagnosis<'_>) {
-        let Some(usable) = scene.sample.connections_limit else {
+impl Detector for ConnectionBudget {
+    fn observe(&mut self, context: &Context<'_>, out: &mut Output<'_>) {
+        let Some(usable) = context.sample.connections_limit else {
             return;
         };
-        let mut lines = self.declared_lines(scene);
-        let (pooled, unseen_poolers) = self.routes.lines(scene);
+        let mut lines = self.declared_lines(context);
+        let (pooled, unseen_poolers) = self.routes.lines(context);
         lines.extend(pooled);
         if lines.is_empty() && unseen_poolers.is_empty() {
             return;
         }
-        let reserve = scene.target.reserve.map_or(0, u64::from);
+        let reserve = context.target.reserve.map_or(0, u64::from);
         let mut budget = Budget {
             unseen_poolers,
             ..add_up(lines, reserve, usable)
         };
-        budget.enforcement = enforcement(scene, &budget);
+        budget.enforcement = enforcement(context, &budget);
         if !budget.fits() {
-            out.findings.push(finding(scene, &budget));
+            out.findings.push(finding(context, &budget));
         }
         out.measures.connections.budget = Some(budget);
     }
 }
 
 impl ConnectionBudget {
-    fn declared_lines(&mut self, scene: &Scene<'_>) -> Vec<BudgetLine> {
-        let pools = &scene.target.pools;
+    fn declared_lines(&mut self, context: &Context<'_>) -> Vec<BudgetLine> {
+        let pools = &context.target.pools;
         if pools.is_empty() {
             return Vec::new();
         }
         let mut used: BTreeMap<usize, u64> = BTreeMap::new();
         // The smallest first, so that the user with the most sessions is the one remembered.
-        for holding in scene.applications.direct().iter().rev() {
+        for holding in context.applications.direct().iter().rev() {
             let application = &holding.application;
             if let Some(position) = owner(pools, &application.name, &application.user) {
                 *used.entry(position).or_default() += holding.sessions.len() as u64;
                 self.seen_users.insert(position, application.user.clone());
             }
         }
-        let sees_sessions = scene.sample.coverage.sees(Collector::Sessions);
+        let sees_sessions = context.sample.coverage.sees(Collector::Sessions);
         let line = |(position, pool): (usize, &Pool)| BudgetLine {
             user: pool
                 .user
@@ -138,9 +138,9 @@ pub fn portion(amount: u64, part: u64, whole: u64) -> u64 {
 }
 
 /// One limit for each role, since pools may share one. A pooler has only the limit on all its clients.
-fn enforcement(scene: &Scene<'_>, budget: &Budget) -> Vec<Action> {
-    if scene.engine() == Engine::PgBouncer {
-        let raise = scene.advisor().action(
+fn enforcement(context: &Context<'_>, budget: &Budget) -> Vec<Action> {
+    if context.engine() == Engine::PgBouncer {
+        let raise = context.advisor().action(
             format!("SET max_client_conn = {};", budget.total.saturating_add(OWN_CONNECTIONS)),
             "Run by one of admin_users on the console, this admits every declared client until the next reload. \
              Set it in pgbouncer.ini too, and see that the pooler may open as many files.",
@@ -151,7 +151,7 @@ fn enforcement(scene: &Scene<'_>, budget: &Budget) -> Vec<Action> {
             vec![raise]
         };
     }
-    let limits = role_limits::by_user(scene.sample);
+    let limits = role_limits::by_user(context.sample);
     let mut by_user: BTreeMap<&str, Vec<&BudgetLine>> = BTreeMap::new();
     for line in &budget.pools {
         let is_likely = !budget.fits() || limits.contains_key(line.name.as_str());
@@ -171,12 +171,12 @@ fn enforcement(scene: &Scene<'_>, budget: &Budget) -> Vec<Action> {
             effect
                 .push_str(" That it logs in under its own name is a guess; set the pool's `user`.");
         }
-        role_limits::set(scene, user, share, &effect)
+        role_limits::set(context, user, share, &effect)
     };
     by_user.into_iter().flat_map(limit).collect()
 }
 
-fn finding(scene: &Scene<'_>, budget: &Budget) -> Finding {
+fn finding(context: &Context<'_>, budget: &Budget) -> Finding {
     let is_surge = budget.fits_without_surge();
     let reserve = match budget.reserve {
         0 => String::new(),
@@ -188,7 +188,7 @@ fn finding(scene: &Scene<'_>, budget: &Budget) -> Finding {
         "The"
     };
     let largest = budget.pools.iter().max_by_key(|line| line.demand);
-    let (slots, remedy) = match scene.engine() {
+    let (slots, remedy) = match context.engine() {
         Engine::PgBouncer => (
             "that max_client_conn allows",
             "Raise max_client_conn, since a client costs the pooler little, or lower the pools' sizes.",
@@ -217,7 +217,7 @@ fn finding(scene: &Scene<'_>, budget: &Budget) -> Finding {
         evidence: serde_json::to_value(table).unwrap_or_default(),
         remedy: remedy.to_owned(),
         actions: budget.enforcement.clone(),
-        ..scene.finding(Kind::ConnectionBudgetExceeded, Level::Warning, "")
+        ..context.finding(Kind::ConnectionBudgetExceeded, Level::Warning, "")
     }
 }
 
@@ -241,8 +241,8 @@ mod tests {
 
     #[test]
     fn absurd_numbers_overflow_nothing() {
-        let most = u64::from(u32::MAX);
-        let budget = add_up(vec![line("", most, most, 100.0); 3], most, 1);
+        let max = u64::from(u32::MAX);
+        let budget = add_up(vec![line("", max, max, 100.0); 3], max, 1);
         assert!(!budget.fits() && budget.pools.iter().all(|line| line.share == 0));
     }
 }

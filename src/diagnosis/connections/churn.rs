@@ -7,16 +7,16 @@ use serde_json::json;
 use super::applications::by_application;
 use super::load::{OthersCount, since_previous};
 use crate::diagnosis::window::Window;
-use crate::diagnosis::{Diagnosis, Scene, Signal};
+use crate::diagnosis::{Context, Detector, Output};
 use crate::human::to_milliseconds as rounded;
 use crate::report::{Finding, Kind, Level};
 use crate::sample::{Engine, Moment, Session, SessionId, SessionKind};
 
 /// Needed in both halves of the window, so that one burst is no churn. Half of it keeps the finding open.
-const LEAST_PER_SECOND: f64 = 10.0;
-const MOST_SIGHTINGS_KEPT: usize = 200;
+const MIN_PER_SECOND: f64 = 10.0;
+const MAX_SIGHTINGS_KEPT: usize = 200;
 /// Fewer short-lived sessions than this support no estimate.
-const LEAST_SIGHTINGS: f64 = 4.0;
+const MIN_SIGHTINGS: f64 = 4.0;
 
 #[derive(Default)]
 pub struct ConnectionChurn {
@@ -50,7 +50,7 @@ impl Totals {
     }
 
     fn has_many_sightings(self) -> bool {
-        self.sightings >= LEAST_SIGHTINGS.max(self.polls / 4.0)
+        self.sightings >= MIN_SIGHTINGS.max(self.polls / 4.0)
     }
 
     /// With no counter, Little's law gives the rate from how many short-lived sessions a poll finds, and how
@@ -65,21 +65,21 @@ impl Totals {
     }
 }
 
-impl Signal for ConnectionChurn {
-    fn observe(&mut self, scene: &Scene<'_>, out: &mut Diagnosis<'_>) {
-        let sample = scene.sample;
+impl Detector for ConnectionChurn {
+    fn observe(&mut self, context: &Context<'_>, out: &mut Output<'_>) {
+        let sample = context.sample;
         let logins = sample.traffic.logins_total;
         // Absorbing churn is what a pooler is for.
-        if scene.engine() == Engine::PgBouncer || logins.or(sample.connections_used).is_none() {
+        if context.engine() == Engine::PgBouncer || logins.or(sample.connections_used).is_none() {
             return;
         }
-        self.follow_sessions(scene);
-        let own = since_previous(scene, |traffic| traffic.own_logins_total);
+        self.follow_sessions(context);
+        let own = since_previous(context, |traffic| traffic.own_logins_total);
         let opened_total = logins.map(|total| self.logins.advance(total, own));
         let seen_total = self.totals.opened + self.newcomers.len() as f64;
         self.totals.opened = opened_total.map_or(seen_total, |total| total as f64);
         self.totals.polls += 1.0;
-        let span = scene.target.settings.window;
+        let span = context.target.settings.window;
         self.window.push(sample.counted(), self.totals, span);
         out.measures.connections.opened_total = opened_total;
 
@@ -94,23 +94,23 @@ impl Signal for ConnectionChurn {
         let turns_over = whole.has_many_sightings()
             || rate * seconds >= 2.0 * sample.connections_used.unwrap_or(0) as f64;
         self.is_open = if self.is_open {
-            rate >= LEAST_PER_SECOND / 2.0
+            rate >= MIN_PER_SECOND / 2.0
         } else {
             self.window.covers(span) && turns_over && self.is_steady(is_counted) == Some(true)
         };
         if self.is_open {
             let transactions_per_second = out.measures.connections.transactions_per_second;
             out.findings
-                .push(self.finding(scene, rate, is_counted, transactions_per_second));
+                .push(self.finding(context, rate, is_counted, transactions_per_second));
         }
     }
 }
 
 impl ConnectionChurn {
-    fn follow_sessions(&mut self, scene: &Scene<'_>) {
-        let sample = scene.sample;
+    fn follow_sessions(&mut self, context: &Context<'_>) {
+        let sample = context.sample;
         let newcomers = std::mem::take(&mut self.newcomers);
-        let Some(previous) = scene.previous else {
+        let Some(previous) = context.previous else {
             return;
         };
         let gone = newcomers.iter().filter(|id| !sample.sessions.contains(id));
@@ -119,9 +119,9 @@ impl ConnectionChurn {
             self.totals.sighted_age_seconds += session.connected_seconds.unwrap_or(0.0);
             self.sightings.push_back((previous.taken, session.clone()));
         }
-        let span_seconds = scene.target.settings.window.as_secs_f64();
+        let span_seconds = context.target.settings.window.as_secs_f64();
         self.sightings
-            .drain(..self.sightings.len().saturating_sub(MOST_SIGHTINGS_KEPT));
+            .drain(..self.sightings.len().saturating_sub(MAX_SIGHTINGS_KEPT));
         self.sightings
             .retain(|(seen, _)| sample.taken.seconds_since(*seen) <= span_seconds);
         self.newcomers = (sample.sessions.not_among(&previous.sessions))
@@ -138,14 +138,14 @@ impl ConnectionChurn {
             later
                 .since(*earlier)
                 .per_second(ended.seconds_since(*began), is_counted)
-                >= LEAST_PER_SECOND
+                >= MIN_PER_SECOND
         };
         Some(is_fast(first, middle) && is_fast(middle, last))
     }
 
     fn finding(
         &self,
-        scene: &Scene<'_>,
+        context: &Context<'_>,
         rate: f64,
         is_counted: bool,
         transactions_per_second: Option<f64>,
@@ -160,7 +160,7 @@ impl ConnectionChurn {
                     format!("of the short-lived ones that were seen, most belong to {}", holding.application.who())
                 })
             ),
-            culprits: scene.culprits(likeliest.into_iter().flat_map(|holding| holding.sessions.iter().copied())),
+            culprits: context.culprits(likeliest.into_iter().flat_map(|holding| holding.sessions.iter().copied())),
             evidence: json!({
                 "new_connections_per_second": rounded(rate),
                 "estimated": !is_counted,
@@ -170,7 +170,7 @@ impl ConnectionChurn {
             remedy: "Each login costs a handshake, and on PostgreSQL a process. Use a pool. For serverless functions, put a pooler \
                      in front, and open one connection for each instance, outside the handler."
                 .to_owned(),
-            ..scene.finding(Kind::ConnectionChurn, Level::Warning, "")
+            ..context.finding(Kind::ConnectionChurn, Level::Warning, "")
         }
     }
 }

@@ -7,16 +7,16 @@ use serde_json::json;
 
 use super::applications::{Holding, by_application, states};
 use super::role_limits;
-use crate::diagnosis::advice::MOST_ENDED;
+use crate::diagnosis::advice::MAX_ENDED;
 use crate::diagnosis::label_budget::LabelBudget;
-use crate::diagnosis::{Diagnosis, Scene, Signal};
+use crate::diagnosis::{Context, Detector, Output};
 use crate::report::{Action, Budget, Cause, Finding, Kind, Level, OTHER, Slots};
 use crate::sample::{Collector, Engine, Session, SessionKind, SessionState};
 
 const OPENS_AT_RATIO: f64 = 0.8;
 /// Lower, so that use which hovers about the line is one finding.
 const CLOSES_BELOW_RATIO: f64 = 0.75;
-const MOST_HOLDERS: usize = 10;
+const MAX_HOLDERS: usize = 10;
 
 #[derive(Default)]
 pub struct ConnectionsExhausted {
@@ -32,15 +32,15 @@ enum Scope<'a> {
     Database(&'a str),
 }
 
-impl Signal for ConnectionsExhausted {
-    fn observe(&mut self, scene: &Scene<'_>, out: &mut Diagnosis<'_>) {
-        let sample = scene.sample;
+impl Detector for ConnectionsExhausted {
+    fn observe(&mut self, context: &Context<'_>, out: &mut Output<'_>) {
+        let sample = context.sample;
         let mut limits = Vec::new();
         limits.extend(sample.connections_used.map(|used| {
             let limit = sample.connections_limit;
             (Scope::Target, Slots { used, limit })
         }));
-        if sample.coverage.sees(Collector::Sessions) && scene.engine() != Engine::PgBouncer {
+        if sample.coverage.sees(Collector::Sessions) && context.engine() != Engine::PgBouncer {
             let mut role_limits = role_limits::by_user(sample);
             let ours = role_limits::accounts(sample)
                 .iter()
@@ -50,22 +50,22 @@ impl Signal for ConnectionsExhausted {
             {
                 role_limits.remove(account.user.as_str());
             }
-            let roles = slots(scene, |session| &session.user, role_limits);
+            let roles = slots(context, |session| &session.user, role_limits);
             let database_limits = sample
-                .survey
+                .slow
                 .settings
                 .iter()
                 .flat_map(|settings| &settings.database_limits);
             let databases = slots(
-                scene,
+                context,
                 |session| &session.database,
                 database_limits
                     .map(|(name, limit)| (name.as_str(), Some(*limit)))
                     .collect(),
             );
             let measures = &mut out.measures.connections;
-            measures.roles = labelled(scene, &roles, &mut self.users);
-            measures.databases = labelled(scene, &databases, &mut self.databases);
+            measures.roles = labelled(context, &roles, &mut self.users);
+            measures.databases = labelled(context, &databases, &mut self.databases);
             limits.extend(
                 roles
                     .into_iter()
@@ -88,7 +88,7 @@ impl Signal for ConnectionsExhausted {
             if used as f64 >= limit as f64 * OPENS_AT_RATIO || was_open.contains(&key) {
                 let budget = out.measures.connections.budget.as_ref();
                 out.findings
-                    .push(finding(scene, scope, used, limit, budget));
+                    .push(finding(context, scope, used, limit, budget));
                 self.open.insert(key);
             }
         }
@@ -98,7 +98,7 @@ impl Signal for ConnectionsExhausted {
 /// Every name that has a client or a limit, the fullest first. Our own connections count where clients are,
 /// as they do for the server.
 fn slots<'a>(
-    scene: &Scene<'a>,
+    context: &Context<'a>,
     name_of: fn(&Session) -> &str,
     limits: BTreeMap<&'a str, Option<u64>>,
 ) -> Vec<(&'a str, Slots)> {
@@ -107,7 +107,7 @@ fn slots<'a>(
         .filter(|(_, limit)| limit.is_some())
         .map(|(name, limit)| (name, Slots { used: 0, limit }))
         .collect();
-    let sample = scene.sample;
+    let sample = context.sample;
     let connected =
         |session: &&Session| session.id.connection().is_some() && !name_of(session).is_empty();
     for session in sample.clients().filter(connected) {
@@ -132,11 +132,11 @@ fn slots<'a>(
 
 /// What is folded has no limit, since limits do not add up to one.
 fn labelled(
-    scene: &Scene<'_>,
+    context: &Context<'_>,
     all: &[(&str, Slots)],
     budget: &mut LabelBudget<String>,
 ) -> BTreeMap<String, Slots> {
-    budget.advance(scene.sample.taken);
+    budget.advance(context.sample.taken);
     let mut labelled: BTreeMap<String, Slots> = BTreeMap::new();
     for (name, slots) in all {
         let label = budget.value(name);
@@ -169,20 +169,20 @@ impl Scope<'_> {
 }
 
 fn finding(
-    scene: &Scene<'_>,
+    context: &Context<'_>,
     scope: Scope<'_>,
     used: u64,
     limit: u64,
     budget: Option<&Budget>,
 ) -> Finding {
     let holdings = by_application(
-        scene
+        context
             .sample
             .clients()
             .filter(|session| scope.includes(session)),
     );
     let (cause, object, owner) = match scope {
-        Scope::Target if scene.engine() == Engine::PgBouncer => {
+        Scope::Target if context.engine() == Engine::PgBouncer => {
             (Cause::PoolerLimit, None, "The pooler".to_owned())
         }
         Scope::Target => (Cause::ServerLimit, None, "The server".to_owned()),
@@ -213,18 +213,18 @@ fn finding(
         cause: Some(cause),
         summary: format!("{owner} has {used} of {limit} connections in use{consequence}{holder}."),
         object: object.map(str::to_owned),
-        culprits: scene.culprits(largest.map(Holding::longest_idle_first).unwrap_or_default()),
+        culprits: context.culprits(largest.map(Holding::longest_idle_first).unwrap_or_default()),
         evidence: json!({
             "used": used,
             "limit": limit,
-            "applications": holdings.iter().take(MOST_HOLDERS).map(Holding::by_state).collect::<Vec<_>>(),
+            "applications": holdings.iter().take(MAX_HOLDERS).map(Holding::by_state).collect::<Vec<_>>(),
         }),
         remedy: remedy(cause).to_owned(),
         actions: largest
             .filter(|_| !is_planned)
-            .map(|holding| actions(scene, cause, limit, holding))
+            .map(|holding| actions(context, cause, limit, holding))
             .unwrap_or_default(),
-        ..scene.finding(Kind::ConnectionsExhausted, level, &scope.key())
+        ..context.finding(Kind::ConnectionsExhausted, level, &scope.key())
     }
 }
 
@@ -235,9 +235,9 @@ fn declared_demand(budget: Option<&Budget>, user: &str) -> u64 {
         .fold(0, |sum, line| sum.saturating_add(line.demand))
 }
 
-fn actions(scene: &Scene<'_>, cause: Cause, limit: u64, largest: &Holding<'_>) -> Vec<Action> {
+fn actions(context: &Context<'_>, cause: Cause, limit: u64, largest: &Holding<'_>) -> Vec<Action> {
     if cause == Cause::PoolerLimit {
-        return vec![scene.advisor().action(
+        return vec![context.advisor().action(
             format!("SET max_client_conn = {};", limit.saturating_mul(2)),
             "Run by one of admin_users on the console, this admits more clients until the next reload, \
              provided that the pooler may open as many files.",
@@ -248,13 +248,13 @@ fn actions(scene: &Scene<'_>, cause: Cause, limit: u64, largest: &Holding<'_>) -
     if cause != Cause::RoleLimit && largest.sessions.len() as u64 > cap {
         let effect =
             "Ends no session, but keeps this user from taking back the slots that come free.";
-        actions = role_limits::set(scene, &largest.application.user, cap, effect);
+        actions = role_limits::set(context, &largest.application.user, cap, effect);
     }
     let idle = largest.longest_idle_first().into_iter();
     let endings = idle
         .filter(|session| session.state == SessionState::Idle && session.pooled.is_none())
-        .take(MOST_ENDED)
-        .flat_map(|session| scene.advisor().end(session));
+        .take(MAX_ENDED)
+        .flat_map(|session| context.advisor().end(session));
     actions.extend(endings.map(|action| Action {
         effect: format!(
             "Frees the slot of one idle connection of {}, whose next use of it will fail.",

@@ -8,7 +8,7 @@ use serde_json::json;
 use super::applications::{Application, Holding, follow};
 use super::load::mean;
 use crate::diagnosis::window::Window;
-use crate::diagnosis::{Diagnosis, Scene, Signal};
+use crate::diagnosis::{Context, Detector, Output};
 use crate::human;
 use crate::report::{Finding, Kind, Level};
 use crate::sample::{Collector, Session};
@@ -42,12 +42,12 @@ struct Growth {
     seconds: f64,
 }
 
-impl Signal for ConnectionLeak {
-    fn observe(&mut self, scene: &Scene<'_>, out: &mut Diagnosis<'_>) {
-        if !scene.sample.coverage.sees(Collector::Sessions) {
+impl Detector for ConnectionLeak {
+    fn observe(&mut self, context: &Context<'_>, out: &mut Output<'_>) {
+        if !context.sample.coverage.sees(Collector::Sessions) {
             return;
         }
-        let span = scene.target.thresholds.leak_window;
+        let span = context.target.thresholds.leak_window;
         let is_in_use = |session: &Session| {
             session.state.is_running()
                 || session
@@ -56,17 +56,17 @@ impl Signal for ConnectionLeak {
         };
         follow(
             &mut self.0,
-            scene.applications.direct(),
+            context.applications.direct(),
             |holding, track| {
                 let reading = Reading {
                     open: holding.sessions.len() as u64,
                     in_use: holding.count(is_in_use),
                 };
-                track.readings.push(scene.sample.taken, reading, span);
+                track.readings.push(context.sample.taken, reading, span);
                 out.findings.extend(
                     track
                         .leak(span)
-                        .map(|growth| finding(scene, holding, &growth)),
+                        .map(|growth| finding(context, holding, &growth)),
                 );
             },
         );
@@ -112,9 +112,9 @@ impl Track {
     }
 }
 
-fn finding(scene: &Scene<'_>, holding: &Holding<'_>, growth: &Growth) -> Finding {
+fn finding(context: &Context<'_>, holding: &Holding<'_>, growth: &Growth) -> Finding {
     let per_second = growth.to.saturating_sub(growth.from) as f64 / growth.seconds;
-    let sample = scene.sample;
+    let sample = context.sample;
     let seconds_to_limit = sample
         .connections_limit
         .zip(sample.connections_used)
@@ -131,7 +131,7 @@ fn finding(scene: &Scene<'_>, holding: &Holding<'_>, growth: &Growth) -> Finding
                 human::duration(seconds)
             ))
         ),
-        culprits: scene.culprits(holding.longest_idle_first()),
+        culprits: context.culprits(holding.longest_idle_first()),
         evidence: json!({
             "connections_before": growth.from,
             "connections": growth.to,
@@ -142,7 +142,7 @@ fn finding(scene: &Scene<'_>, holding: &Holding<'_>, growth: &Growth) -> Finding
         remedy: "Some path through the code takes a connection and never closes it, often after an error; the longest idle sessions \
                  show from which host. A restart of the application buys time, and a connection limit on its role shields the others."
             .to_owned(),
-        ..scene.finding(Kind::ConnectionLeak, Level::Warning, &holding.application.key())
+        ..context.finding(Kind::ConnectionLeak, Level::Warning, &holding.application.key())
     }
 }
 

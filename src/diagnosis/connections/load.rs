@@ -3,11 +3,11 @@
 use strum::IntoEnumIterator;
 
 use crate::diagnosis::window::Window;
-use crate::diagnosis::{Diagnosis, Scene, Signal};
+use crate::diagnosis::{Context, Detector, Output};
 use crate::sample::{Collector, Engine, Session, SessionState, Traffic, WaitKind};
 
 /// Behind a pooler our logins never reach the server's counter, and must not be owed for ever.
-const MOST_OWED: u64 = 100;
+const MAX_OWED: u64 = 100;
 
 /// A server's counter since we began to watch, less our own part, which the server may count late.
 #[derive(Default)]
@@ -23,15 +23,15 @@ impl OthersCount {
             let gain = reading.saturating_sub(earlier);
             let owed = self.owed.saturating_add(own_since_last);
             self.total = self.total.saturating_add(gain.saturating_sub(owed));
-            self.owed = owed.saturating_sub(gain).min(MOST_OWED);
+            self.owed = owed.saturating_sub(gain).min(MAX_OWED);
         }
         self.total
     }
 }
 
-pub fn since_previous(scene: &Scene<'_>, total: fn(&Traffic) -> u64) -> u64 {
-    scene.previous.map_or(0, |previous| {
-        total(&scene.sample.traffic).saturating_sub(total(&previous.traffic))
+pub fn since_previous(context: &Context<'_>, total: fn(&Traffic) -> u64) -> u64 {
+    context.previous.map_or(0, |previous| {
+        total(&context.sample.traffic).saturating_sub(total(&previous.traffic))
     })
 }
 
@@ -60,11 +60,11 @@ pub struct Load {
     was_exact: bool,
 }
 
-impl Signal for Load {
-    fn observe(&mut self, scene: &Scene<'_>, out: &mut Diagnosis<'_>) {
-        let (sample, span) = (scene.sample, scene.target.settings.window);
+impl Detector for Load {
+    fn observe(&mut self, context: &Context<'_>, out: &mut Output<'_>) {
+        let (sample, span) = (context.sample, context.target.settings.window);
         let measures = &mut out.measures.connections;
-        if sample.coverage.sees(Collector::Sessions) && scene.engine() != Engine::PgBouncer {
+        if sample.coverage.sees(Collector::Sessions) && context.engine() != Engine::PgBouncer {
             measures.active = WaitKind::iter().map(|kind| (kind, 0)).collect();
             for kind in sample.clients().filter_map(wait_kind) {
                 *measures.active.entry(kind).or_default() += 1;
@@ -81,7 +81,7 @@ impl Signal for Load {
         if std::mem::replace(&mut self.was_exact, is_exact) != is_exact {
             self.others.latest = None;
         }
-        let own = since_previous(scene, |traffic| traffic.own_transactions_total);
+        let own = since_previous(context, |traffic| traffic.own_transactions_total);
         let total = self.others.advance(reading, own);
         self.transactions.push(sample.counted(), total, span);
         measures.transactions_total = Some(total);

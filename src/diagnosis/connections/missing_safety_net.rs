@@ -4,43 +4,43 @@ use serde_json::json;
 
 use super::role_limits;
 use crate::diagnosis::pooler::backends;
-use crate::diagnosis::{Diagnosis, Scene};
+use crate::diagnosis::{Context, Output};
 use crate::human;
 use crate::report::{Action, Budget, Cause, Finding, Kind, Level};
 use crate::sample::{Engine, ServerSettings, Timeout};
 
 /// MySQL's default `wait_timeout`, which is too long to be a net.
 const EIGHT_HOURS: f64 = 8.0 * 3600.0;
-const MOST_ROLES: usize = 20;
+const MAX_ROLES: usize = 20;
 
-pub fn observe(scene: &Scene<'_>, out: &mut Diagnosis<'_>) {
-    if let Some(settings) = &scene.sample.survey.settings {
-        out.findings.extend(idle_transactions(scene, settings));
-        out.findings.extend(idle_sessions(scene, settings));
+pub fn observe(context: &Context<'_>, out: &mut Output<'_>) {
+    if let Some(settings) = &context.sample.slow.settings {
+        out.findings.extend(idle_transactions(context, settings));
+        out.findings.extend(idle_sessions(context, settings));
     }
     let budget = out.measures.connections.budget.as_ref();
-    out.findings.extend(unlimited_roles(scene, budget));
+    out.findings.extend(unlimited_roles(context, budget));
 }
 
-fn net(scene: &Scene<'_>, cause: Cause, summary: String, remedy: &str) -> Finding {
+fn net(context: &Context<'_>, cause: Cause, summary: String, remedy: &str) -> Finding {
     Finding {
         cause: Some(cause),
         summary,
         remedy: remedy.to_owned(),
-        ..scene.finding(Kind::MissingSafetyNet, Level::Info, &cause.to_string())
+        ..context.finding(Kind::MissingSafetyNet, Level::Info, &cause.to_string())
     }
 }
 
-fn idle_transactions(scene: &Scene<'_>, settings: &ServerSettings) -> Option<Finding> {
-    let is_missing = if scene.sample.server.flavor.has_idle_transaction_timeout() {
-        lets_transactions_idle(scene, settings)
+fn idle_transactions(context: &Context<'_>, settings: &ServerSettings) -> Option<Finding> {
+    let is_missing = if context.sample.server.flavor.has_idle_transaction_timeout() {
+        lets_transactions_idle(context, settings)
     } else {
         settings.idle_session_timeout.server_wide >= Some(EIGHT_HOURS)
     };
     if !is_missing {
         return None;
     }
-    let advice = scene.advisor().idle_timeout()?;
+    let advice = context.advisor().idle_timeout()?;
     let summary = format!(
         "A forgotten transaction keeps its locks unchecked: {}.",
         advice.complaint
@@ -48,12 +48,17 @@ fn idle_transactions(scene: &Scene<'_>, settings: &ServerSettings) -> Option<Fin
     Some(Finding {
         object: Some(advice.setting.to_owned()),
         actions: advice.actions,
-        ..net(scene, Cause::IdleTransactionTimeout, summary, advice.remedy)
+        ..net(
+            context,
+            Cause::IdleTransactionTimeout,
+            summary,
+            advice.remedy,
+        )
     })
 }
 
 /// Where roles or databases have time-outs of their own, it depends on who is connected.
-fn lets_transactions_idle(scene: &Scene<'_>, settings: &ServerSettings) -> bool {
+fn lets_transactions_idle(context: &Context<'_>, settings: &ServerSettings) -> bool {
     let (idle, whole) = (
         &settings.idle_in_transaction_timeout,
         &settings.transaction_timeout,
@@ -65,18 +70,18 @@ fn lets_transactions_idle(scene: &Scene<'_>, settings: &ServerSettings) -> bool 
     let has_own = |timeout: &Timeout| timeout.overrides.iter().any(|given| given.seconds > 0.0);
     is_uncovered("", "")
         && (!has_own(idle) && !has_own(whole)
-            || scene
+            || context
                 .sample
                 .clients()
                 .any(|client| is_uncovered(&client.user, &client.database)))
 }
 
 /// The server would close connections that the pooler still counts on.
-fn idle_sessions(scene: &Scene<'_>, settings: &ServerSettings) -> Option<Finding> {
-    if scene.engine() != Engine::Postgres {
+fn idle_sessions(context: &Context<'_>, settings: &ServerSettings) -> Option<Finding> {
+    if context.engine() != Engine::Postgres {
         return None;
     }
-    let (view, seconds) = backends::poolers(scene.peers).find_map(|view| {
+    let (view, seconds) = backends::poolers(context.peers).find_map(|view| {
         let pooler = view.pooler;
         let logins = pooler.pools.iter().filter_map(|pool| {
             let database = pooler.settings.database(&pool.database)?;
@@ -119,12 +124,12 @@ fn idle_sessions(scene: &Scene<'_>, settings: &ServerSettings) -> Option<Finding
             effect: "Run by one of admin_users on the console, this holds until the next reload; set it in pgbouncer.ini too."
                 .to_owned(),
         }],
-        ..net(scene, Cause::IdleSessionTimeout, summary, remedy)
+        ..net(context, Cause::IdleSessionTimeout, summary, remedy)
     })
 }
 
-fn unlimited_roles(scene: &Scene<'_>, budget: Option<&Budget>) -> Option<Finding> {
-    let mut users: Vec<&str> = role_limits::accounts(scene.sample)
+fn unlimited_roles(context: &Context<'_>, budget: Option<&Budget>) -> Option<Finding> {
+    let mut users: Vec<&str> = role_limits::accounts(context.sample)
         .iter()
         .filter(|account| {
             account.connection_limit.is_none() && !account.is_administrator && !account.is_ours
@@ -133,17 +138,17 @@ fn unlimited_roles(scene: &Scene<'_>, budget: Option<&Budget>) -> Option<Finding
         .filter(|user| !user.is_empty())
         .collect();
     users.dedup();
-    let usable = scene
+    let usable = context
         .sample
         .connections_limit
         .filter(|_| !users.is_empty())?;
-    let actions = users.iter().take(MOST_ROLES).flat_map(|user| {
+    let actions = users.iter().take(MAX_ROLES).flat_map(|user| {
         let lines = budget.iter().flat_map(|budget| &budget.pools);
         let own = lines.filter(|line| line.user.as_deref().unwrap_or(&line.name) == *user);
         match own.map(|line| line.share).reduce(u64::saturating_add) {
-            Some(share) => role_limits::set(scene, user, share, "Holds this user to its pools' share of the budget."),
+            Some(share) => role_limits::set(context, user, share, "Holds this user to its pools' share of the budget."),
             None => role_limits::set(
-                scene,
+                context,
                 user,
                 role_limits::leaving_room(usable),
                 "Keeps this one user from taking every slot. Declare its pools for a limit that fits them.",
@@ -156,8 +161,8 @@ fn unlimited_roles(scene: &Scene<'_>, budget: Option<&Budget>) -> Option<Finding
     );
     let remedy = "Give each application a user of its own, with a limit, so that a leak or a deploy locks out only that one.";
     Some(Finding {
-        evidence: json!({ "users": users.iter().take(MOST_ROLES).collect::<Vec<_>>(), "count": users.len() }),
+        evidence: json!({ "users": users.iter().take(MAX_ROLES).collect::<Vec<_>>(), "count": users.len() }),
         actions: actions.collect(),
-        ..net(scene, Cause::RoleLimit, summary, remedy)
+        ..net(context, Cause::RoleLimit, summary, remedy)
     })
 }

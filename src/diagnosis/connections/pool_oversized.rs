@@ -7,21 +7,21 @@ use serde_json::{Value, json};
 use super::applications::{Application, Holding, by_application, follow};
 use super::load::{mean, wait_kind};
 use crate::diagnosis::window::Window;
-use crate::diagnosis::{Diagnosis, Scene, Signal};
+use crate::diagnosis::{Context, Detector, Output};
 use crate::human::to_milliseconds as rounded;
 use crate::report::{Cause, Connections, Finding, Kind, Level};
 use crate::sample::{Collector, Engine, Session, SessionState, WaitKind};
 
 /// A poll is crowded if this many wait, and `WAITERS_PER_WORKER` times as many as work.
-const LEAST_WAITERS: u64 = 8;
+const MIN_WAITERS: u64 = 8;
 const WAITERS_PER_WORKER: u64 = 3;
 /// The share of a window's polls that must be crowded to open the finding, and to keep it open.
 const CROWDED_TO_OPEN: f64 = 0.75;
 const CROWDED_TO_STAY: f64 = 0.5;
 
-const LEAST_IDLE_POOL: u64 = 20;
+const MIN_IDLE_POOL: u64 = 20;
 /// A pool is mostly idle if on average it uses no more than this share, and never more than half.
-const MOST_USED_RATIO: f64 = 0.1;
+const MAX_USED_RATIO: f64 = 0.1;
 
 #[derive(Default)]
 pub struct PoolOversized {
@@ -39,7 +39,7 @@ struct Crowd {
 
 impl Crowd {
     fn is_crowded(&self) -> bool {
-        self.waiting >= LEAST_WAITERS.max(self.working * WAITERS_PER_WORKER)
+        self.waiting >= MIN_WAITERS.max(self.working * WAITERS_PER_WORKER)
     }
 }
 
@@ -48,38 +48,40 @@ struct Usage {
     in_use: u64,
 }
 
-impl Signal for PoolOversized {
-    fn observe(&mut self, scene: &Scene<'_>, out: &mut Diagnosis<'_>) {
+impl Detector for PoolOversized {
+    fn observe(&mut self, context: &Context<'_>, out: &mut Output<'_>) {
         // Idle clients are what a pooler is for.
-        if !scene.sample.coverage.sees(Collector::Sessions) || scene.engine() == Engine::PgBouncer {
+        if !context.sample.coverage.sees(Collector::Sessions)
+            || context.engine() == Engine::PgBouncer
+        {
             return;
         }
         let measures = &out.measures.connections;
-        out.findings.extend(self.contention(scene, measures));
+        out.findings.extend(self.contention(context, measures));
         follow(
             &mut self.usage,
-            scene.applications.direct(),
+            context.applications.direct(),
             |holding, window| {
                 let usage = Usage {
                     open: holding.sessions.len() as u64,
                     in_use: holding.count(|session| session.state != SessionState::Idle),
                 };
-                window.push(scene.sample.taken, usage, scene.target.settings.window);
+                window.push(context.sample.taken, usage, context.target.settings.window);
                 out.findings
-                    .extend(mostly_idle(scene, measures, holding, window));
+                    .extend(mostly_idle(context, measures, holding, window));
             },
         );
     }
 }
 
 impl PoolOversized {
-    fn contention(&mut self, scene: &Scene<'_>, measures: &Connections) -> Option<Finding> {
-        let span = scene.target.settings.window;
+    fn contention(&mut self, context: &Context<'_>, measures: &Connections) -> Option<Finding> {
+        let span = context.target.settings.window;
         let waiters = by_application(
-            scene
+            context
                 .sample
                 .clients()
-                .filter(|session| is_in_a_moving_queue(scene, session)),
+                .filter(|session| is_in_a_moving_queue(context, session)),
         );
         let is_working =
             |session: &&Session| matches!(wait_kind(session), Some(WaitKind::None | WaitKind::Io));
@@ -88,12 +90,12 @@ impl PoolOversized {
                 .iter()
                 .map(|holding| holding.sessions.len() as u64)
                 .sum(),
-            working: scene.sample.clients().filter(is_working).count() as u64,
+            working: context.sample.clients().filter(is_working).count() as u64,
         };
         if crowd.is_crowded() {
             self.crowder = waiters.first().map(|holding| holding.application.clone());
         }
-        self.crowd.push(scene.sample.taken, crowd, span);
+        self.crowd.push(context.sample.taken, crowd, span);
         let mean_of =
             |part: fn(&Crowd) -> u64| mean(self.crowd.iter().map(|(_, crowd)| part(crowd)));
         let needed = if self.is_crowded {
@@ -109,7 +111,7 @@ impl PoolOversized {
             mean_of(|crowd| crowd.waiting),
             mean_of(|crowd| crowd.working),
         );
-        let mut culprits: Vec<&Session> = scene
+        let mut culprits: Vec<&Session> = context
             .sample
             .clients()
             .filter(|session| session.application == crowder.name && session.user == crowder.user)
@@ -128,32 +130,32 @@ impl PoolOversized {
                 crowder.who(),
                 culprits.len()
             ),
-            culprits: scene.culprits(culprits),
-            evidence: evidence(scene, measures, own),
+            culprits: context.culprits(culprits),
+            evidence: evidence(context, measures, own),
             remedy: format!(
                 "More connections only lengthen this queue. Halve the pool and measure the throughput{}; give web and batch work \
                  pools of their own. If the waits persist, shorten the transactions.",
-                starting_size(scene).map_or(String::new(), |size| format!(
+                starting_size(context).map_or(String::new(), |size| format!(
                     ", on the way to about {size} connections for the whole server"
                 ))
             ),
-            ..scene.finding(Kind::PoolOversized, Level::Warning, "contention")
+            ..context.finding(Kind::PoolOversized, Level::Warning, "contention")
         })
     }
 }
 
 /// Those stuck behind one long transaction are a lock queue, which no pool size would cure.
-fn is_in_a_moving_queue(scene: &Scene<'_>, session: &Session) -> bool {
+fn is_in_a_moving_queue(context: &Context<'_>, session: &Session) -> bool {
     if !matches!(wait_kind(session), Some(WaitKind::Lock | WaitKind::Latch)) {
         return false;
     }
-    let stuck_seconds = scene.target.settings.window.as_secs_f64() / 2.0;
+    let stuck_seconds = context.target.settings.window.as_secs_f64() / 2.0;
     let is_old = |seconds: Option<f64>| seconds.is_some_and(|seconds| seconds >= stuck_seconds);
-    let waiter = scene.graph.waiter(&session.id);
+    let waiter = context.graph.waiter(&session.id);
     let mut roots = waiter
         .into_iter()
         .flat_map(|waiter| &waiter.roots)
-        .filter_map(|root| scene.graph.roots.get(*root));
+        .filter_map(|root| context.graph.roots.get(*root));
     !is_old(session.statement_seconds)
         && !roots.any(|root| {
             is_old(
@@ -165,7 +167,7 @@ fn is_in_a_moving_queue(scene: &Scene<'_>, session: &Session) -> bool {
 }
 
 fn mostly_idle(
-    scene: &Scene<'_>,
+    context: &Context<'_>,
     measures: &Connections,
     holding: &Holding<'_>,
     window: &Window<Usage>,
@@ -174,9 +176,9 @@ fn mostly_idle(
     let fewest_open = usages.clone().map(|usage| usage.open).min()?;
     let most_used = usages.clone().map(|usage| usage.in_use).max()?;
     let mean_used = mean(usages.map(|usage| usage.in_use));
-    let is_mostly_idle = window.covers(scene.target.settings.window)
-        && fewest_open >= LEAST_IDLE_POOL.max(2 * most_used)
-        && mean_used <= fewest_open as f64 * MOST_USED_RATIO;
+    let is_mostly_idle = window.covers(context.target.settings.window)
+        && fewest_open >= MIN_IDLE_POOL.max(2 * most_used)
+        && mean_used <= fewest_open as f64 * MAX_USED_RATIO;
     let open = holding.sessions.len();
     is_mostly_idle.then(|| Finding {
         cause: Some(Cause::MostlyIdle),
@@ -184,26 +186,26 @@ fn mostly_idle(
             "Of the {open} connections that {} holds, it uses {mean_used:.1} on average and {most_used} at most.",
             holding.application.who()
         ),
-        culprits: scene.culprits(holding.longest_idle_first()),
+        culprits: context.culprits(holding.longest_idle_first()),
         evidence: evidence(
-            scene,
+            context,
             measures,
             json!({ "connections": open, "mean_in_use": rounded(mean_used), "most_in_use": most_used }),
         ),
         remedy: "Idle connections cost memory and take slots that a deploy needs. If this is no quiet hour, halve the pool and \
                  measure, or lower the number of idle connections that it keeps."
             .to_owned(),
-        ..scene.finding(Kind::PoolOversized, Level::Info, &format!("mostly_idle:{}", holding.application.key()))
+        ..context.finding(Kind::PoolOversized, Level::Info, &format!("mostly_idle:{}", holding.application.key()))
     })
 }
 
-fn starting_size(scene: &Scene<'_>) -> Option<u64> {
-    let target = scene.target;
+fn starting_size(context: &Context<'_>) -> Option<u64> {
+    let target = context.target;
     Some(2 * u64::from(target.cores?) + u64::from(target.disks.unwrap_or(1)))
 }
 
 /// Adds the figures of the whole server to `own`.
-fn evidence(scene: &Scene<'_>, measures: &Connections, own: Value) -> Value {
+fn evidence(context: &Context<'_>, measures: &Connections, own: Value) -> Value {
     let (active, throughput) = (
         measures.mean_active_sessions,
         measures.transactions_per_second,
@@ -212,9 +214,9 @@ fn evidence(scene: &Scene<'_>, measures: &Connections, own: Value) -> Value {
     let seconds_per_transaction = active
         .zip(throughput.filter(|rate| *rate > 0.0))
         .map(|(active, rate)| (active / rate * 1e6).round() / 1e6);
-    let work_mem_bytes = scene
+    let work_mem_bytes = context
         .sample
-        .survey
+        .slow
         .settings
         .as_ref()
         .and_then(|settings| settings.work_mem_bytes);
@@ -222,9 +224,9 @@ fn evidence(scene: &Scene<'_>, measures: &Connections, own: Value) -> Value {
         "mean_active_sessions": active.map(rounded),
         "transactions_per_second": throughput.map(rounded),
         "seconds_per_transaction": seconds_per_transaction,
-        "starting_pool_size": starting_size(scene),
+        "starting_pool_size": starting_size(context),
         "work_mem_total_bytes": work_mem_bytes
-            .zip(scene.sample.connections_used)
+            .zip(context.sample.connections_used)
             .map(|(bytes, connections)| bytes.saturating_mul(connections)),
     });
     let fields = [own, shared]

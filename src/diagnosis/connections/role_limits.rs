@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::diagnosis::Scene;
+use crate::diagnosis::Context;
 use crate::report::Action;
 use crate::sample::{Account, Sample};
 
@@ -19,12 +19,12 @@ pub fn by_user(sample: &Sample) -> BTreeMap<&str, Option<u64>> {
 }
 
 pub fn accounts(sample: &Sample) -> &[Account] {
-    sample.survey.accounts.as_deref().unwrap_or_default()
+    sample.slow.accounts.as_deref().unwrap_or_default()
 }
 
 /// Holds `user` to `limit` connections in all; nothing if it is held to that already.
-pub fn set(scene: &Scene<'_>, user: &str, limit: u64, effect: &str) -> Vec<Action> {
-    let own: Vec<&Account> = accounts(scene.sample)
+pub fn set(context: &Context<'_>, user: &str, limit: u64, effect: &str) -> Vec<Action> {
+    let own: Vec<&Account> = accounts(context.sample)
         .iter()
         .filter(|account| account.user == user)
         .collect();
@@ -33,7 +33,7 @@ pub fn set(scene: &Scene<'_>, user: &str, limit: u64, effect: &str) -> Vec<Actio
     let unknown = Account::default();
     let mut accounts = if own.is_empty() { vec![&unknown] } else { own };
     accounts.retain(|account| account.connection_limit.is_none_or(|limit| limit > each));
-    let advisor = scene.advisor();
+    let advisor = context.advisor();
     (accounts.into_iter())
         .map(|account| advisor.limit_connections(user, account, each, effect))
         .collect()

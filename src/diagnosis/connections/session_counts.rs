@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::diagnosis::{Diagnosis, Scene};
+use crate::diagnosis::{Context, Output};
 use crate::report::Client;
 use crate::sample::{Collector, Session, SessionState};
 
@@ -31,12 +31,12 @@ pub fn by_client<'a>(
         })
 }
 
-pub fn observe(scene: &Scene<'_>, out: &mut Diagnosis<'_>) {
-    let coverage = &scene.sample.coverage;
+pub fn observe(context: &Context<'_>, out: &mut Output<'_>) {
+    let coverage = &context.sample.coverage;
     if !coverage.sees(Collector::Sessions) {
         return;
     }
-    for (client, sessions) in by_client(scene.sample.clients()) {
+    for (client, sessions) in by_client(context.sample.clients()) {
         let measures = out
             .measures
             .clients
@@ -58,6 +58,6 @@ pub fn observe(scene: &Scene<'_>, out: &mut Diagnosis<'_>) {
     }
 }
 
-fn raise(most: &mut Option<f64>, seconds: Option<f64>) {
-    *most = Some(most.unwrap_or(0.0).max(seconds.unwrap_or(0.0)));
+fn raise(max: &mut Option<f64>, seconds: Option<f64>) {
+    *max = Some(max.unwrap_or(0.0).max(seconds.unwrap_or(0.0)));
 }

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::queue::level_for;
 use super::wait_graph::{Root, longest_seconds};
-use crate::diagnosis::{Diagnosis, Scene, Signal};
+use crate::diagnosis::{Context, Detector, Output};
 use crate::human;
 use crate::report::{Cause, Finding, Kind};
 use crate::sample::{Flavor, Layer, Moment, SchemaChange, SessionId};
@@ -18,35 +18,36 @@ pub struct BlockingDdl {
 }
 
 impl BlockingDdl {
-    fn note_ended_waits(&mut self, scene: &Scene<'_>) {
+    fn note_ended_waits(&mut self, context: &Context<'_>) {
         let is_ddl = |id: &SessionId| {
-            let session = scene.sample.sessions.get(id);
+            let session = context.sample.sessions.get(id);
             session.is_some_and(|session| session.schema_change.is_some())
         };
         self.at_work_since.retain(|id, _| is_ddl(id));
-        let earlier_waits = scene.previous.iter().flat_map(|previous| &previous.waits);
+        let earlier_waits = context.previous.iter().flat_map(|previous| &previous.waits);
         self.at_work_since.extend(
             earlier_waits
                 .filter(|wait| is_ddl(&wait.waiter))
-                .map(|wait| (wait.waiter.clone(), scene.sample.taken)),
+                .map(|wait| (wait.waiter.clone(), context.sample.taken)),
         );
     }
 }
 
-impl Signal for BlockingDdl {
-    fn observe(&mut self, scene: &Scene<'_>, out: &mut Diagnosis<'_>) {
-        self.note_ended_waits(scene);
-        for root in &scene.graph.roots {
+impl Detector for BlockingDdl {
+    fn observe(&mut self, context: &Context<'_>, out: &mut Output<'_>) {
+        self.note_ended_waits(context);
+        for root in &context.graph.roots {
             let Some(change) = &root.session.schema_change else {
                 continue;
             };
-            let direct = scene.graph.direct_waiters(root);
+            let direct = context.graph.direct_waiters(root);
             let since_wait_seconds = (self.at_work_since.get(&root.session.id))
                 .map_or(f64::INFINITY, |since| {
-                    scene.sample.taken.seconds_since(*since)
+                    context.sample.taken.seconds_since(*since)
                 });
             // What its waiters waited before that is owed to whoever held the DDL up.
-            if longest_seconds(direct.clone()).min(since_wait_seconds) < scene.lock_wait_seconds() {
+            if longest_seconds(direct.clone()).min(since_wait_seconds) < context.lock_wait_seconds()
+            {
                 continue;
             }
             let blocked: BTreeSet<&str> =
@@ -62,7 +63,7 @@ impl Signal for BlockingDdl {
             let working_seconds =
                 (root.session.statement_seconds).map(|seconds| seconds.min(since_wait_seconds));
             out.findings.push(finding(
-                scene,
+                context,
                 root,
                 change,
                 working_seconds,
@@ -90,14 +91,14 @@ fn altered_table<'a>(root: &Root<'a>) -> Option<&'a str> {
 }
 
 fn finding(
-    scene: &Scene<'_>,
+    context: &Context<'_>,
     root: &Root<'_>,
     change: &SchemaChange,
     working_seconds: Option<f64>,
     object: &str,
     blocked: &BTreeSet<&str>,
 ) -> Finding {
-    let ddl = scene.shown(root.session);
+    let ddl = context.shown(root.session);
     Finding {
         cause: change.copies_table.then_some(Cause::TableCopy),
         summary: format!(
@@ -131,8 +132,8 @@ fn finding(
             "blocked_objects": blocked,
             "inferred": root.inferred,
         }),
-        remedy: remedy(scene.sample.server.flavor).to_owned(),
-        actions: scene
+        remedy: remedy(context.sample.server.flavor).to_owned(),
+        actions: context
             .advisor()
             .cancel(
                 root.session,
@@ -140,7 +141,7 @@ fn finding(
             )
             .into_iter()
             .collect(),
-        ..scene.finding(
+        ..context.finding(
             Kind::BlockingDdl,
             level_for(root.waiters.len()),
             &root.session.id.to_string(),

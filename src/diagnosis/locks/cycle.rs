@@ -5,27 +5,27 @@ use std::collections::BTreeSet;
 use serde_json::json;
 
 use super::wait_graph::Waiter;
-use crate::diagnosis::advice::MOST_ENDED;
-use crate::diagnosis::{Diagnosis, Scene};
+use crate::diagnosis::advice::MAX_ENDED;
+use crate::diagnosis::{Context, Output};
 use crate::human;
 use crate::report::{Finding, Kind, Level};
 use crate::sample::Layer;
 
-pub fn observe(scene: &Scene<'_>, out: &mut Diagnosis<'_>) {
-    for members in &scene.graph.cycles {
-        let members: Vec<&Waiter<'_>> = scene.graph.waiters_at(members).collect();
+pub fn observe(context: &Context<'_>, out: &mut Output<'_>) {
+    for members in &context.graph.cycles {
+        let members: Vec<&Waiter<'_>> = context.graph.waiters_at(members).collect();
         // The ring closed with its youngest wait. Before the threshold, the server may yet break it.
         let seconds = members
             .iter()
             .map(|member| member.seconds)
             .fold(f64::INFINITY, f64::min);
-        if seconds >= scene.lock_wait_seconds() {
-            out.findings.push(finding(scene, members, seconds));
+        if seconds >= context.lock_wait_seconds() {
+            out.findings.push(finding(context, members, seconds));
         }
     }
 }
 
-fn finding(scene: &Scene<'_>, mut members: Vec<&Waiter<'_>>, seconds: f64) -> Finding {
+fn finding(context: &Context<'_>, mut members: Vec<&Waiter<'_>>, seconds: f64) -> Finding {
     let key = human::list(members.iter().map(|member| &member.session.id), 5);
     // Cheapest to lose first: waiting DDL, then whoever has changed the fewest rows.
     members.sort_by_key(|member| {
@@ -44,7 +44,7 @@ fn finding(scene: &Scene<'_>, mut members: Vec<&Waiter<'_>>, seconds: f64) -> Fi
         .iter()
         .map(|member| member.wait.object.as_str())
         .collect();
-    let culprits = scene.culprits(members.iter().map(|member| member.session));
+    let culprits = context.culprits(members.iter().map(|member| member.session));
     let link = |member: &&Waiter<'_>| {
         let blockers: Vec<String> = member
             .wait
@@ -55,7 +55,7 @@ fn finding(scene: &Scene<'_>, mut members: Vec<&Waiter<'_>>, seconds: f64) -> Fi
         json!({ "waiter": member.session.id.to_string(), "layer": member.wait.layer, "object": member.wait.object, "blockers": blockers })
     };
     let cancel = |member: &&Waiter<'_>| {
-        scene
+        context
             .advisor()
             .cancel(member.session, "one such cancel breaks the cycle")
     };
@@ -73,7 +73,7 @@ fn finding(scene: &Scene<'_>, mut members: Vec<&Waiter<'_>>, seconds: f64) -> Fi
         remedy: "Cancel one member. Each layer of locks detects only its own deadlocks, so this lasts until a time-out. \
                  Give migrations a short lock time-out."
             .to_owned(),
-        actions: members.iter().filter_map(cancel).take(MOST_ENDED).collect(),
-        ..scene.finding(Kind::LockCycle, Level::Critical, &key)
+        actions: members.iter().filter_map(cancel).take(MAX_ENDED).collect(),
+        ..context.finding(Kind::LockCycle, Level::Critical, &key)
     }
 }

@@ -6,13 +6,13 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::deadlock_cause::{Classification, DeadlockCause, classify};
-use crate::diagnosis::{Diagnosis, EVENT_SECONDS, Scene, Signal};
+use crate::diagnosis::{Context, Detector, EVENT_SECONDS, Output};
 use crate::human;
 use crate::report::{self, Cause, Finding, Kind, Level};
 use crate::sample::deadlock_report::Party;
 use crate::sample::{DeadlockReport, Engine, Layer, Moment, Session, SessionId, SessionState};
 
-const MOST_SHAPES: usize = 20;
+const MAX_SHAPES: usize = 20;
 
 #[derive(Default)]
 pub struct Deadlock {
@@ -36,9 +36,9 @@ struct Account {
     parties: Vec<report::Session>,
 }
 
-impl Signal for Deadlock {
-    fn observe(&mut self, scene: &Scene<'_>, out: &mut Diagnosis<'_>) {
-        let (now, deadlocks) = (scene.sample.taken, &scene.sample.deadlocks);
+impl Detector for Deadlock {
+    fn observe(&mut self, context: &Context<'_>, out: &mut Output<'_>) {
+        let (now, deadlocks) = (context.sample.taken, &context.sample.deadlocks);
         self.events
             .retain(|_, event| now.seconds_since(event.latest) < EVENT_SECONDS);
         let fingerprint = deadlocks
@@ -61,7 +61,7 @@ impl Signal for Deadlock {
                 self.record(
                     now,
                     counted.max(1),
-                    report.map(|report| account(scene, report)),
+                    report.map(|report| account(context, report)),
                 );
             }
         }
@@ -70,14 +70,14 @@ impl Signal for Deadlock {
         out.findings.extend(
             events
                 .into_iter()
-                .map(|(shape, event)| finding(scene, *shape, event)),
+                .map(|(shape, event)| finding(context, *shape, event)),
         );
     }
 }
 
 impl Deadlock {
     fn record(&mut self, now: Moment, counted: u64, account: Option<Account>) {
-        let has_room = self.events.len() < MOST_SHAPES;
+        let has_room = self.events.len() < MAX_SHAPES;
         let account = account.filter(|account| {
             has_room
                 || self
@@ -99,14 +99,14 @@ impl Deadlock {
     }
 }
 
-fn account(scene: &Scene<'_>, report: &Arc<DeadlockReport>) -> Account {
+fn account(context: &Context<'_>, report: &Arc<DeadlockReport>) -> Account {
     // As it was in the deadlock, with the names that only a live session can give.
     let party = |party: &Party| {
         let id = SessionId::Connection(party.connection_id?);
-        let live = scene
+        let live = context
             .previous
             .into_iter()
-            .chain([scene.sample])
+            .chain([context.sample])
             .filter_map(|sample| sample.sessions.get(&id))
             .next_back();
         let session = Session {
@@ -121,7 +121,7 @@ fn account(scene: &Scene<'_>, report: &Arc<DeadlockReport>) -> Account {
         };
         Some(report::Session {
             transaction_seconds: party.active_seconds.map(|seconds| seconds as f64),
-            ..report::Session::new(scene.target, &session, None)
+            ..report::Session::new(context.target, &session, None)
         })
     };
     Account {
@@ -131,20 +131,20 @@ fn account(scene: &Scene<'_>, report: &Arc<DeadlockReport>) -> Account {
     }
 }
 
-fn finding(scene: &Scene<'_>, shape: Option<u64>, event: &Event) -> Finding {
+fn finding(context: &Context<'_>, shape: Option<u64>, event: &Event) -> Finding {
     let key = shape
         .map(|shape| format!("{shape:016x}"))
         .unwrap_or_default();
-    let blank = scene.finding(Kind::Deadlock, Level::Warning, &key);
+    let blank = context.finding(Kind::Deadlock, Level::Warning, &key);
     let count = human::count(event.deadlocks, "deadlock");
-    let ago = human::duration(scene.sample.taken.seconds_since(event.latest));
+    let ago = human::duration(context.sample.taken.seconds_since(event.latest));
     let Some(Account {
         report,
         classification,
         parties,
     }) = &event.account
     else {
-        let place = if scene.engine() == Engine::Postgres {
+        let place = if context.engine() == Engine::Postgres {
             "The server's log has the statements"
         } else {
             "SHOW ENGINE INNODB STATUS has the latest"

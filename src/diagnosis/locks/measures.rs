@@ -6,21 +6,21 @@ use std::collections::{BTreeMap, BTreeSet};
 use strum::IntoEnumIterator;
 
 use super::wait_graph::longest_seconds;
-use crate::diagnosis::{Diagnosis, Scene, Signal};
+use crate::diagnosis::{Context, Detector, Output};
 use crate::report::{LayerMeasures, RootBlocker};
 use crate::sample::{Collector, Layer};
 
-const MOST_ROOT_SERIES: usize = 10;
+const MAX_ROOT_SERIES: usize = 10;
 
 #[derive(Default)]
 pub struct LockMeasures {
     wait_seconds_total: BTreeMap<Layer, f64>,
 }
 
-impl Signal for LockMeasures {
-    fn observe(&mut self, scene: &Scene<'_>, out: &mut Diagnosis<'_>) {
-        let (graph, coverage) = (scene.graph, &scene.sample.coverage);
-        let elapsed_seconds = scene.elapsed_seconds().unwrap_or(0.0);
+impl Detector for LockMeasures {
+    fn observe(&mut self, context: &Context<'_>, out: &mut Output<'_>) {
+        let (graph, coverage) = (context.graph, &context.sample.coverage);
+        let elapsed_seconds = context.elapsed_seconds().unwrap_or(0.0);
         for layer in Layer::iter() {
             let of_layer = || {
                 graph
@@ -49,13 +49,13 @@ impl Signal for LockMeasures {
             out.measures.lock_chain_depth = Some(graph.depth);
             out.measures.lock_cycles = Some(graph.cycles.len());
         }
-        out.measures.root_blockers = root_blockers(scene, out);
+        out.measures.root_blockers = root_blockers(context, out);
     }
 }
 
-fn root_blockers(scene: &Scene<'_>, out: &mut Diagnosis<'_>) -> Vec<(RootBlocker, usize)> {
+fn root_blockers(context: &Context<'_>, out: &mut Output<'_>) -> Vec<(RootBlocker, usize)> {
     let mut stuck_behind: BTreeMap<_, BTreeSet<usize>> = BTreeMap::new();
-    for root in &scene.graph.roots {
+    for root in &context.graph.roots {
         let session = root.session;
         stuck_behind
             .entry((&*session.user, &*session.application, session.state))
@@ -66,7 +66,7 @@ fn root_blockers(scene: &Scene<'_>, out: &mut Diagnosis<'_>) -> Vec<(RootBlocker
     for (root, waiters) in stuck_behind {
         for waiter in waiters
             .into_iter()
-            .filter_map(|index| scene.graph.waiters.get(index))
+            .filter_map(|index| context.graph.waiters.get(index))
         {
             *counts
                 .entry((root, waiter.wait.layer, &waiter.wait.object))
@@ -92,7 +92,7 @@ fn root_blockers(scene: &Scene<'_>, out: &mut Diagnosis<'_>) -> Vec<(RootBlocker
     };
     largest
         .into_iter()
-        .take(MOST_ROOT_SERIES)
+        .take(MAX_ROOT_SERIES)
         .map(labelled)
         .collect()
 }

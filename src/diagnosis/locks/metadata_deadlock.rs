@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use serde_json::json;
 
-use crate::diagnosis::{Diagnosis, EVENT_SECONDS, Scene, Signal};
+use crate::diagnosis::{Context, Detector, EVENT_SECONDS, Output};
 use crate::human;
 use crate::report::{self, Finding, Kind, Level};
 use crate::sample::{DeadlockErrors, Layer, LockMode, Moment, Sample, Session, Wait, WitnessRole};
@@ -82,15 +82,15 @@ impl VictimCounter {
     }
 }
 
-impl Signal for MetadataDeadlock {
-    fn observe(&mut self, scene: &Scene<'_>, out: &mut Diagnosis<'_>) {
-        let now = scene.sample.taken;
+impl Detector for MetadataDeadlock {
+    fn observe(&mut self, context: &Context<'_>, out: &mut Output<'_>) {
+        let now = context.sample.taken;
         self.event
             .take_if(|event| now.seconds_since(event.latest) >= EVENT_SECONDS);
-        if let Some(errors) = scene.sample.deadlocks.errors {
+        if let Some(errors) = context.sample.deadlocks.errors {
             let victims = self.counter.new_victims(
                 errors,
-                scene
+                context
                     .sample
                     .clients()
                     .filter(|session| session.state.is_running())
@@ -99,14 +99,14 @@ impl Signal for MetadataDeadlock {
             if victims > 0 {
                 self.victims_total = self.victims_total.saturating_add(victims);
                 self.event = Some(event(
-                    scene,
+                    context,
                     victims.saturating_add(self.event.as_ref().map_or(0, |event| event.victims)),
                 ));
             }
             out.measures.metadata_deadlocks_total = Some(self.victims_total);
         }
         out.findings
-            .extend(self.event.as_ref().map(|event| finding(scene, event)));
+            .extend(self.event.as_ref().map(|event| finding(context, event)));
     }
 }
 
@@ -118,15 +118,15 @@ fn waiting_ddl(sample: &Sample) -> impl Iterator<Item = (&Wait, &Session)> {
     exclusive.filter_map(|wait| Some((wait, sample.sessions.get(&wait.waiter)?)))
 }
 
-fn event(scene: &Scene<'_>, victims: u64) -> Event {
-    let waiting: Vec<(&Wait, &Session)> = scene
+fn event(context: &Context<'_>, victims: u64) -> Event {
+    let waiting: Vec<(&Wait, &Session)> = context
         .previous
         .into_iter()
-        .chain([scene.sample])
+        .chain([context.sample])
         .flat_map(waiting_ddl)
         .collect();
     let witnesses = |role| {
-        scene
+        context
             .sample
             .deadlocks
             .witnesses
@@ -141,15 +141,15 @@ fn event(scene: &Scene<'_>, victims: u64) -> Event {
         .chain(witnesses(WitnessRole::SchemaChange))
         .filter(|session| seen.insert(&session.id));
     Event {
-        latest: scene.sample.taken,
+        latest: context.sample.taken,
         victims,
         object: waiting.first().map(|(wait, _)| wait.object.clone()),
-        ddl: scene.culprits(ddl),
-        seen_victims: scene.culprits(witnesses(WitnessRole::Victim)),
+        ddl: context.culprits(ddl),
+        seen_victims: context.culprits(witnesses(WitnessRole::Victim)),
     }
 }
 
-fn finding(scene: &Scene<'_>, event: &Event) -> Finding {
+fn finding(context: &Context<'_>, event: &Event) -> Finding {
     let suspect = event
         .ddl
         .first()
@@ -159,7 +159,7 @@ fn finding(scene: &Scene<'_>, event: &Event) -> Finding {
             "Up to {} rolled back by a metadata deadlock{}, the latest {} ago.",
             if event.victims == 1 { "1 transaction was".to_owned() } else { format!("{} transactions were", event.victims) },
             suspect.unwrap_or_default(),
-            human::duration(scene.sample.taken.seconds_since(event.latest)),
+            human::duration(context.sample.taken.seconds_since(event.latest)),
         ),
         object: event.object.clone(),
         culprits: event.ddl.iter().chain(&event.seen_victims).cloned().collect(),
@@ -174,7 +174,7 @@ fn finding(scene: &Scene<'_>, event: &Event) -> Finding {
         remedy: "Retry the transactions; they were rolled back whole. Run DDL with a short lock_wait_timeout. Before dropping a table, \
                  drop its foreign keys, one in each statement, at a time when no transaction is open on the parents."
             .to_owned(),
-        ..scene.finding(Kind::MetadataDeadlock, Level::Warning, "")
+        ..context.finding(Kind::MetadataDeadlock, Level::Warning, "")
     }
 }
 

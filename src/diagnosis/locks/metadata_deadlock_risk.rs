@@ -6,17 +6,17 @@ use std::collections::BTreeSet;
 use serde_json::json;
 
 use super::wait_graph::Waiter;
-use crate::diagnosis::{Diagnosis, Scene};
+use crate::diagnosis::{Context, Output};
 use crate::human;
 use crate::report::{Finding, Kind, Level};
 use crate::sample::{Layer, LockMode, TableLock};
 
-pub fn observe(scene: &Scene<'_>, out: &mut Diagnosis<'_>) {
-    for waiter in &scene.graph.waiters {
+pub fn observe(context: &Context<'_>, out: &mut Output<'_>) {
+    for waiter in &context.graph.waiters {
         let wait = waiter.wait;
         if wait.layer != Layer::Metadata
             || !wait.mode.is_some_and(LockMode::is_exclusive)
-            || waiter.seconds < scene.lock_wait_seconds()
+            || waiter.seconds < context.lock_wait_seconds()
         {
             continue;
         }
@@ -25,12 +25,12 @@ pub fn observe(scene: &Scene<'_>, out: &mut Diagnosis<'_>) {
             .filter(|lock| lock.mode.is_exclusive() && lock.table != wait.object)
             .collect();
         if !held.is_empty() {
-            out.findings.push(finding(scene, waiter, &held));
+            out.findings.push(finding(context, waiter, &held));
         }
     }
 }
 
-fn finding(scene: &Scene<'_>, ddl: &Waiter<'_>, held: &[&TableLock]) -> Finding {
+fn finding(context: &Context<'_>, ddl: &Waiter<'_>, held: &[&TableLock]) -> Finding {
     let awaited = &ddl.wait.object;
     let tables: BTreeSet<&str> = held.iter().map(|lock| lock.table.as_str()).collect();
     let inferred = held.iter().all(|lock| lock.inferred);
@@ -38,8 +38,8 @@ fn finding(scene: &Scene<'_>, ddl: &Waiter<'_>, held: &[&TableLock]) -> Finding 
         .wait
         .blockers
         .iter()
-        .filter_map(|blocker| scene.sample.sessions.get(&blocker.id));
-    let shown = scene.shown(ddl.session);
+        .filter_map(|blocker| context.sample.sessions.get(&blocker.id));
+    let shown = context.shown(ddl.session);
     Finding {
         summary: format!(
             "DDL in {} ({}) {}holds {} exclusively while it waits for {awaited}; any transaction that has used {awaited} and goes on to {} will deadlock.",
@@ -50,12 +50,12 @@ fn finding(scene: &Scene<'_>, ddl: &Waiter<'_>, held: &[&TableLock]) -> Finding 
             if tables.len() == 1 { "that table" } else { "one of those" },
         ),
         object: Some(awaited.clone()),
-        culprits: scene.culprits(std::iter::once(ddl.session).chain(holders)),
+        culprits: context.culprits(std::iter::once(ddl.session).chain(holders)),
         evidence: json!({ "layer": Layer::Metadata, "held_exclusively": tables, "awaited": awaited, "inferred": inferred }),
         remedy: "Cancel the DDL. Before dropping a table, drop its foreign keys, one in each statement, at a time when no transaction is open \
                  on the parents. Let a migration lock one table at a time."
             .to_owned(),
-        actions: scene.advisor().cancel(ddl.session, "it has changed nothing that lasts, and the risk ends").into_iter().collect(),
-        ..scene.finding(Kind::MetadataDeadlockRisk, Level::Warning, &ddl.session.id.to_string())
+        actions: context.advisor().cancel(ddl.session, "it has changed nothing that lasts, and the risk ends").into_iter().collect(),
+        ..context.finding(Kind::MetadataDeadlockRisk, Level::Warning, &ddl.session.id.to_string())
     }
 }

@@ -7,8 +7,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::json;
 
 use super::wait_graph::{Root, Waiter, longest_seconds};
-use crate::diagnosis::advice::MOST_ENDED;
-use crate::diagnosis::{Diagnosis, Scene};
+use crate::diagnosis::advice::MAX_ENDED;
+use crate::diagnosis::{Context, Output};
 use crate::human;
 use crate::report::{self, Action, Finding, Kind, Level};
 use crate::sample::{Engine, Layer};
@@ -30,9 +30,9 @@ struct Queue<'a> {
     waiters: Vec<&'a Waiter<'a>>,
 }
 
-pub fn observe(scene: &Scene<'_>, out: &mut Diagnosis<'_>) {
+pub fn observe(context: &Context<'_>, out: &mut Output<'_>) {
     let mut by_object: BTreeMap<(Layer, &str), Vec<&Waiter<'_>>> = BTreeMap::new();
-    for waiter in &scene.graph.waiters {
+    for waiter in &context.graph.waiters {
         by_object
             .entry((waiter.wait.layer, &waiter.wait.object))
             .or_default()
@@ -41,7 +41,7 @@ pub fn observe(scene: &Scene<'_>, out: &mut Diagnosis<'_>) {
     let mut queues: Vec<Queue<'_>> = by_object
         .into_iter()
         .filter(|(_, waiters)| {
-            longest_seconds(waiters.iter().copied()) >= scene.lock_wait_seconds()
+            longest_seconds(waiters.iter().copied()) >= context.lock_wait_seconds()
         })
         .map(|((layer, object), waiters)| Queue {
             layer,
@@ -51,17 +51,17 @@ pub fn observe(scene: &Scene<'_>, out: &mut Diagnosis<'_>) {
         .collect();
     queues.sort_by_key(|queue| Reverse(queue.waiters.len()));
     out.findings
-        .extend(queues.iter().map(|queue| finding(scene, queue)));
+        .extend(queues.iter().map(|queue| finding(context, queue)));
 }
 
-fn finding(scene: &Scene<'_>, queue: &Queue<'_>) -> Finding {
-    let graph = scene.graph;
+fn finding(context: &Context<'_>, queue: &Queue<'_>) -> Finding {
+    let graph = context.graph;
     // A table can have brief, harmless waits on other rows beside the stuck ones; their holders are innocent.
     let overdue = || {
         queue
             .waiters
             .iter()
-            .filter(|waiter| waiter.seconds >= scene.lock_wait_seconds())
+            .filter(|waiter| waiter.seconds >= context.lock_wait_seconds())
     };
     let root_indexes: BTreeSet<usize> = overdue()
         .flat_map(|waiter| &waiter.roots)
@@ -79,21 +79,21 @@ fn finding(scene: &Scene<'_>, queue: &Queue<'_>) -> Finding {
         .iter()
         .filter_map(|index| graph.cycles.get(*index))
         .flat_map(|members| graph.waiters_at(members));
-    let culprits = scene.culprits(
+    let culprits = context.culprits(
         roots
             .iter()
             .map(|root| root.session)
             .chain(in_cycles.map(|member| member.session)),
     );
 
-    let (kind, remedy) = kind_and_remedy(queue.layer, scene.engine());
+    let (kind, remedy) = kind_and_remedy(queue.layer, context.engine());
     let longest = longest_seconds(queue.waiters.iter().copied());
     let heads: Vec<&Waiter<'_>> = queue
         .waiters
         .iter()
         .copied()
         .filter(|waiter| heads_a_queue(waiter))
-        .take(MOST_ENDED)
+        .take(MAX_ENDED)
         .collect();
     Finding {
         summary: format!(
@@ -120,7 +120,7 @@ fn finding(scene: &Scene<'_>, queue: &Queue<'_>) -> Finding {
             "roots": roots.len(),
             "inferred": roots.first().is_some_and(|root| root.inferred),
             "holder_unseen": culprits.is_empty(),
-            "queued_behind": scene.culprits(heads.iter().map(|head| head.session)),
+            "queued_behind": context.culprits(heads.iter().map(|head| head.session)),
         }),
         remedy: if culprits.is_empty() {
             UNSEEN_REMEDY
@@ -128,9 +128,9 @@ fn finding(scene: &Scene<'_>, queue: &Queue<'_>) -> Finding {
             remedy
         }
         .to_owned(),
-        actions: actions(scene, &heads, &roots),
+        actions: actions(context, &heads, &roots),
         culprits,
-        ..scene.finding(kind, level_for(queue.waiters.len()), queue.object)
+        ..context.finding(kind, level_for(queue.waiters.len()), queue.object)
     }
 }
 
@@ -160,8 +160,8 @@ fn blame(roots: &[&Root<'_>], culprits: &[report::Session]) -> String {
     }
 }
 
-fn actions(scene: &Scene<'_>, heads: &[&Waiter<'_>], roots: &[&Root<'_>]) -> Vec<Action> {
-    let advisor = scene.advisor();
+fn actions(context: &Context<'_>, heads: &[&Waiter<'_>], roots: &[&Root<'_>]) -> Vec<Action> {
+    let advisor = context.advisor();
     let cancel = |head: &&Waiter<'_>| {
         advisor.cancel(
             head.session,
@@ -174,13 +174,13 @@ fn actions(scene: &Scene<'_>, heads: &[&Waiter<'_>], roots: &[&Root<'_>]) -> Vec
         .chain(
             roots
                 .iter()
-                .take(MOST_ENDED)
+                .take(MAX_ENDED)
                 .flat_map(|root| advisor.end(root.session)),
         )
         .collect()
 }
 
-const UNSEEN_REMEDY: &str = "End no one on a guess. Mend any blind_spot of this target; a lock taken before its instrument was \
+const UNSEEN_REMEDY: &str = "End no one on a guess. Fix any blind_spot of this target; a lock taken before its instrument was \
     enabled stays unseen, and then the oldest open transaction is the first suspect. Cancelling the longest waiter is safe.";
 
 fn kind_and_remedy(layer: Layer, engine: Engine) -> (Kind, &'static str) {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::json;
 
 use super::wait_graph::Root;
-use crate::diagnosis::{Diagnosis, Scene};
+use crate::diagnosis::{Context, Output};
 use crate::human;
 use crate::report::{Cause, Finding, Kind, Level};
 use crate::sample::{Layer, Session};
@@ -16,8 +16,8 @@ const MANY_ROWS_LOCKED: u64 = 1000;
 const LOCKED_PER_CHANGED: u64 = 10;
 const MANY_CHILD_ROWS: u64 = 500;
 
-pub fn observe(scene: &Scene<'_>, out: &mut Diagnosis<'_>) {
-    for root in &scene.graph.roots {
+pub fn observe(context: &Context<'_>, out: &mut Output<'_>) {
+    for root in &context.graph.roots {
         let Some((locked, modified)) = root
             .session
             .transaction
@@ -26,20 +26,20 @@ pub fn observe(scene: &Scene<'_>, out: &mut Diagnosis<'_>) {
         else {
             continue;
         };
-        let overdue = scene.graph.direct_waiters(root).filter(|waiter| {
-            waiter.wait.layer == Layer::Row && waiter.seconds >= scene.lock_wait_seconds()
+        let overdue = context.graph.direct_waiters(root).filter(|waiter| {
+            waiter.wait.layer == Layer::Row && waiter.seconds >= context.lock_wait_seconds()
         });
         let tables: BTreeSet<&str> = overdue.map(|waiter| waiter.wait.object.as_str()).collect();
         out.findings.extend(
             tables
                 .into_iter()
-                .filter_map(|table| finding(scene, root, table, locked, modified)),
+                .filter_map(|table| finding(context, root, table, locked, modified)),
         );
     }
 }
 
 fn finding(
-    scene: &Scene<'_>,
+    context: &Context<'_>,
     root: &Root<'_>,
     table: &str,
     locked: u64,
@@ -47,14 +47,14 @@ fn finding(
 ) -> Option<Finding> {
     let session = root.session;
     let writes_here = writes_to(session, table);
-    let child = scene
+    let child = context
         .sample
         .foreign_keys
         .iter()
         .find(|key| key.parent == table && writes_to(session, &key.child) == Some(true));
     let has_written = modified > 0
         || statements(session).any(|text| matches!(text.verb(), Verb::Update | Verb::Delete));
-    let culprit = scene.shown(session);
+    let culprit = context.shown(session);
     let who = human::capitalized(&culprit.introduced());
     let (cause, summary, remedy) = match child {
         Some(key) if modified >= MANY_CHILD_ROWS && writes_here == Some(false) => (
@@ -93,8 +93,8 @@ fn finding(
             "waiters": root.waiters.len(),
         }),
         remedy: remedy.to_owned(),
-        actions: scene.advisor().end(session),
-        ..scene.finding(
+        actions: context.advisor().end(session),
+        ..context.finding(
             Kind::WideLock,
             Level::Warning,
             &format!("{table}:{}", session.id),

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::backends::{self, PoolerView};
 use crate::config::{Address, Target};
-use crate::diagnosis::Scene;
+use crate::diagnosis::Context;
 use crate::diagnosis::connections::budget::{line, portion};
 use crate::report::BudgetLine;
 use crate::sample::{Collector, Engine, PoolerDatabase, Role, SessionKind};
@@ -23,18 +23,18 @@ struct ServerPool<'a> {
 
 impl PoolerRoutes {
     /// The lines, and the poolers that do not answer.
-    pub fn lines(&mut self, scene: &Scene<'_>) -> (Vec<BudgetLine>, Vec<String>) {
-        if scene.engine() != Engine::Postgres {
+    pub fn lines(&mut self, context: &Context<'_>) -> (Vec<BudgetLine>, Vec<String>) {
+        if context.engine() != Engine::Postgres {
             return Default::default();
         }
         let mut lines = Vec::new();
-        for view in backends::poolers(scene.peers) {
-            self.learn(scene, view);
+        for view in backends::poolers(context.peers) {
+            self.learn(context, view);
             let settings = &view.pooler.settings;
             let mut pools: Vec<ServerPool<'_>> = settings
                 .databases
                 .iter()
-                .filter(|database| self.leads_here(scene, view, database))
+                .filter(|database| self.leads_here(context, view, database))
                 .flat_map(|database| pools_of(view, database))
                 .collect();
             apply_shared_limits(view, &mut pools);
@@ -51,26 +51,26 @@ impl PoolerRoutes {
                 }
             }));
             // A wildcard entry is not listed, and no client has come yet.
-            if settings.databases.is_empty() && scene.sample.server.role == Role::Primary {
+            if settings.databases.is_empty() && context.sample.server.role == Role::Primary {
                 lines.push(of_pooler("*/*".to_owned(), settings.default_pool_size, 0));
             }
         }
-        let unseen = scene
+        let unseen = context
             .peers
             .iter()
             .filter(|peer| peer.target.url.engine == Engine::PgBouncer && peer.sample.is_err());
         (lines, unseen.map(|peer| peer.target.name.clone()).collect())
     }
 
-    fn learn(&mut self, scene: &Scene<'_>, view: PoolerView<'_>) {
-        if !scene.sample.coverage.sees(Collector::Sessions) {
+    fn learn(&mut self, context: &Context<'_>, view: PoolerView<'_>) {
+        if !context.sample.coverage.sees(Collector::Sessions) {
             return;
         }
-        let is_only_server = backends::servers(scene.peers).next().is_none();
+        let is_only_server = backends::servers(context.peers).next().is_none();
         for connection in &view.pooler.servers {
             if let Some(database) = view.pooler.settings.database(&connection.database) {
                 let is_ours = view
-                    .backend(connection, scene.sample, is_only_server)
+                    .backend(connection, context.sample, is_only_server)
                     .is_some();
                 *self.0.entry(route(view, database)).or_default() |= is_ours;
             }
@@ -80,7 +80,7 @@ impl PoolerRoutes {
     /// The pooler may know the server by another name than we do. With nothing to go by, it is the primary's.
     fn leads_here(
         &self,
-        scene: &Scene<'_>,
+        context: &Context<'_>,
         view: PoolerView<'_>,
         database: &PoolerDatabase,
     ) -> bool {
@@ -89,10 +89,10 @@ impl PoolerRoutes {
                 && matches!(&target.url.address, Address::Host(host) if *host == database.host)
         };
         let seen = self.0.get(&route(view, database)).copied();
-        is_at(scene.target)
+        is_at(context.target)
             || seen.unwrap_or_else(|| {
-                scene.sample.server.role == Role::Primary
-                    && !backends::servers(scene.peers).any(|peer| is_at(&peer.target))
+                context.sample.server.role == Role::Primary
+                    && !backends::servers(context.peers).any(|peer| is_at(&peer.target))
             })
     }
 }

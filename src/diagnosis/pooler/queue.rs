@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use serde_json::json;
 
 use super::backends::{self, PoolerView};
-use crate::diagnosis::advice::{Advisor, MOST_ENDED};
-use crate::diagnosis::context::MOST_CULPRITS;
-use crate::diagnosis::{Diagnosis, Scene};
+use crate::diagnosis::advice::{Advisor, MAX_ENDED};
+use crate::diagnosis::context::MAX_CULPRITS;
+use crate::diagnosis::{Context, Output};
 use crate::human;
 use crate::report::{self, Action, Client, Finding, Kind, Level, Report};
 use crate::sample::{PoolMode, PooledServer, PoolerPool, Sample, Session, SessionId, SessionState};
@@ -15,13 +15,13 @@ use crate::sample::{PoolMode, PooledServer, PoolerPool, Sample, Session, Session
 /// A wait of this many times `lock_wait` is critical.
 const CRITICAL_WAITS: f64 = 5.0;
 
-pub fn observe(scene: &Scene<'_>, out: &mut Diagnosis<'_>) {
-    let Some(pooler) = &scene.sample.pooler else {
+pub fn observe(context: &Context<'_>, out: &mut Output<'_>) {
+    let Some(pooler) = &context.sample.pooler else {
         return;
     };
     let view = PoolerView {
-        name: &scene.target.name,
-        sample: scene.sample,
+        name: &context.target.name,
+        sample: context.sample,
         pooler,
     };
     for pool in &pooler.pools {
@@ -34,9 +34,9 @@ pub fn observe(scene: &Scene<'_>, out: &mut Diagnosis<'_>) {
         let limit = settings
             .database(&pool.database)
             .map(|database| settings.pool_limit(database, &pool.user));
-        if pool.clients_waiting > 0 && pool.wait_max_seconds >= scene.lock_wait_seconds() {
+        if pool.clients_waiting > 0 && pool.wait_max_seconds >= context.lock_wait_seconds() {
             out.findings.push(finding(
-                scene,
+                context,
                 view,
                 pool,
                 limit,
@@ -125,13 +125,13 @@ fn busy_connections<'a>(view: PoolerView<'a>, pool: &PoolerPool) -> Vec<&'a Pool
 
 /// Those that wait for no one first, and among them whoever has held on longest.
 fn holders<'a>(
-    scene: &Scene<'a>,
+    context: &Context<'a>,
     view: PoolerView<'_>,
     connections: &[&PooledServer],
 ) -> Vec<Holder<'a>> {
-    let is_only_server = backends::servers(scene.peers).count() == 1;
+    let is_only_server = backends::servers(context.peers).count() == 1;
     let mut holders = Vec::new();
-    for report in backends::servers(scene.peers) {
+    for report in backends::servers(context.peers) {
         let Ok(sample) = report.sample.as_deref() else {
             continue;
         };
@@ -191,25 +191,25 @@ fn outside_roots<'a>(
 }
 
 fn finding(
-    scene: &Scene<'_>,
+    context: &Context<'_>,
     view: PoolerView<'_>,
     pool: &PoolerPool,
     limit: Option<u64>,
     key: &str,
 ) -> Finding {
     let connections = busy_connections(view, pool);
-    let holders = holders(scene, view, &connections);
-    let is_overdue = |holder: &&Holder<'_>| holder.held_seconds() >= scene.lock_wait_seconds();
+    let holders = holders(context, view, &connections);
+    let is_overdue = |holder: &&Holder<'_>| holder.held_seconds() >= context.lock_wait_seconds();
     let mut culprits: Vec<report::Session> = holders
         .iter()
-        .take(MOST_CULPRITS)
+        .take(MAX_CULPRITS)
         .map(Holder::shown)
         .collect();
     if culprits.is_empty() {
         let clients = connections
             .iter()
-            .filter_map(|connection| scene.sample.sessions.get(connection.client.as_ref()?));
-        culprits = scene.culprits(clients);
+            .filter_map(|connection| context.sample.sessions.get(connection.client.as_ref()?));
+        culprits = context.culprits(clients);
     }
     let (why, remedy) = match (holders.first(), culprits.first()) {
         (Some(holder), Some(shown)) if is_overdue(&holder) => (
@@ -243,7 +243,7 @@ fn finding(
             "The database is paused, or the pooler cannot log in to the server. Its log says which.",
         ),
     };
-    let level = if pool.wait_max_seconds >= scene.lock_wait_seconds() * CRITICAL_WAITS {
+    let level = if pool.wait_max_seconds >= context.lock_wait_seconds() * CRITICAL_WAITS {
         Level::Critical
     } else {
         Level::Warning
@@ -277,9 +277,9 @@ fn finding(
             .iter()
             .filter(is_overdue)
             .filter(|holder| holder.session.state != SessionState::Waiting)
-            .take(MOST_ENDED)
+            .take(MAX_ENDED)
             .flat_map(Holder::end)
             .collect(),
-        ..scene.finding(Kind::PoolerQueue, level, key)
+        ..context.finding(Kind::PoolerQueue, level, key)
     }
 }

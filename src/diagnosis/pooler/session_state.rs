@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 
 use serde_json::json;
 
-use crate::diagnosis::advice::MOST_ENDED;
-use crate::diagnosis::{Diagnosis, Scene};
+use crate::diagnosis::advice::MAX_ENDED;
+use crate::diagnosis::{Context, Output};
 use crate::human;
 use crate::quote::postgres_literal;
 use crate::report::{Action, Cause, Finding, Kind, Level};
-use crate::sample::{LeftoverKind, PoolMode, Session};
+use crate::sample::{PoolMode, RetainedStateKind, Session};
 
 /// Of one cause.
 #[derive(Default)]
@@ -18,24 +18,24 @@ struct Remains<'a> {
     keys: Vec<&'a str>,
 }
 
-pub fn observe(scene: &Scene<'_>, out: &mut Diagnosis<'_>) {
-    let mut by_kind: BTreeMap<LeftoverKind, Remains<'_>> = BTreeMap::new();
-    for leftover in scene.sample.survey.leftovers.iter() {
-        let backend = scene
+pub fn observe(context: &Context<'_>, out: &mut Output<'_>) {
+    let mut by_kind: BTreeMap<RetainedStateKind, Remains<'_>> = BTreeMap::new();
+    for retained in context.sample.slow.retained_state.iter() {
+        let backend = context
             .sample
             .sessions
-            .get(&leftover.session)
+            .get(&retained.session)
             .filter(|backend| {
-                backend.started.as_deref() == Some(&leftover.started)
+                backend.started.as_deref() == Some(&retained.started)
                     && backend
                         .pooled
                         .as_ref()
                         .is_some_and(|pooled| pooled.mode != PoolMode::Session)
             });
         let Some(backend) = backend else { continue };
-        let (kind, key) = match &leftover.kind {
-            LeftoverKind::AdvisoryLock(key) => (
-                LeftoverKind::AdvisoryLock(String::new()),
+        let (kind, key) = match &retained.kind {
+            RetainedStateKind::AdvisoryLock(key) => (
+                RetainedStateKind::AdvisoryLock(String::new()),
                 Some(key.as_str()),
             ),
             kind => (kind.clone(), None),
@@ -49,41 +49,45 @@ pub fn observe(scene: &Scene<'_>, out: &mut Diagnosis<'_>) {
     out.findings.extend(
         by_kind
             .iter()
-            .filter_map(|(kind, remains)| finding(scene, kind, remains)),
+            .filter_map(|(kind, remains)| finding(context, kind, remains)),
     );
 }
 
-fn finding(scene: &Scene<'_>, kind: &LeftoverKind, remains: &Remains<'_>) -> Option<Finding> {
+fn finding(
+    context: &Context<'_>,
+    kind: &RetainedStateKind,
+    remains: &Remains<'_>,
+) -> Option<Finding> {
     let first = remains.backends.first()?;
     let pooler = &first.pooled.as_ref()?.pooler;
     let (cause, what, cure) = match kind {
-        LeftoverKind::AdvisoryLock(_) => (
+        RetainedStateKind::AdvisoryLock(_) => (
             Cause::AdvisoryLock,
             "a session-level advisory lock",
             "Every client that gets this backend holds the lock too, and its owner may never get back to release it. \
              Use pg_advisory_xact_lock. The application shown is the backend's latest client, which need not be the one that took it",
         ),
-        LeftoverKind::Set => (
+        RetainedStateKind::Set => (
             Cause::Set,
             "a setting",
             "Use SET LOCAL, or ALTER ROLE ... SET",
         ),
-        LeftoverKind::Listen => (
+        RetainedStateKind::Listen => (
             Cause::Listen,
             "a LISTEN",
             "Its notifications are lost or reach another client",
         ),
-        LeftoverKind::TemporaryTable => (
+        RetainedStateKind::TemporaryTable => (
             Cause::TemporaryTable,
             "a temporary table",
             "Create it with ON COMMIT DROP",
         ),
-        LeftoverKind::HeldCursor => (
+        RetainedStateKind::HeldCursor => (
             Cause::HeldCursor,
             "a held cursor",
             "Keep the cursor inside one transaction",
         ),
-        LeftoverKind::PreparedStatement => (
+        RetainedStateKind::PreparedStatement => (
             Cause::PreparedStatement,
             "a prepared statement",
             "Prepare through the driver, not with PREPARE, and set max_prepared_statements (PgBouncer 1.21 and later)",
@@ -108,7 +112,7 @@ fn finding(scene: &Scene<'_>, kind: &LeftoverKind, remains: &Remains<'_>) -> Opt
                 more => format!("; {} like it", human::count(more, "more session")),
             }
         ),
-        culprits: scene.culprits(remains.backends.iter().copied()),
+        culprits: context.culprits(remains.backends.iter().copied()),
         evidence: json!({
             "pooler": pooler,
             "certain": is_certain,
@@ -120,20 +124,20 @@ fn finding(scene: &Scene<'_>, kind: &LeftoverKind, remains: &Remains<'_>) -> Opt
             .backends
             .iter()
             .filter(|_| is_certain)
-            .take(MOST_ENDED)
-            .filter_map(|backend| release(scene, backend))
+            .take(MAX_ENDED)
+            .filter_map(|backend| release(context, backend))
             .collect(),
-        ..scene.finding(Kind::PooledSessionState, level, &cause.to_string())
+        ..context.finding(Kind::PooledSessionState, level, &cause.to_string())
     })
 }
 
 /// The backend may be serving anyone by the time this is run, so the statement looks again.
-fn release(scene: &Scene<'_>, backend: &Session) -> Option<Action> {
+fn release(context: &Context<'_>, backend: &Session) -> Option<Action> {
     let (pid, started) = (
         backend.id.connection()?,
         postgres_literal(backend.started.as_ref()?),
     );
-    Some(scene.advisor().action(
+    Some(context.advisor().action(
         format!(
             "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE pid = {pid} AND backend_start = {started} \
              AND state = 'idle' AND pid IN (SELECT pid FROM pg_locks WHERE locktype = 'advisory');"

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::json;
 
 use crate::diagnosis::cluster::{Member, other_servers};
-use crate::diagnosis::{Diagnosis, Scene, Signal};
+use crate::diagnosis::{Context, Detector, Output};
 use crate::human;
 use crate::report::{Finding, Kind, Level};
 use crate::sample::{AuroraCluster, Collector, Flavor, Role};
@@ -16,33 +16,33 @@ pub struct Aurora {
     instances: BTreeMap<String, String>,
 }
 
-impl Signal for Aurora {
-    fn observe(&mut self, scene: &Scene<'_>, out: &mut Diagnosis<'_>) {
-        let Some(cluster) = &scene.sample.survey.aurora else {
+impl Detector for Aurora {
+    fn observe(&mut self, context: &Context<'_>, out: &mut Output<'_>) {
+        let Some(cluster) = &context.sample.slow.aurora else {
             return;
         };
-        if scene.sample.server.role == Role::Replica {
-            out.measures.aurora_replica_lag_seconds = lag_seconds(scene, cluster);
+        if context.sample.server.role == Role::Replica {
+            out.measures.aurora_replica_lag_seconds = lag_seconds(context, cluster);
             return;
         }
-        let mut awaits_a_survey = false;
-        for peer in other_servers(scene).filter_map(Member::of) {
-            if let Some(theirs) = &peer.sample.survey.aurora {
+        let mut awaits_a_slow_read = false;
+        for peer in other_servers(context).filter_map(Member::of) {
+            if let Some(theirs) = &peer.sample.slow.aurora {
                 self.instances
                     .insert(peer.target.name.clone(), theirs.own_instance.clone());
             }
-            awaits_a_survey |= is_yet_to_name_itself(peer);
+            awaits_a_slow_read |= is_yet_to_name_itself(peer);
         }
         self.instances
-            .retain(|name, _| scene.peers.iter().any(|peer| peer.target.name == *name));
+            .retain(|name, _| context.peers.iter().any(|peer| peer.target.name == *name));
         let unwatched: Vec<String> = cluster
             .readers
             .iter()
             .map(|reader| reader.instance.clone())
             .filter(|reader| !self.instances.values().any(|watched| watched == reader))
             .collect();
-        if !unwatched.is_empty() && !awaits_a_survey {
-            out.findings.push(blind_spot(scene, &unwatched));
+        if !unwatched.is_empty() && !awaits_a_slow_read {
+            out.findings.push(blind_spot(context, &unwatched));
         }
         out.measures.unwatched_readers = unwatched;
     }
@@ -56,11 +56,11 @@ fn is_yet_to_name_itself(peer: Member<'_>) -> bool {
 }
 
 /// The writer's figure if there is one, since a lagging reader's own copy lags too.
-fn lag_seconds(scene: &Scene<'_>, own: &AuroraCluster) -> Option<f64> {
-    let writers = other_servers(scene)
+fn lag_seconds(context: &Context<'_>, own: &AuroraCluster) -> Option<f64> {
+    let writers = other_servers(context)
         .filter_map(Member::of)
         .filter(|peer| peer.sample.server.role == Role::Primary)
-        .filter_map(|peer| peer.sample.survey.aurora.as_ref());
+        .filter_map(|peer| peer.sample.slow.aurora.as_ref());
     writers
         .chain([own])
         .flat_map(|cluster| &cluster.readers)
@@ -68,7 +68,7 @@ fn lag_seconds(scene: &Scene<'_>, own: &AuroraCluster) -> Option<f64> {
         .lag_seconds
 }
 
-fn blind_spot(scene: &Scene<'_>, unwatched: &[String]) -> Finding {
+fn blind_spot(context: &Context<'_>, unwatched: &[String]) -> Finding {
     let key: &str = Collector::AuroraInstances.into();
     Finding {
         summary: format!(
@@ -81,6 +81,6 @@ fn blind_spot(scene: &Scene<'_>, unwatched: &[String]) -> Finding {
         remedy: "Add a target for each reader's instance endpoint, and give it and the writer the same `cluster`. \
                  The cluster's reader endpoint will not do: it leads to a different instance each time."
             .to_owned(),
-        ..scene.finding(Kind::BlindSpot, Level::Info, key)
+        ..context.finding(Kind::BlindSpot, Level::Info, key)
     }
 }

@@ -17,7 +17,7 @@ const SETTLED_GROWTH: f32 = 1.5;
 const IMPROVEMENT: f32 = 4.0;
 /// The average remembers half of the baseline's life, up to this, so that a weekly peak hardly moves it.
 const WEEK_SECONDS: u32 = 7 * 24 * 3600;
-const MOST_POINTS: usize = 24;
+const MAX_POINTS: usize = 24;
 
 /// One window's cost per call. Times are seconds since 1970.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -127,7 +127,7 @@ impl Baseline {
 
     fn is_drifting(&self, unit: WorkUnit) -> bool {
         // A key lookup takes one more block with each level that its index gains, and that can be a doubling.
-        let least_rise = match unit {
+        let min_rise = match unit {
             WorkUnit::RowsExamined => 1000.0,
             WorkUnit::Blocks => 25.0,
         };
@@ -135,16 +135,16 @@ impl Baseline {
         let (latest, average) = (self.growth(), self.average_work / self.level.work.max(1.0));
         if self.drifting_since.is_some() {
             let has_settled = latest < LASTING_GROWTH && average < SETTLED_GROWTH;
-            rise >= least_rise / 2.0 && latest >= FIXED_GROWTH && !has_settled
+            rise >= min_rise / 2.0 && latest >= FIXED_GROWTH && !has_settled
         } else {
-            rise >= least_rise && (latest >= SUDDEN_GROWTH || latest.min(average) >= LASTING_GROWTH)
+            rise >= min_rise && (latest >= SUDDEN_GROWTH || latest.min(average) >= LASTING_GROWTH)
         }
     }
 
     fn extend_trend(&mut self, point: Point) {
         self.trend.reserve_exact(1);
         self.trend.push(point);
-        if self.trend.len() <= MOST_POINTS {
+        if self.trend.len() <= MAX_POINTS {
             return;
         }
         let gaps = self.trend.iter().zip(self.trend.iter().skip(2));

@@ -7,9 +7,9 @@ use super::Baseline;
 use crate::sample::{Moment, StatementId, Tally, Usage, WorkUnit};
 
 /// Beyond this, those that have not run for the longest are forgotten.
-pub const MOST_BASELINES: usize = 20_000;
+pub const MAX_BASELINES: usize = 20_000;
 /// A window lasts until it holds this many calls, so that a rare statement is judged too.
-const LEAST_CALLS: u64 = 20;
+const MIN_CALLS: u64 = 20;
 /// A baseline whose verdict stands is stored this often.
 const SAVE_SECONDS: u32 = 3600;
 
@@ -43,11 +43,11 @@ impl Baselines {
         }
     }
 
-    /// Up to `most` of those that should be stored.
-    pub fn take_changes(&mut self, most: usize) -> Vec<(StatementId, Baseline)> {
+    /// Up to `max` of those that should be stored.
+    pub fn take_changes(&mut self, max: usize) -> Vec<(StatementId, Baseline)> {
         let ids = std::iter::from_fn(|| self.changed.pop_first());
         ids.filter_map(|id| Some((id, self.known.get(&id)?.clone())))
-            .take(most)
+            .take(max)
             .collect()
     }
 
@@ -97,7 +97,7 @@ impl Baselines {
         self.open_windows.retain(|id, (opened, window)| {
             let has_lasted = now.monotonic_seconds - *opened >= window_seconds;
             match self.known.get_mut(id) {
-                _ if window.calls < LEAST_CALLS => return true,
+                _ if window.calls < MIN_CALLS => return true,
                 Some(_) if !has_lasted => return true,
                 Some(baseline) => {
                     let before = (baseline.level, baseline.drifting_since);
@@ -117,7 +117,7 @@ impl Baselines {
     }
 
     fn forget_overflow(&mut self) {
-        if let Some(excess @ 1..) = self.known.len().checked_sub(MOST_BASELINES) {
+        if let Some(excess @ 1..) = self.known.len().checked_sub(MAX_BASELINES) {
             let mut by_age: Vec<_> = (self.known.iter())
                 .map(|(id, baseline)| (baseline.last_run, *id))
                 .collect();
@@ -128,10 +128,9 @@ impl Baselines {
             }
         }
         // Statements that are each run once, as with generated table names, would pile up here.
-        if self.open_windows.len() > MOST_BASELINES {
-            self.open_windows.retain(|id, (_, window)| {
-                window.calls >= LEAST_CALLS || self.known.contains_key(id)
-            });
+        if self.open_windows.len() > MAX_BASELINES {
+            self.open_windows
+                .retain(|id, (_, window)| window.calls >= MIN_CALLS || self.known.contains_key(id));
         }
     }
 }

@@ -6,7 +6,7 @@ use crate::diagnosis::label_budget::LabelBudget;
 use crate::report::{OTHER, StatementCounter};
 use crate::sample::{RANKED, RankedBy, StatementId, Statements, Tally, Usage};
 
-const MOST_COUNTED: usize = 2 * RANKED;
+const MAX_COUNTED: usize = 2 * RANKED;
 
 #[derive(Default)]
 pub struct Counters {
@@ -41,7 +41,7 @@ impl Counters {
                     usage: Usage::default(),
                 })
             };
-            if self.counted.len() < MOST_COUNTED
+            if self.counted.len() < MAX_COUNTED
                 && !self.counted.contains_key(&id)
                 && self.budget.admits(&id)
             {

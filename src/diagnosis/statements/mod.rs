@@ -1,6 +1,6 @@
 //! Rankings, counters and drift, from successive readings of the statement statistics.
 //!
-//! Unlike the other signals this one outlives the server's restarts, as its baselines must.
+//! Unlike the other diagnoses this one outlives the server's restarts, as its baselines must.
 
 mod baseline;
 mod baselines;
@@ -14,15 +14,15 @@ use std::sync::Arc;
 use std::time::UNIX_EPOCH;
 
 pub use self::baseline::Baseline;
-pub use self::baselines::{Baselines, MOST_BASELINES};
+pub use self::baselines::{Baselines, MAX_BASELINES};
 use self::counters::Counters;
 use self::rankings::Ranker;
-use super::{Diagnosis, Scene, Signal};
+use super::{Context, Detector, Output};
 use crate::report::{Finding, StatementReport};
-use crate::sample::{Interest, Moment, Statements, Tally};
+use crate::sample::{Moment, Statements, StatementsToInspect, Tally};
 
-/// Only the worst are studied and reported; the next come up as these are fixed or accepted.
-const MOST_DRIFTING: usize = 50;
+/// Only the worst are analysed and reported; the next come up as these are fixed or accepted.
+const MAX_DRIFTING: usize = 50;
 /// A statement has stopped running after this many windows without a call, or twice its usual pause.
 const STOPPED_WINDOWS: f64 = 20.0;
 
@@ -37,18 +37,18 @@ pub struct StatementWatch {
     verdict: Option<(u64, Arc<StatementReport>, Vec<Finding>)>,
 }
 
-impl Signal for StatementWatch {
-    fn observe(&mut self, scene: &Scene<'_>, out: &mut Diagnosis<'_>) {
-        let Some(reading) = &scene.sample.survey.statements else {
+impl Detector for StatementWatch {
+    fn observe(&mut self, context: &Context<'_>, out: &mut Output<'_>) {
+        let Some(reading) = &context.sample.slow.statements else {
             return;
         };
         if !(self.latest.as_ref()).is_some_and(|latest| Arc::ptr_eq(latest, reading)) {
-            self.take_in(reading, scene.target.settings.window.as_secs_f64());
+            self.take_in(reading, context.target.settings.window.as_secs_f64());
         }
         let revision = self.baselines.revision;
         let current = self.verdict.take().filter(|(of, ..)| *of == revision);
         let (_, report, findings) = current.unwrap_or_else(|| {
-            let (report, findings) = self.judge(scene, reading);
+            let (report, findings) = self.judge(context, reading);
             (revision, Arc::new(report), findings)
         });
         out.findings.extend(findings.iter().cloned());
@@ -89,8 +89,12 @@ impl StatementWatch {
         self.verdict = None;
     }
 
-    fn judge(&self, scene: &Scene<'_>, reading: &Statements) -> (StatementReport, Vec<Finding>) {
-        let settings = &scene.target.settings;
+    fn judge(
+        &self,
+        context: &Context<'_>,
+        reading: &Statements,
+    ) -> (StatementReport, Vec<Finding>) {
+        let settings = &context.target.settings;
         let recent = (self.marks.as_ref())
             .map(|[(began, totals), _]| {
                 (
@@ -108,21 +112,21 @@ impl StatementWatch {
             f64::from(pause_seconds)
                 <= stopped_seconds.max(2.0 * f64::from(baseline.window_seconds))
         });
-        drifting.truncate(MOST_DRIFTING);
+        drifting.truncate(MAX_DRIFTING);
         let findings = (drifting.iter())
             .filter_map(|(id, baseline)| {
-                query_drift::finding(scene, reading, recent_tally, *id, baseline)
+                query_drift::finding(context, reading, recent_tally, *id, baseline)
             })
             .collect();
 
-        let interest = Interest {
+        let to_inspect = StatementsToInspect {
             drifting: drifting.iter().map(|(id, _)| *id).collect(),
             ranked: recent_tally.into_iter().flat_map(Tally::ranked).collect(),
         };
         let ranker = Ranker {
             reading,
             baselines: &self.baselines,
-            drifting: &interest.drifting,
+            drifting: &to_inspect.drifting,
             policy: settings.statement_text,
         };
         let report = StatementReport {
@@ -131,7 +135,7 @@ impl StatementWatch {
             recent: (recent.as_ref())
                 .map(|(tally, span_seconds)| ranker.rankings(tally, Some(*span_seconds))),
             counters: self.counters.shown(),
-            interest,
+            to_inspect,
         };
         (report, findings)
     }

@@ -6,29 +6,32 @@ use serde_json::{Value, json};
 
 use super::baseline::Point;
 use super::{Baseline, rounded};
-use crate::diagnosis::Scene;
+use crate::diagnosis::Context;
 use crate::human;
 use crate::report::{Finding, Kind, Level};
-use crate::sample::{StatementId, Statements, Study, Tally, WorkUnit};
+use crate::sample::{StatementAnalysis, StatementId, Statements, Tally, WorkUnit};
 
 /// An index is advised only if the statement keeps at most one in this many of the rows that it reads.
-const LEAST_WASTE: f32 = 10.0;
+const MIN_WASTE: f32 = 10.0;
 /// A modest guess; PostgreSQL does not count the rows that a statement reads.
 const ROWS_PER_BLOCK: f32 = 50.0;
 
-/// `None` until the statement has been studied, so that the finding opens with its evidence.
+/// `None` until the statement has been analysed, so that the finding opens with its evidence.
 pub fn finding(
-    scene: &Scene<'_>,
+    context: &Context<'_>,
     reading: &Statements,
     recent: Option<&Tally>,
     id: StatementId,
     baseline: &Baseline,
 ) -> Option<Finding> {
     let details = reading.details.get(&id)?;
-    let study = details.study.as_ref().filter(|study| study.is_of_drift)?;
-    let settings = &scene.target.settings;
-    let object = (study.table.as_ref()).map(|name| format!("{}.{}", name.schema, name.table));
-    let columns = columns_to_index(study, baseline, reading.unit);
+    let analysis = details
+        .analysis
+        .as_ref()
+        .filter(|analysis| analysis.is_of_drift)?;
+    let settings = &context.target.settings;
+    let object = (analysis.table.as_ref()).map(|name| format!("{}.{}", name.schema, name.table));
+    let columns = columns_to_index(analysis, baseline, reading.unit);
     let (then, now) = (baseline.level, baseline.latest);
     let does = match reading.unit {
         WorkUnit::RowsExamined => format!("examines {:.0} rows", now.work),
@@ -53,7 +56,7 @@ pub fn finding(
             .to_owned(),
     };
     let rank = recent.and_then(|recent| recent.rank_by_time(id));
-    let plan = study.plan.clone().unwrap_or_else(|| {
+    let plan = analysis.plan.clone().unwrap_or_else(|| {
         Err("explain is off; plans also need SELECT on the statement's tables".to_owned())
     });
     Some(Finding {
@@ -79,27 +82,27 @@ pub fn finding(
         remedy: format!(
             "{cure} The finding closes once the statement is cheap again or has stopped running. If this cost is \
              expected, make it the baseline with: dbtriage accept {} {id}",
-            shlex::try_quote(&scene.target.name).unwrap_or_default()
+            shlex::try_quote(&context.target.name).unwrap_or_default()
         ),
-        actions: (columns.zip(study.table.as_ref()))
-            .map(|(columns, table)| scene.advisor().add_index(table, columns))
+        actions: (columns.zip(analysis.table.as_ref()))
+            .map(|(columns, table)| context.advisor().add_index(table, columns))
             .into_iter()
             .collect(),
-        ..scene.finding(Kind::QueryDrift, Level::Warning, &id.to_string())
+        ..context.finding(Kind::QueryDrift, Level::Warning, &id.to_string())
     })
 }
 
 fn columns_to_index<'a>(
-    study: &'a Study,
+    analysis: &'a StatementAnalysis,
     baseline: &Baseline,
     unit: WorkUnit,
 ) -> Option<&'a [String]> {
-    let candidate = study.index.as_ref()?;
+    let candidate = analysis.index.as_ref()?;
     let rows_read = match unit {
         WorkUnit::RowsExamined => baseline.latest.work,
         WorkUnit::Blocks => baseline.latest.work * ROWS_PER_BLOCK,
     };
-    let is_wasteful = rows_read >= LEAST_WASTE * baseline.rows_per_call;
+    let is_wasteful = rows_read >= MIN_WASTE * baseline.rows_per_call;
     let is_unindexed = !candidate.needs_scans || baseline.scan_ratio >= 0.5;
     (is_wasteful && is_unindexed).then_some(&candidate.columns)
 }

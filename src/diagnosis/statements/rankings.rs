@@ -31,7 +31,7 @@ impl Ranker<'_> {
 
     fn ranked(&self, id: StatementId, usage: Usage, all_seconds: f64) -> RankedStatement {
         let details = self.reading.details.get(&id);
-        let plan = details.and_then(|details| details.study.as_ref()?.plan.clone());
+        let plan = details.and_then(|details| details.analysis.as_ref()?.plan.clone());
         RankedStatement {
             id: id.to_string(),
             database: details.map(|details| details.database.clone()),

@@ -1,4 +1,4 @@
-//! Months of one statement's life, replayed through the signals.
+//! Months of one statement's life, replayed through the diagnoses.
 
 use std::sync::Arc;
 use std::time::{Duration, UNIX_EPOCH};
@@ -7,7 +7,7 @@ use crate::config::{Settings, Target};
 use crate::diagnosis::Diagnostician;
 use crate::report::{Finding, Kind};
 use crate::sample::{
-    Moment, Sample, StatementDetails, StatementId, Statements, Study, Survey, Usage,
+    Moment, Sample, SlowSample, StatementAnalysis, StatementDetails, StatementId, Statements, Usage,
 };
 
 const HOURS_IN_SIX_MONTHS: u32 = 183 * 24;
@@ -55,9 +55,9 @@ impl Replay {
         };
         let id = StatementId::of("shop", "digest");
         let details = StatementDetails {
-            study: Some(Study {
+            analysis: Some(StatementAnalysis {
                 is_of_drift: true,
-                ..Study::default()
+                ..StatementAnalysis::default()
             }),
             ..StatementDetails::default()
         };
@@ -67,14 +67,14 @@ impl Replay {
             details: [(id, Arc::new(details))].into(),
             ..Statements::default()
         };
-        let survey = Arc::new(Survey {
+        let slow = Arc::new(SlowSample {
             statements: Some(Arc::new(statements)),
-            ..Survey::default()
+            ..SlowSample::default()
         });
         let report = self.diagnostician.on_sample(
             Sample {
                 taken,
-                survey,
+                slow,
                 ..Sample::default()
             },
             &[],

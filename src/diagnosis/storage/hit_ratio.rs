@@ -1,19 +1,19 @@
 //! The share of page requests over `window` that needed no read.
 
 use crate::diagnosis::window::Window;
-use crate::diagnosis::{Diagnosis, Scene, Signal};
+use crate::diagnosis::{Context, Detector, Output};
 use crate::sample::BufferPool;
 
 /// Below these the server is as good as idle, and the ratio would describe our own reads.
-const LEAST_REQUESTS_PER_SECOND: f64 = 1000.0;
-const LEAST_REQUESTS: f64 = 10_000.0;
+const MIN_REQUESTS_PER_SECOND: f64 = 1000.0;
+const MIN_REQUESTS: f64 = 10_000.0;
 
 #[derive(Default)]
 pub struct HitRatio(Window<BufferPool>);
 
-impl Signal for HitRatio {
-    fn observe(&mut self, scene: &Scene<'_>, out: &mut Diagnosis<'_>) {
-        let Some(pool) = scene.sample.buffer_pool else {
+impl Detector for HitRatio {
+    fn observe(&mut self, context: &Context<'_>, out: &mut Output<'_>) {
+        let Some(pool) = context.sample.buffer_pool else {
             return;
         };
         if self.0.latest().is_some_and(|earlier| {
@@ -22,12 +22,15 @@ impl Signal for HitRatio {
         }) {
             self.0.clear();
         }
-        self.0
-            .push(scene.sample.counted(), pool, scene.target.settings.window);
+        self.0.push(
+            context.sample.counted(),
+            pool,
+            context.target.settings.window,
+        );
         out.measures.buffer_pool_hit_ratio = self.0.ends().and_then(|(oldest, latest, seconds)| {
             let requests = (latest.requests_total - oldest.requests_total) as f64;
             let reads = (latest.pages_read_total - oldest.pages_read_total) as f64;
-            (requests >= LEAST_REQUESTS.max(LEAST_REQUESTS_PER_SECOND * seconds))
+            (requests >= MIN_REQUESTS.max(MIN_REQUESTS_PER_SECOND * seconds))
                 .then(|| (1.0 - reads / requests).max(0.0))
         });
     }

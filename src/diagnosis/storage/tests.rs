@@ -7,7 +7,7 @@ use crate::diagnosis::Diagnostician;
 use crate::report::{Finding, Kind, Report};
 use crate::sample::{
     AuroraCluster, AuroraReader, Collector, Flavor, Gap, Outage, OutageReason, Role, Sample,
-    Server, Session, SessionId, SessionState, Snapshot, Survey, Transaction,
+    Server, Session, SessionId, SessionState, SlowSample, Snapshot, Transaction,
 };
 
 fn watch(name: &str) -> Diagnostician {
@@ -34,9 +34,9 @@ fn instance(name: &str, flavor: Flavor, role: Role, second: u32) -> Sample {
             is_on_rds: flavor == Flavor::Aurora,
             ..Server::default()
         },
-        survey: Arc::new(Survey {
+        slow: Arc::new(SlowSample {
             aurora: (flavor == Flavor::Aurora).then_some(cluster),
-            ..Survey::default()
+            ..SlowSample::default()
         }),
         ..Sample::default()
     };

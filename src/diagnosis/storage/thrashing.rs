@@ -3,12 +3,12 @@
 use serde_json::json;
 
 use crate::diagnosis::window::Window;
-use crate::diagnosis::{Diagnosis, Scene, Signal};
+use crate::diagnosis::{Context, Detector, Output};
 use crate::human;
 use crate::report::{Finding, Kind, Level};
 use crate::sample::{BufferPool, Flavor, Moment};
 
-const LEAST_READS_PER_SECOND: f64 = 100.0;
+const MIN_READS_PER_SECOND: f64 = 100.0;
 const HEALTHY_RATIO: f64 = 0.99;
 const HEALTHY_RATIO_WITH_OS_CACHE: f64 = 0.95;
 
@@ -45,9 +45,9 @@ impl Traffic {
     }
 }
 
-impl Signal for Thrashing {
-    fn observe(&mut self, scene: &Scene<'_>, out: &mut Diagnosis<'_>) {
-        let Some(pool) = scene.sample.buffer_pool else {
+impl Detector for Thrashing {
+    fn observe(&mut self, context: &Context<'_>, out: &mut Output<'_>) {
+        let Some(pool) = context.sample.buffer_pool else {
             return;
         };
         let has_fallen = |earlier: &BufferPool| pool.pages_read_total < earlier.pages_read_total;
@@ -55,8 +55,8 @@ impl Signal for Thrashing {
             *self = Self::default();
         }
         self.first_pages_read.get_or_insert(pool.pages_read_total);
-        let window = scene.target.settings.window;
-        self.readings.push(scene.sample.counted(), pool, window);
+        let window = context.target.settings.window;
+        self.readings.push(context.sample.counted(), pool, window);
 
         let mut readings = self.readings.iter();
         let middle = readings.clone().nth(readings.clone().count() / 2);
@@ -73,7 +73,7 @@ impl Signal for Thrashing {
             && self.thrashes(oldest, latest)
             && (self.is_open || self.thrashes(oldest, middle) && self.thrashes(middle, latest));
         if let Some(whole) = whole.filter(|_| self.is_open) {
-            out.findings.push(finding(scene, pool, &whole));
+            out.findings.push(finding(context, pool, &whole));
         }
     }
 }
@@ -99,18 +99,18 @@ impl Thrashing {
             };
             is_past_warm_up
                 && traffic.hit_ratio < healthy_ratio
-                && traffic.reads_per_second >= LEAST_READS_PER_SECOND
+                && traffic.reads_per_second >= MIN_READS_PER_SECOND
         })
     }
 }
 
-fn finding(scene: &Scene<'_>, pool: BufferPool, traffic: &Traffic) -> Finding {
-    let latency_seconds = scene.sample.survey.read_latency_seconds;
+fn finding(context: &Context<'_>, pool: BufferPool, traffic: &Traffic) -> Finding {
+    let latency_seconds = context.sample.slow.read_latency_seconds;
     let size = pool
         .size_bytes()
         .map(|bytes| format!(" of {}", human::bytes(bytes)));
     let latency = latency_seconds.map(|seconds| format!(", at {:.3} ms a read", seconds * 1000.0));
-    let enlarge = match scene.sample.server.flavor {
+    let enlarge = match context.sample.server.flavor {
         Flavor::Aurora => {
             "move to a larger instance class: Aurora already gives the pool three quarters of the memory"
         }
@@ -140,6 +140,6 @@ fn finding(scene: &Scene<'_>, pool: BufferPool, traffic: &Traffic) -> Finding {
             "Read less: index the statements that scan, and drop the indexes that nothing uses. If the working set is simply \
              that large, {enlarge}."
         ),
-        ..scene.finding(Kind::BufferPoolThrashing, Level::Warning, "")
+        ..context.finding(Kind::BufferPoolThrashing, Level::Warning, "")
     }
 }

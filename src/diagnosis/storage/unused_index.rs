@@ -7,12 +7,12 @@ use std::sync::Arc;
 use serde_json::json;
 
 use crate::diagnosis::cluster::{Member, other_servers};
-use crate::diagnosis::{Diagnosis, Scene, Signal};
+use crate::diagnosis::{Context, Detector, Output};
 use crate::human;
 use crate::report::{Finding, Kind, Level};
 use crate::sample::{Engine, Index, IndexedTable, Role, TableName};
 
-const MOST_TABLES: usize = 10;
+const MAX_TABLES: usize = 10;
 
 type Tables = Arc<BTreeMap<TableName, IndexedTable>>;
 
@@ -33,16 +33,16 @@ struct Verdict<'a> {
     covered_by: Option<&'a str>,
 }
 
-impl Signal for UnusedIndex {
-    fn observe(&mut self, scene: &Scene<'_>, out: &mut Diagnosis<'_>) {
+impl Detector for UnusedIndex {
+    fn observe(&mut self, context: &Context<'_>, out: &mut Output<'_>) {
         // Indexes are dropped on the primary. A member that is down may be the one that reads them.
-        let peers: Option<Vec<Member<'_>>> = other_servers(scene).map(Member::of).collect();
-        let Some(peers) = peers.filter(|_| scene.sample.server.role == Role::Primary) else {
+        let peers: Option<Vec<Member<'_>>> = other_servers(context).map(Member::of).collect();
+        let Some(peers) = peers.filter(|_| context.sample.server.role == Role::Primary) else {
             return;
         };
-        let members = std::iter::once(Member::own(scene)).chain(peers);
+        let members = std::iter::once(Member::own(context)).chain(peers);
         let readings: Vec<Tables> = members
-            .map(|member| Arc::clone(&member.sample.survey.indexes))
+            .map(|member| Arc::clone(&member.sample.slow.indexes))
             .collect();
         let sees_every_reader = out.measures.unwatched_readers.is_empty();
         let is_same = readings
@@ -51,7 +51,7 @@ impl Signal for UnusedIndex {
             .eq(self.readings.iter().map(Arc::as_ptr));
         if !is_same || sees_every_reader != self.sees_every_reader {
             (self.readings, self.sees_every_reader) = (readings, sees_every_reader);
-            self.findings = self.judge(scene);
+            self.findings = self.judge(context);
         }
         out.findings.extend(self.findings.iter().cloned());
     }
@@ -59,7 +59,7 @@ impl Signal for UnusedIndex {
 
 impl UnusedIndex {
     /// One finding for each table, the most wasteful first.
-    fn judge(&self, scene: &Scene<'_>) -> Vec<Finding> {
+    fn judge(&self, context: &Context<'_>) -> Vec<Finding> {
         let own = self
             .readings
             .first()
@@ -74,14 +74,14 @@ impl UnusedIndex {
         tables.sort_by_key(|(_, verdicts)| Reverse(size_bytes(verdicts)));
         tables
             .iter()
-            .filter_map(|(name, verdicts)| self.finding(scene, name, verdicts))
-            .take(MOST_TABLES)
+            .filter_map(|(name, verdicts)| self.finding(context, name, verdicts))
+            .take(MAX_TABLES)
             .collect()
     }
 
     fn finding(
         &self,
-        scene: &Scene<'_>,
+        context: &Context<'_>,
         name: &TableName,
         verdicts: &[Verdict<'_>],
     ) -> Option<Finding> {
@@ -90,9 +90,9 @@ impl UnusedIndex {
             .iter()
             .map(|verdict| verdict.observed_seconds)
             .reduce(f64::min)?;
-        let least_seconds = scene.target.thresholds.unused_index.as_secs_f64();
+        let min_seconds = context.target.thresholds.unused_index.as_secs_f64();
         let may_drop = |verdict: &&Verdict<'_>| {
-            self.sees_every_reader && !verdict.is_read && verdict.observed_seconds >= least_seconds
+            self.sees_every_reader && !verdict.is_read && verdict.observed_seconds >= min_seconds
         };
         let indexes = verdicts.iter().map(|verdict| {
             json!({
@@ -123,8 +123,8 @@ impl UnusedIndex {
                 "observed_seconds": observed_seconds.round(),
                 "servers": self.readings.len(),
             }),
-            remedy: remedy(scene, least_seconds, self.sees_every_reader),
-            actions: scene.advisor().drop_indexes(
+            remedy: remedy(context, min_seconds, self.sees_every_reader),
+            actions: context.advisor().drop_indexes(
                 name,
                 verdicts
                     .iter()
@@ -132,7 +132,7 @@ impl UnusedIndex {
                     .map(|verdict| verdict.index),
             ),
             object: Some(object),
-            ..scene.finding(Kind::UnusedIndex, Level::Info, &key)
+            ..context.finding(Kind::UnusedIndex, Level::Info, &key)
         })
     }
 }
@@ -180,7 +180,7 @@ fn covers(wider: &Verdict<'_>, narrower: &Verdict<'_>) -> bool {
     let (Some(long), Some(short)) = (&wider.index.ordering, &narrower.index.ordering) else {
         return false;
     };
-    let standing = |verdict: &Verdict<'_>| {
+    let rank = |verdict: &Verdict<'_>| {
         (
             verdict.index.is_protected,
             verdict.is_read,
@@ -188,9 +188,7 @@ fn covers(wider: &Verdict<'_>, narrower: &Verdict<'_>) -> bool {
         )
     };
     let stays = wider.index.is_protected || wider.is_read || !narrower.is_read;
-    long.starts_with(short)
-        && stays
-        && (long.len() > short.len() || standing(wider) > standing(narrower))
+    long.starts_with(short) && stays && (long.len() > short.len() || rank(wider) > rank(narrower))
 }
 
 fn size_bytes(verdicts: &[Verdict<'_>]) -> u64 {
@@ -220,18 +218,18 @@ fn described(verdict: &Verdict<'_>) -> String {
     format!("{} ({})", verdict.index.name, facts.join(", "))
 }
 
-fn remedy(scene: &Scene<'_>, least_seconds: f64, sees_every_reader: bool) -> String {
+fn remedy(context: &Context<'_>, min_seconds: f64, sees_every_reader: bool) -> String {
     let withheld = if sees_every_reader {
         format!(
             "A DROP is offered only for one that nothing has read for {}.",
-            human::duration(least_seconds)
+            human::duration(min_seconds)
         )
     } else {
         "No DROP is offered while an Aurora reader goes unwatched.".to_owned()
     };
-    let uncounted = match scene.engine() {
+    let uncounted = match context.engine() {
         Engine::Postgres => ", and that the index is as old as the counters",
-        _ if scene.sample.server.is_mysql_8_or_later() => {
+        _ if context.sample.server.is_mysql_8_or_later() => {
             ", and that no query names the index in a hint"
         }
         _ => ", and for hints and for lookups that find no row, which this server does not count",

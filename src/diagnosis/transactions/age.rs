@@ -5,18 +5,18 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use crate::diagnosis::advice::MOST_ENDED;
+use crate::diagnosis::advice::MAX_ENDED;
 use crate::diagnosis::connections::session_counts::by_client;
-use crate::diagnosis::{Diagnosis, Scene};
+use crate::diagnosis::{Context, Output};
 use crate::human;
 use crate::report::{Client, Finding, Kind, Level};
 use crate::sample::{Collector, Engine, Session, SessionState, Snapshot};
 
-pub fn observe(scene: &Scene<'_>, out: &mut Diagnosis<'_>) {
-    if !scene.sample.coverage.sees(Collector::Transactions) {
+pub fn observe(context: &Context<'_>, out: &mut Output<'_>) {
+    if !context.sample.coverage.sees(Collector::Transactions) {
         return;
     }
-    let thresholds = &scene.target.thresholds;
+    let thresholds = &context.target.thresholds;
     let idle = |session: &Session| {
         session
             .idle_seconds
@@ -26,20 +26,20 @@ pub fn observe(scene: &Scene<'_>, out: &mut Diagnosis<'_>) {
     let old = |session: &Session| {
         Some(
             session.transaction_seconds()?
-                - scene
+                - context
                     .graph
                     .waiter(&session.id)
                     .map_or(0.0, |waiter| waiter.seconds),
         )
     };
     out.findings.extend(findings(
-        scene,
+        context,
         Kind::IdleInTransaction,
         thresholds.idle_in_transaction,
         &idle,
     ));
     out.findings.extend(findings(
-        scene,
+        context,
         Kind::LongTransaction,
         thresholds.long_transaction,
         &old,
@@ -48,15 +48,15 @@ pub fn observe(scene: &Scene<'_>, out: &mut Diagnosis<'_>) {
 
 /// One for each client, the oldest first.
 fn findings(
-    scene: &Scene<'_>,
+    context: &Context<'_>,
     kind: Kind,
     threshold: Duration,
     seconds: &dyn Fn(&Session) -> Option<f64>,
 ) -> Vec<Finding> {
     let age = |session: &Session| seconds(session).unwrap_or(0.0);
-    let overdue = scene.sample.clients().filter(|session| {
+    let overdue = context.sample.clients().filter(|session| {
         seconds(session).is_some_and(|seconds| seconds >= threshold.as_secs_f64())
-            && !scene
+            && !context
                 .target
                 .long_running_users
                 .iter()
@@ -67,7 +67,7 @@ fn findings(
             sessions.sort_by(|a, b| age(b).total_cmp(&age(a)));
             Some((
                 age(sessions.first()?),
-                finding(scene, kind, &client, &sessions)?,
+                finding(context, kind, &client, &sessions)?,
             ))
         })
         .collect();
@@ -76,19 +76,19 @@ fn findings(
 }
 
 fn finding(
-    scene: &Scene<'_>,
+    context: &Context<'_>,
     kind: Kind,
     client: &Client,
     sessions: &[&Session],
 ) -> Option<Finding> {
     let (oldest, others) = sessions.split_first()?;
     let transaction = oldest.transaction.as_ref()?;
-    let shown = scene.shown(oldest);
+    let shown = context.shown(oldest);
     let tables: Option<BTreeSet<&str>> = oldest
         .table_locks
         .as_ref()
         .map(|locks| locks.iter().map(|lock| lock.table.as_str()).collect());
-    let blocked_sessions = scene
+    let blocked_sessions = context
         .graph
         .roots
         .iter()
@@ -141,7 +141,7 @@ fn finding(
                 format!("; {} like it", human::count(others.len(), "more session"))
             },
         ),
-        culprits: scene.culprits(sessions.iter().copied()),
+        culprits: context.culprits(sessions.iter().copied()),
         evidence: json!({
             "sessions": sessions.len(),
             "holds_locks": holds_locks,
@@ -151,13 +151,13 @@ fn finding(
             "snapshot": transaction.snapshot,
             "blocked_sessions": blocked_sessions,
         }),
-        remedy: remedy(kind, scene.engine()).to_owned(),
+        remedy: remedy(kind, context.engine()).to_owned(),
         actions: sessions
             .iter()
-            .take(MOST_ENDED)
-            .flat_map(|session| scene.advisor().end(session))
+            .take(MAX_ENDED)
+            .flat_map(|session| context.advisor().end(session))
             .collect(),
-        ..scene.finding(kind, Level::Warning, &client.key())
+        ..context.finding(kind, Level::Warning, &client.key())
     })
 }
 

@@ -7,8 +7,8 @@ use crate::incident::{
 };
 use crate::report::{Finding, Kind};
 
-const LEAST_SAVE_SECONDS: f64 = 1.0;
-const MOST_SAVE_SECONDS: f64 = 60.0;
+const MIN_SAVE_SECONDS: f64 = 1.0;
+const MAX_SAVE_SECONDS: f64 = 60.0;
 
 pub(super) struct Case {
     recording: Recording,
@@ -138,7 +138,7 @@ impl Case {
     fn is_save_due(&self, now: SystemTime) -> bool {
         let latest_event = self.recording.timeline.events.last();
         let calm_seconds = latest_event.map_or(0.0, |event| seconds_between(event.at, now));
-        let period_seconds = (calm_seconds / 10.0).clamp(LEAST_SAVE_SECONDS, MOST_SAVE_SECONDS);
+        let period_seconds = (calm_seconds / 10.0).clamp(MIN_SAVE_SECONDS, MAX_SAVE_SECONDS);
         // Polls jitter, and the clock may have been set back.
         seconds_between(self.saved, now).abs() >= 0.9 * period_seconds
     }

@@ -19,7 +19,7 @@ const FLAPS_WITHIN: Duration = LEAD_IN;
 /// The same for one whose end was not seen, as across a restart.
 pub const RESUMES_WITHIN: Duration = Duration::from_secs(5 * 60);
 /// Of those that may yet come back.
-const MOST_CLOSED: usize = 100;
+const MAX_CLOSED: usize = 100;
 
 const UNWATCHED: &str = "dbtriage stopped watching.";
 
@@ -97,7 +97,7 @@ impl Tracker {
                 Outcome::Resolved => FLAPS_WITHIN,
                 Outcome::LostContact => RESUMES_WITHIN,
             };
-            closed_count <= MOST_CLOSED && now.duration_since(closed).unwrap_or_default() <= grace
+            closed_count <= MAX_CLOSED && now.duration_since(closed).unwrap_or_default() <= grace
         });
     }
 }

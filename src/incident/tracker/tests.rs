@@ -5,7 +5,7 @@ use std::time::UNIX_EPOCH;
 use serde_json::{from_value, json};
 
 use super::*;
-use crate::incident::timeline::{MOST_EVENTS, MOST_POINTS, MOST_SNAPSHOTS};
+use crate::incident::timeline::{MAX_EVENTS, MAX_POINTS, MAX_SNAPSHOTS};
 use crate::incident::{Change, Point, Snapshot, post_mortem};
 use crate::report::{Level, Locks, blocking_tree};
 use crate::sample::Layer;
@@ -173,7 +173,7 @@ fn flapping_is_one_incident_and_a_later_return_is_another() {
 }
 
 #[test]
-fn losing_contact_or_sight_is_not_recovery() {
+fn having_no_data_is_not_recovery() {
     let blind = |collector| Observation {
         blind: [collector].into(),
         ..calm(2)
@@ -234,9 +234,9 @@ fn a_long_incident_keeps_its_lead_in_and_its_peak_within_bounds() {
         _ => queue(second, "a", 1 + second as usize % 3),
     }));
     let timeline = &run.only().timeline;
-    assert_eq!(timeline.points.len(), MOST_POINTS);
-    assert_eq!(timeline.snapshots.len(), MOST_SNAPSHOTS);
-    assert_eq!(timeline.events.len(), MOST_EVENTS);
+    assert_eq!(timeline.points.len(), MAX_POINTS);
+    assert_eq!(timeline.snapshots.len(), MAX_SNAPSHOTS);
+    assert_eq!(timeline.events.len(), MAX_EVENTS);
     assert_eq!(timeline.points[60].at, at(60));
     let waiters = timeline.points.iter().map(Point::all_waiters);
     assert_eq!(waiters.max(), Some(40));

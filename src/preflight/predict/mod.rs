@@ -19,8 +19,8 @@ use super::{Error, Script};
 use crate::sample::schema::{IndexKind, Schema, TableKind, TableName};
 use crate::sample::{Engine, LockMode, MetadataMode, PostgresMode};
 
-/// The error says why the statement cannot be foretold.
-type Foretold<T = ()> = Result<T, String>;
+/// The error says why the statement cannot be predicted.
+type Predicted<T = ()> = Result<T, String>;
 
 struct Replay<'a> {
     engine: Engine,
@@ -119,7 +119,7 @@ impl Replay<'_> {
         Ok(std::mem::take(&mut self.step))
     }
 
-    fn command(&mut self, command: &Command) -> Foretold {
+    fn command(&mut self, command: &Command) -> Predicted {
         match command {
             Command::Session(command) => self.session_command(command),
             Command::Data(data) => self.data(data),
@@ -128,7 +128,7 @@ impl Replay<'_> {
         }
     }
 
-    fn data(&mut self, data: &Data) -> Foretold {
+    fn data(&mut self, data: &Data) -> Predicted {
         if self.engine == Engine::Postgres {
             self.vet_calls(data)?;
         }
@@ -149,7 +149,7 @@ impl Replay<'_> {
     }
 
     /// A volatile function can run DDL, and that is what a query calls one for. A write calls one for its value.
-    fn vet_calls(&mut self, data: &Data) -> Foretold {
+    fn vet_calls(&mut self, data: &Data) -> Predicted {
         for call in &data.calls {
             let known = self.catalog.schema.functions.get(call);
             if known.is_some_and(|function| function.built_in || !function.volatile) {
@@ -312,7 +312,7 @@ impl Replay<'_> {
     }
 
     /// Where the server would create `name`.
-    fn place(&self, name: &Name) -> Foretold<TableName> {
+    fn place(&self, name: &Name) -> Predicted<TableName> {
         let schema = name
             .schema
             .as_ref()
@@ -328,7 +328,7 @@ impl Replay<'_> {
         }
     }
 
-    fn existing(&self, name: &Name) -> Foretold<TableName> {
+    fn existing(&self, name: &Name) -> Predicted<TableName> {
         if let Some(table) = self.find(name) {
             return Ok(table);
         }
@@ -351,7 +351,11 @@ impl Replay<'_> {
         })
     }
 
-    fn existing_or_skipped(&mut self, name: &Name, if_exists: bool) -> Foretold<Option<TableName>> {
+    fn existing_or_skipped(
+        &mut self,
+        name: &Name,
+        if_exists: bool,
+    ) -> Predicted<Option<TableName>> {
         if if_exists && self.find(name).is_none() {
             self.note(format!("there is no table {name}, so it does nothing"));
             return Ok(None);
@@ -360,7 +364,7 @@ impl Replay<'_> {
     }
 
     /// Records the table, unless the server has one of that name. Then it stays live, whatever the file says of it.
-    fn create(&mut self, create: &super::command::CreateTable) -> Foretold<Option<TableName>> {
+    fn create(&mut self, create: &super::command::CreateTable) -> Predicted<Option<TableName>> {
         let table = if create.temporary {
             self.in_schema(catalog::TEMPORARY_SCHEMA, &create.name.name)
         } else {

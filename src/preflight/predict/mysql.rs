@@ -1,7 +1,7 @@
 //! The locks and the work of MySQL's statements, apart from `ALTER TABLE`.
 
 use super::advice::mysql as advice;
-use super::{Foretold, Replay};
+use super::{Predicted, Replay};
 use crate::preflight::command::{Action, Command, CreateTable, MysqlAction, Name, TableOperation};
 use crate::preflight::forecast::{Role, Span};
 use crate::quote::mysql_identifier;
@@ -10,7 +10,7 @@ use crate::sample::schema::{TableKind, TableName};
 use crate::sample::{Flavor, LockMode, MetadataMode};
 
 impl Replay<'_> {
-    pub(super) fn mysql(&mut self, command: &Command) -> Foretold {
+    pub(super) fn mysql(&mut self, command: &Command) -> Predicted {
         match command {
             Command::CreateTable(create) => self.mysql_create(create)?,
             Command::AlterTable(alter) => {
@@ -83,7 +83,7 @@ impl Replay<'_> {
     }
 
     /// With the checks off, a key may refer to a table that is yet to come, as it does in a dump.
-    pub(super) fn parent_of(&self, child: &TableName, parent: &Name) -> Foretold<TableName> {
+    pub(super) fn parent_of(&self, child: &TableName, parent: &Name) -> Predicted<TableName> {
         let schema = Some(parent.schema.clone().unwrap_or(child.schema.clone()));
         let parent = Name {
             schema,
@@ -96,7 +96,7 @@ impl Replay<'_> {
         }
     }
 
-    fn mysql_create(&mut self, create: &CreateTable) -> Foretold {
+    fn mysql_create(&mut self, create: &CreateTable) -> Predicted {
         let place = self.place(&create.name)?;
         if create.or_replace && create.kind != TableKind::View {
             self.mysql_drop(std::slice::from_ref(&create.name), true)?;
@@ -117,7 +117,7 @@ impl Replay<'_> {
         !self.catalog.schema.visible_schemas.contains(&table.schema)
     }
 
-    fn mysql_operation(&mut self, table: &TableName, operation: TableOperation) -> Foretold {
+    fn mysql_operation(&mut self, table: &TableName, operation: TableOperation) -> Predicted {
         match operation {
             TableOperation::Lock(mode) => {
                 self.lock_for(table, mode, Role::Target, Span::Transaction);
@@ -151,7 +151,7 @@ impl Replay<'_> {
         Ok(())
     }
 
-    fn mysql_drop(&mut self, names: &[Name], if_exists: bool) -> Foretold {
+    fn mysql_drop(&mut self, names: &[Name], if_exists: bool) -> Predicted {
         let mut tables = Vec::new();
         for name in names {
             let table = if if_exists {
@@ -190,7 +190,7 @@ impl Replay<'_> {
         Ok(())
     }
 
-    fn drop_trigger(&mut self, trigger: &Name) -> Foretold {
+    fn drop_trigger(&mut self, trigger: &Name) -> Predicted {
         let place = self.place(trigger)?;
         let on_server = self
             .catalog

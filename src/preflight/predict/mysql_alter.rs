@@ -1,7 +1,7 @@
 //! How MySQL carries out an `ALTER TABLE`: the algorithm that its actions allow together, and the locks of that.
 
 use super::advice::mysql as advice;
-use super::{Foretold, Replay};
+use super::{Predicted, Replay};
 use crate::preflight::command::{
     Action, Algorithm, Generated, LockClause, MysqlAction, NewColumn, NewForeignKey, NewIndex,
 };
@@ -70,13 +70,13 @@ impl Plan {
 
 impl Replay<'_> {
     /// The contents of `CREATE TABLE`.
-    pub(super) fn mysql_elements(&mut self, table: &TableName, elements: &[Action]) -> Foretold {
+    pub(super) fn mysql_elements(&mut self, table: &TableName, elements: &[Action]) -> Predicted {
         elements
             .iter()
             .try_for_each(|element| self.mysql_action(table, element, &mut Plan::default()))
     }
 
-    pub(super) fn mysql_alter(&mut self, table: &TableName, actions: &[Action]) -> Foretold {
+    pub(super) fn mysql_alter(&mut self, table: &TableName, actions: &[Action]) -> Predicted {
         let before = self.catalog.table(table);
         let fulltext = before
             .indexes
@@ -113,7 +113,7 @@ impl Replay<'_> {
         Ok(())
     }
 
-    fn mysql_action(&mut self, table: &TableName, action: &Action, plan: &mut Plan) -> Foretold {
+    fn mysql_action(&mut self, table: &TableName, action: &Action, plan: &mut Plan) -> Predicted {
         match action {
             Action::AddColumn {
                 column,
@@ -159,7 +159,7 @@ impl Replay<'_> {
         table: &TableName,
         action: &MysqlAction,
         plan: &mut Plan,
-    ) -> Foretold {
+    ) -> Predicted {
         match action {
             MysqlAction::Modify { from, column } => {
                 self.modify_column(table, from, column, plan);
@@ -218,7 +218,7 @@ impl Replay<'_> {
         table: &TableName,
         column: &NewColumn,
         plan: &mut Plan,
-    ) -> Foretold {
+    ) -> Predicted {
         match column.generated {
             Some(Generated::Virtual) => plan.adds_virtual_column = true,
             Some(Generated::Stored) => plan.copies(advice::STORED),
@@ -353,7 +353,7 @@ impl Replay<'_> {
         table: &TableName,
         key: &NewForeignKey,
         plan: &mut Plan,
-    ) -> Foretold {
+    ) -> Predicted {
         let parent = self.parent_of(table, &key.parent)?;
         let indexed = self
             .catalog

@@ -189,8 +189,8 @@ impl Replay<'_> {
         match to.name.as_str() {
             _ if from.name != to.name || from.unsigned != to.unsigned => plan.copies(advice::TYPE),
             "varchar" | "varbinary" => {
-                let old_bytes = self.most_bytes(&from, old_collation.as_deref());
-                let new_bytes = self.most_bytes(to, new_collation.as_deref());
+                let old_bytes = self.max_bytes(&from, old_collation.as_deref());
+                let new_bytes = self.max_bytes(to, new_collation.as_deref());
                 let same_prefix =
                     (old_bytes <= SHORT_VARCHAR_BYTES) == (new_bytes <= SHORT_VARCHAR_BYTES);
                 let either_prefix =
@@ -209,7 +209,7 @@ impl Replay<'_> {
         }
     }
 
-    fn most_bytes(&self, data_type: &ColumnType, collation: Option<&str>) -> u64 {
+    fn max_bytes(&self, data_type: &ColumnType, collation: Option<&str>) -> u64 {
         let mut charsets = self.catalog.schema.charsets.iter();
         let per_character = charsets
             .find(|(name, _)| modern(name) == charset_of(collation))

@@ -1,7 +1,7 @@
 //! The locks and the work of PostgreSQL's statements, apart from `ALTER TABLE`.
 
 use super::advice::postgres as advice;
-use super::{Foretold, Replay};
+use super::{Predicted, Replay};
 use crate::preflight::command::{
     Command, CreateTable, IndexOperation, Name, NewIndex, TableOperation,
 };
@@ -13,7 +13,7 @@ use crate::sample::schema::{Function, TableKind, TableName};
 use crate::sample::{LockMode, PostgresMode};
 
 impl Replay<'_> {
-    pub(super) fn postgres(&mut self, command: &Command) -> Foretold {
+    pub(super) fn postgres(&mut self, command: &Command) -> Predicted {
         match command {
             Command::CreateTable(create) => self.postgres_create(create)?,
             Command::AlterTable(alter) => self.postgres_alter(alter)?,
@@ -99,7 +99,7 @@ impl Replay<'_> {
         }
     }
 
-    fn postgres_create(&mut self, create: &CreateTable) -> Foretold {
+    fn postgres_create(&mut self, create: &CreateTable) -> Predicted {
         let Some(table) = self.create(create)? else {
             return Ok(());
         };
@@ -224,7 +224,7 @@ impl Replay<'_> {
         });
     }
 
-    fn on_index(&mut self, name: &Name, if_exists: bool, operation: &IndexOperation) -> Foretold {
+    fn on_index(&mut self, name: &Name, if_exists: bool, operation: &IndexOperation) -> Predicted {
         let Some((index, table)) = self.find_index(name) else {
             if if_exists {
                 self.note(format!("there is no index {name}, so it does nothing"));

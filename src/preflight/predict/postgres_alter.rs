@@ -1,7 +1,7 @@
 //! The locks and the work of PostgreSQL's `ALTER TABLE`.
 
 use super::advice::postgres as advice;
-use super::{Foretold, Replay};
+use super::{Predicted, Replay};
 use crate::preflight::column_type::ColumnType;
 use crate::preflight::command::{
     Action, AlterTable, Generated, NewCheck, NewColumn, NewForeignKey, NewIndex, PostgresAction,
@@ -14,7 +14,7 @@ use crate::sample::schema::{IndexKind, TableKind, TableName};
 use crate::sample::{Engine, PostgresMode};
 
 impl Replay<'_> {
-    pub(super) fn postgres_alter(&mut self, alter: &AlterTable) -> Foretold {
+    pub(super) fn postgres_alter(&mut self, alter: &AlterTable) -> Predicted {
         let Some(table) = self.existing_or_skipped(&alter.table, alter.if_exists)? else {
             return Ok(());
         };
@@ -43,7 +43,7 @@ impl Replay<'_> {
         table: &TableName,
         action: &Action,
         only: bool,
-    ) -> Foretold {
+    ) -> Predicted {
         match action {
             Action::AddColumn {
                 column,
@@ -86,7 +86,7 @@ impl Replay<'_> {
         Ok(())
     }
 
-    fn own_action(&mut self, table: &TableName, action: &PostgresAction) -> Foretold {
+    fn own_action(&mut self, table: &TableName, action: &PostgresAction) -> Predicted {
         match action {
             PostgresAction::SetType {
                 column,
@@ -139,7 +139,7 @@ impl Replay<'_> {
         Ok(())
     }
 
-    fn add_column(&mut self, table: &TableName, column: &NewColumn) -> Foretold {
+    fn add_column(&mut self, table: &TableName, column: &NewColumn) -> Predicted {
         let live = self.catalog.is_live(table);
         let mut volatile = false;
         for call in column.default.iter().flat_map(|default| &default.calls) {
@@ -216,7 +216,12 @@ impl Replay<'_> {
         self.catalog.add_check(table, check);
     }
 
-    fn add_foreign_key(&mut self, table: &TableName, key: &NewForeignKey, scans: bool) -> Foretold {
+    fn add_foreign_key(
+        &mut self,
+        table: &TableName,
+        key: &NewForeignKey,
+        scans: bool,
+    ) -> Predicted {
         let parent = self.existing(&key.parent)?;
         self.lock_family(&parent, ShareRowExclusive, Role::ForeignKeyParent);
         if scans {
@@ -310,7 +315,7 @@ impl Replay<'_> {
         to: &ColumnType,
         collation: Option<&String>,
         computed: bool,
-    ) -> Foretold {
+    ) -> Predicted {
         let has_keys = self.lock_keys_on(table, name, true);
         let found = self.catalog.table(table);
         let Some(column) = found.columns.get(name) else {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Foretold, Replay, advice};
+use super::{Predicted, Replay, advice};
 use crate::preflight::command::{Command, LockTimeout, SessionCommand, Setting};
 use crate::preflight::forecast::{Lock, Span};
 use crate::sample::Engine;
@@ -82,7 +82,7 @@ impl Replay<'_> {
             .unwrap_or(self.catalog.schema.defaults.strict_mode)
     }
 
-    pub(super) fn session_command(&mut self, command: &SessionCommand) -> Foretold {
+    pub(super) fn session_command(&mut self, command: &SessionCommand) -> Predicted {
         match command {
             SessionCommand::Set { local: true, .. } if !self.session.in_transaction => {
                 self.note(advice::LOCAL_OUTSIDE_TRANSACTION)

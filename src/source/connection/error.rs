@@ -6,7 +6,7 @@ use sqlx::error::DatabaseError;
 use sqlx::mysql::MySqlDatabaseError;
 use sqlx::postgres::{PgDatabaseError, PgSeverity};
 
-use crate::sample::{Gap, Lack, Outage, OutageReason};
+use crate::sample::{Gap, GapKind, Outage, OutageReason};
 
 /// One read failed; the poll goes on.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -63,12 +63,12 @@ impl From<ReadError> for Gap {
             }
             ReadErrorKind::Other => "The read is tried again with each poll.",
         };
-        let lack = match error.kind {
-            ReadErrorKind::Forbidden => Lack::Privilege,
-            ReadErrorKind::NoConnection(_) | ReadErrorKind::OtherServer => Lack::Login,
-            _ => Lack::Instrument,
+        let kind = match error.kind {
+            ReadErrorKind::Forbidden => GapKind::Privilege,
+            ReadErrorKind::NoConnection(_) | ReadErrorKind::OtherServer => GapKind::Login,
+            _ => GapKind::Instrument,
         };
-        Self::new(error.message, remedy).for_lack_of(lack)
+        Self::new(error.message, remedy).of_kind(kind)
     }
 }
 

@@ -1,7 +1,7 @@
 //! One connection, on which every statement has a server-side time limit and several share a round trip.
 //!
 //! Dropping a read half-way leaves the protocol in an unknown state, so whoever applies a deadline must
-//! drop the link with it.
+//! drop the connection with it.
 
 pub mod error;
 pub mod name_check;
@@ -22,7 +22,7 @@ use tokio::time::Instant;
 use self::error::{ReadError, ReadErrorKind};
 use self::prepared::Prepared;
 use self::query::query;
-use super::login::{self, Connection};
+use super::login::{self, Driver};
 use super::{Query, Rows};
 
 use crate::config::Target;
@@ -35,12 +35,12 @@ const POSTGRES_LOCK_TIMEOUT: Duration = Duration::from_millis(500);
 /// The least that MySQL takes.
 const MYSQL_LOCK_TIMEOUT: Duration = Duration::from_secs(1);
 const FIRST_BACKOFF: Duration = Duration::from_secs(2);
-const LONGEST_BACKOFF: Duration = Duration::from_secs(60);
+const MAX_BACKOFF: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
     pub statement: Duration,
-    /// For everything that one use of the link does, the login included. Longer than `statement`.
+    /// For everything that one use of the connection does, the login included. Longer than `statement`.
     pub deadline: Duration,
 }
 
@@ -54,7 +54,7 @@ impl Limits {
         deadline: Duration::from_secs(10),
     };
 
-    /// Runs `work` until the deadline. It must own the link that it uses, so that both end together.
+    /// Runs `work` until the deadline. It must own the connection that it uses, so that both end together.
     pub async fn bound<T>(
         self,
         work: impl Future<Output = Result<T, Outage>>,
@@ -71,8 +71,8 @@ impl Limits {
     }
 }
 
-pub struct Link {
-    connection: Connection,
+pub struct Connection {
+    driver: Driver,
     engine: Engine,
     /// Statements that open each batch. On PostgreSQL they are local to it, so nothing leaks through a pooler.
     guards: String,
@@ -90,16 +90,16 @@ struct Backoff {
 
 /// The outcome of each query of a batch.
 #[derive(Debug, Default)]
-pub struct Answers(Vec<(&'static str, Result<Rows, ReadError>)>);
+pub struct BatchResults(Vec<(&'static str, Result<Rows, ReadError>)>);
 
-impl Answers {
+impl BatchResults {
     /// `None` if the query was not in the batch. One that was there several times answers in order.
     pub fn take(&mut self, query: &Query) -> Option<Result<Rows, ReadError>> {
         let position = self.0.iter().position(|(name, _)| *name == query.name)?;
         Some(self.0.remove(position).1)
     }
 
-    /// Like [`Answers::take`], with no rows for a query that was not in the batch.
+    /// Like [`BatchResults::take`], with no rows for a query that was not in the batch.
     pub fn rows(&mut self, query: &Query) -> Result<Rows, ReadError> {
         self.take(query).unwrap_or_else(|| Ok(Rows::default()))
     }
@@ -118,7 +118,7 @@ impl Answers {
     }
 }
 
-impl Link {
+impl Connection {
     /// `database` is for PostgreSQL; by default the URL's.
     pub async fn open(
         target: &Target,
@@ -126,8 +126,8 @@ impl Link {
         limits: Limits,
     ) -> Result<Self, Outage> {
         let settings = &target.settings;
-        let mut link = Self {
-            connection: login::connect(target, database).await?,
+        let mut connection = Self {
+            driver: login::connect(target, database).await?,
             engine: target.url.engine,
             guards: String::new(),
             guard_count: 0,
@@ -136,31 +136,32 @@ impl Link {
             prepared: Prepared::default(),
         };
         let statement_ms = limits.statement.as_millis();
-        match link.engine {
+        match connection.engine {
             Engine::Postgres => POSTGRES_GUARDS
                 .bind("statement_ms", statement_ms)
                 .bind("lock_ms", POSTGRES_LOCK_TIMEOUT.as_millis())
-                .write_to(&mut link.guards),
+                .write_to(&mut connection.guards),
             Engine::MySql => {
                 let idle_seconds = 3 * settings.interval.max(settings.slow_interval).as_secs() + 30;
                 let guards = MYSQL_GUARDS
                     .bind("statement_ms", statement_ms)
                     .bind("lock_seconds", MYSQL_LOCK_TIMEOUT.as_secs())
                     .bind("idle_seconds", idle_seconds);
-                link.read_one(guards)
+                connection
+                    .read_one(guards)
                     .await?
                     .map_err(|error| OutageReason::LoginRefused.because(error))?;
             }
             Engine::PgBouncer => {}
         }
-        link.guard_count = link.guards.matches(';').count();
-        Ok(link)
+        connection.guard_count = connection.guards.matches(';').count();
+        Ok(connection)
     }
 
     /// Runs the queries in order, in one round trip if none fails. Each fails alone. One that timed out
     /// or is forbidden rests for a while, and meanwhile answers with its last error.
-    pub async fn read(&mut self, queries: &[Query]) -> Result<Answers, Outage> {
-        let mut answers = Answers(Vec::with_capacity(queries.len()));
+    pub async fn read(&mut self, queries: &[Query]) -> Result<BatchResults, Outage> {
+        let mut results = BatchResults(Vec::with_capacity(queries.len()));
         let mut due = Vec::with_capacity(queries.len());
         for query in queries {
             match self
@@ -168,7 +169,7 @@ impl Link {
                 .get(query.name)
                 .filter(|backoff| Instant::now() < backoff.until)
             {
-                Some(backoff) => answers.0.push((query.name, Err(backoff.error.clone()))),
+                Some(backoff) => results.0.push((query.name, Err(backoff.error.clone()))),
                 None => due.push(query),
             }
         }
@@ -182,13 +183,13 @@ impl Link {
         let mut due = due.into_iter().peekable();
         while due.len() > 0 {
             // PgBouncer's console takes one command at a time.
-            let most = if self.engine == Engine::PgBouncer {
+            let max = if self.engine == Engine::PgBouncer {
                 1
             } else {
                 due.len()
             };
             let mut batch = String::new();
-            for query in due.clone().take(most) {
+            for query in due.clone().take(max) {
                 self.prepared.write_to(query, &mut batch);
             }
             for outcome in self.run(&batch).await? {
@@ -205,10 +206,10 @@ impl Link {
                     break;
                 };
                 self.note(query.name, outcome.as_ref().err());
-                answers.0.push((query.name, outcome));
+                results.0.push((query.name, outcome));
             }
         }
-        Ok(answers)
+        Ok(results)
     }
 
     pub async fn read_one(&mut self, query: Query) -> Result<Result<Rows, ReadError>, Outage> {
@@ -237,9 +238,9 @@ impl Link {
     /// Says goodbye, so that the server counts no aborted connection.
     pub async fn close(self) {
         let closing = async {
-            match self.connection {
-                Connection::Postgres(connection) => connection.close().await,
-                Connection::MySql(connection) => connection.close().await,
+            match self.driver {
+                Driver::Postgres(connection) => connection.close().await,
+                Driver::MySql(connection) => connection.close().await,
             }
         };
         let _ = tokio::time::timeout(Duration::from_millis(500), closing).await;
@@ -249,11 +250,11 @@ impl Link {
     async fn run(&mut self, statements: &str) -> Result<Vec<Result<Rows, ReadError>>, Outage> {
         let batch = sqlx::raw_sql(AssertSqlSafe([&self.guards, statements].concat()));
         let mut results = Vec::with_capacity(self.guard_count + USUAL_BATCH_QUERIES);
-        let ended = match &mut self.connection {
-            Connection::Postgres(connection) => {
+        let ended = match &mut self.driver {
+            Driver::Postgres(connection) => {
                 split(connection.fetch_many(batch), push_postgres, &mut results).await
             }
-            Connection::MySql(connection) => {
+            Driver::MySql(connection) => {
                 split(connection.fetch_many(batch), push_mysql, &mut results).await
             }
         };
@@ -278,7 +279,7 @@ impl Link {
         let pause = match error.kind {
             ReadErrorKind::TimedOut | ReadErrorKind::Locked => earlier
                 .map_or(FIRST_BACKOFF, |earlier| {
-                    (earlier.pause * 2).min(LONGEST_BACKOFF)
+                    (earlier.pause * 2).min(MAX_BACKOFF)
                 }),
             ReadErrorKind::Forbidden | ReadErrorKind::Missing => self.forbidden_retry,
             _ => return,

@@ -6,7 +6,7 @@
 use tokio::time::Instant;
 
 use crate::sample::{Role, Sample};
-use crate::source::SlowLink;
+use crate::source::SlowConnection;
 
 const SLOW_INTERVALS_BETWEEN_CHECKS: u32 = 10;
 
@@ -19,18 +19,19 @@ pub struct NameCheck {
 
 impl NameCheck {
     /// Call with each sample. `true` if the fast connection should log in anew.
-    pub fn finds_it_moved(&mut self, sample: &Sample, slow_link: &SlowLink) -> bool {
-        let period = slow_link.target().settings.slow_interval * SLOW_INTERVALS_BETWEEN_CHECKS;
+    pub fn finds_it_moved(&mut self, sample: &Sample, slow_connection: &SlowConnection) -> bool {
+        let period =
+            slow_connection.target().settings.slow_interval * SLOW_INTERVALS_BETWEEN_CHECKS;
         let server = &sample.server;
         let has_changed = self
             .latest
             .replace((server.identity.clone(), server.role))
             .is_some_and(|(identity, role)| identity != server.identity || role != server.role);
         let is_due = self.checked_at.get_or_insert_with(Instant::now).elapsed() >= period;
-        let reached = slow_link.take_server_reached();
+        let reached = slow_connection.take_server_reached();
         if has_changed || (is_due && sample.has_spare_slots()) {
             self.checked_at = Some(Instant::now());
-            slow_link.renew();
+            slow_connection.renew();
             return false;
         }
         // A load-balanced name would otherwise send us to and fro with each slow read.

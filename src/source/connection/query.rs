@@ -43,7 +43,7 @@ impl Query {
         self
     }
 
-    /// Fills `:placeholder` with SQL. Foreign text must have passed through [`crate::quote`].
+    /// Fills `:placeholder` with SQL. Untrusted text must have passed through [`crate::quote`].
     pub fn bind(mut self, placeholder: &'static str, sql: impl ToString) -> Self {
         self.values.push((placeholder, sql.to_string()));
         self

@@ -12,13 +12,13 @@ use crate::sample::{Engine, Outage, OutageReason, Server};
 use crate::source::login::home_database;
 use crate::source::login::hung_logins::SlowLogins;
 use crate::source::{
-    Answers, Limits, Link, Query, ReadError, ReadErrorKind, Rows, mysql, postgres,
+    BatchResults, Connection, Limits, Query, ReadError, ReadErrorKind, Rows, mysql, postgres,
 };
 
 /// About how long PostgreSQL takes to free the slot of a connection that has said goodbye.
 const SLOT_RELEASE: Duration = Duration::from_millis(100);
 
-pub struct SlowLink {
+pub struct SlowConnection {
     target: Arc<Target>,
     /// Locked for the whole of a visit too, so that there is never a third connection.
     line: Mutex<Line>,
@@ -34,13 +34,13 @@ pub struct SlowLink {
 
 #[derive(Default)]
 struct Line {
-    home: Option<Link>,
+    home: Option<Connection>,
     logins: SlowLogins,
     /// The identity of the server that `logins` were meant for.
     server_identity: String,
 }
 
-impl SlowLink {
+impl SlowConnection {
     pub fn new(target: Arc<Target>) -> Self {
         Self {
             target,
@@ -106,21 +106,21 @@ impl SlowLink {
         server: &Server,
         database: Option<&str>,
         queries: &[Query],
-    ) -> Result<Answers, ReadError> {
+    ) -> Result<BatchResults, ReadError> {
         let url = &self.target.url;
         let visited = database
             .filter(|database| url.engine == Engine::Postgres && *database != home_database(url));
         self.read_in(server, visited, queries).await
     }
 
-    /// Like [`SlowLink::read`], on a connection that ends with the batch, and with it whatever the batch
+    /// Like [`SlowConnection::read`], on a connection that ends with the batch, and with it whatever the batch
     /// has set or prepared. On MySQL the batch has to choose the database itself.
     pub async fn visit(
         &self,
         server: &Server,
         database: &str,
         queries: &[Query],
-    ) -> Result<Answers, ReadError> {
+    ) -> Result<BatchResults, ReadError> {
         self.read_in(server, Some(database), queries).await
     }
 
@@ -129,7 +129,7 @@ impl SlowLink {
         server: &Server,
         visited: Option<&str>,
         queries: &[Query],
-    ) -> Result<Answers, ReadError> {
+    ) -> Result<BatchResults, ReadError> {
         let identity = if self.target.url.engine == Engine::MySql {
             mysql::SERVER
         } else {
@@ -150,8 +150,8 @@ impl SlowLink {
             self.spent_microseconds
                 .fetch_add(started.elapsed().as_micros() as u64, Ordering::Relaxed);
         }
-        let (link, mut answers) = outcome?;
-        let answered = answers.rows(&identity);
+        let (connection, mut results) = outcome?;
+        let answered = results.rows(&identity);
         if let Ok(rows) = &answered
             && self.logins_total() > logins_before
         {
@@ -162,9 +162,9 @@ impl SlowLink {
             .as_ref()
             .is_ok_and(|rows| rows.first().text("identity") == server.identity);
         if is_same && visited.is_none() {
-            line.home = Some(link);
+            line.home = Some(connection);
         } else {
-            link.close().await;
+            connection.close().await;
         }
         let connection_id = answered?
             .first()
@@ -179,7 +179,7 @@ impl SlowLink {
                 message,
             });
         }
-        Ok(answers)
+        Ok(results)
     }
 
     pub async fn read_one(
@@ -195,14 +195,14 @@ impl SlowLink {
 
     /// Does not wait for a read that is under way.
     pub async fn close(&self) {
-        let link = self
+        let connection = self
             .line
             .try_lock()
             .ok()
             .and_then(|mut line| line.home.take());
-        if let Some(link) = link {
+        if let Some(connection) = connection {
             self.connection_id.store(0, Ordering::Relaxed);
-            link.close().await;
+            connection.close().await;
         }
     }
 
@@ -211,7 +211,7 @@ impl SlowLink {
         line: &mut Line,
         visited: Option<&str>,
         batch: &[Query],
-    ) -> Result<(Link, Answers), Outage> {
+    ) -> Result<(Connection, BatchResults), Outage> {
         let interrupted_at = self.interrupted_at.send_replace(None);
         if let Some(at) = interrupted_at {
             line.logins.abandon_the_lost(&self.target, at);
@@ -219,36 +219,40 @@ impl SlowLink {
         let is_stale =
             self.wants_new_login.swap(false, Ordering::Relaxed) || interrupted_at.is_some();
         match line.home.take() {
-            Some(link) if is_stale || visited.is_some() => link.close().await,
-            Some(mut link) => match self.timed(&mut link, batch).await {
+            Some(connection) if is_stale || visited.is_some() => connection.close().await,
+            Some(mut connection) => match self.timed(&mut connection, batch).await {
                 // The server may have dropped it while it rested.
                 Err(outage) if outage.reason == OutageReason::ConnectionLost => {}
-                outcome => return outcome.map(|answers| (link, answers)),
+                outcome => return outcome.map(|results| (connection, results)),
             },
             None => {}
         }
         line.logins.await_turn(visited).await?;
         self.logins_total.fetch_add(1, Ordering::Relaxed);
-        let mut link = match line.logins.open(&self.target, visited).await {
+        let mut connection = match line.logins.open(&self.target, visited).await {
             Err(outage) if outage.reason == OutageReason::TooManyConnections => {
                 tokio::time::sleep(SLOT_RELEASE).await;
                 line.logins.open(&self.target, visited).await?
             }
             outcome => outcome?,
         };
-        let answers = self.timed(&mut link, batch).await?;
-        Ok((link, answers))
+        let results = self.timed(&mut connection, batch).await?;
+        Ok((connection, results))
     }
 
-    async fn timed(&self, link: &mut Link, batch: &[Query]) -> Result<Answers, Outage> {
+    async fn timed(
+        &self,
+        connection: &mut Connection,
+        batch: &[Query],
+    ) -> Result<BatchResults, Outage> {
         let started = Instant::now();
-        let outcome = link.read(batch).await;
+        let outcome = connection.read(batch).await;
         let lock_timeouts = outcome
             .as_ref()
-            .map_or(0, |answers| answers.count_of(ReadErrorKind::Locked));
+            .map_or(0, |results| results.count_of(ReadErrorKind::Locked));
         let busy = started
             .elapsed()
-            .saturating_sub(link.lock_timeout() * lock_timeouts as u32);
+            .saturating_sub(connection.lock_timeout() * lock_timeouts as u32);
         if !self.is_interrupted() {
             self.busy_microseconds
                 .fetch_add(busy.as_micros() as u64, Ordering::Relaxed);

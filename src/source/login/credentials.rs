@@ -15,7 +15,7 @@ pub struct Credentials {
     pub url: ServerUrl,
     pub password: Option<SecretString>,
     /// Why there is no password. It is only told if the server turns out to want one.
-    pub lack: Option<String>,
+    pub kind: Option<String>,
 }
 
 impl Credentials {
@@ -33,7 +33,7 @@ impl Credentials {
         };
         Ok(Self {
             url,
-            lack: found.as_ref().err().cloned(),
+            kind: found.as_ref().err().cloned(),
             password: found.ok(),
         })
     }

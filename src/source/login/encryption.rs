@@ -5,7 +5,7 @@ use super::credentials::Credentials;
 use super::tls_mode;
 use crate::config::{Address, Target, TlsMode};
 use crate::sample::{Encryption, OutageReason};
-use crate::source::{Limits, Link};
+use crate::source::{Connection, Limits};
 
 /// Holds provided that a login with the target's own URL succeeds. It may cost a login of its own.
 pub async fn encryption(target: &Target) -> Option<Encryption> {
@@ -20,10 +20,10 @@ pub async fn encryption(target: &Target) -> Option<Encryption> {
         TlsMode::Prefer => {
             let mut insisting = target.clone();
             insisting.url.tls.mode = Some(TlsMode::Require);
-            let login = Link::open(&insisting, None, Limits::FAST);
+            let login = Connection::open(&insisting, None, Limits::FAST);
             match Limits::FAST.bound(login).await {
-                Ok(link) => {
-                    link.close().await;
+                Ok(connection) => {
+                    connection.close().await;
                     Some(Encryption::Unverified)
                 }
                 Err(outage) if outage.reason == OutageReason::Certificate => {

@@ -12,35 +12,35 @@ use tokio::time::{Instant, timeout, timeout_at};
 
 use crate::config::Target;
 use crate::sample::{Engine, Outage, OutageReason};
-use crate::source::{Limits, Link};
+use crate::source::{Connection, Limits};
 
 /// A login may also be lost on the way, and then this is how late the target's return is noticed.
-const LONGEST_FAST_PATIENCE: Duration = Duration::from_secs(30);
-const SLOW_PATIENCE: Duration = Duration::from_secs(5 * 60);
+const MAX_FAST_TIMEOUT: Duration = Duration::from_secs(30);
+const SLOW_TIMEOUT: Duration = Duration::from_secs(5 * 60);
 /// With this many databases hanging the cause is server-wide, and no other is tried.
-const MOST_HUNG: usize = 2;
+const MAX_HUNG: usize = 2;
 
 #[derive(Default)]
 pub struct FastLogin {
     /// Gives `None` when its patience ends.
-    attempt: Option<BoxFuture<'static, Option<Result<Link, Outage>>>>,
+    attempt: Option<BoxFuture<'static, Option<Result<Connection, Outage>>>>,
     unanswered_since: Option<Instant>,
 }
 
 impl FastLogin {
     /// If this is dropped, the next call goes on with the same attempt. Each lasts as long as all before it together.
-    pub async fn open(&mut self, target: &Arc<Target>) -> Result<Link, Outage> {
+    pub async fn open(&mut self, target: &Arc<Target>) -> Result<Connection, Outage> {
         loop {
             let unanswered = self
                 .unanswered_since
                 .get_or_insert_with(Instant::now)
                 .elapsed();
             let attempt = self.attempt.get_or_insert_with(|| {
-                let patience = unanswered.clamp(Limits::FAST.deadline, LONGEST_FAST_PATIENCE);
+                let timeout = unanswered.clamp(Limits::FAST.deadline, MAX_FAST_TIMEOUT);
                 let target = Arc::clone(target);
                 Box::pin(async move {
-                    let login = Link::open(&target, None, Limits::FAST);
-                    timeout(patience, login).await.ok()
+                    let login = Connection::open(&target, None, Limits::FAST);
+                    tokio::time::timeout(timeout, login).await.ok()
                 })
             });
             let outcome = attempt.await;
@@ -85,7 +85,7 @@ impl SlowLogins {
             let _ = timeout_at(deadline, attempt.task.join_next()).await;
         }
         self.0.retain(|_, attempt| !attempt.task.is_empty());
-        if self.hangs(database) || self.0.len() >= MOST_HUNG {
+        if self.hangs(database) || self.0.len() >= MAX_HUNG {
             return Err(OutageReason::TimedOut
                 .because("an earlier login still has no answer, as when a catalog is locked"));
         }
@@ -97,14 +97,14 @@ impl SlowLogins {
         &mut self,
         target: &Arc<Target>,
         database: Option<&str>,
-    ) -> Result<Link, Outage> {
+    ) -> Result<Connection, Outage> {
         let key = database.map(str::to_owned);
         let (target, database) = (Arc::clone(target), key.clone());
         let (answer, answered) = oneshot::channel();
         let mut task = JoinSet::new();
         task.spawn(async move {
-            let login = Link::open(&target, database.as_deref(), Limits::SLOW);
-            if let Ok(outcome) = timeout(SLOW_PATIENCE, login).await
+            let login = Connection::open(&target, database.as_deref(), Limits::SLOW);
+            if let Ok(outcome) = timeout(SLOW_TIMEOUT, login).await
                 && let Err(Ok(unwanted)) = answer.send(outcome)
             {
                 unwanted.close().await;

@@ -19,16 +19,16 @@ use crate::sample::{Engine, Outage, OutageReason};
 /// How our own PostgreSQL sessions introduce themselves.
 pub(super) const APPLICATION_NAME: &str = "dbtriage";
 
-pub(super) enum Connection {
+pub(super) enum Driver {
     Postgres(PgConnection),
     MySql(MySqlConnection),
 }
 
-pub(super) async fn connect(target: &Target, database: Option<&str>) -> Result<Connection, Outage> {
+pub(super) async fn connect(target: &Target, database: Option<&str>) -> Result<Driver, Outage> {
     let Credentials {
         url,
         password,
-        lack,
+        kind,
     } = Credentials::of(target, database.is_some()).await?;
     let is_token = matches!(target.password, Password::Command(_));
     let mut outcome = log_in(&url, database, password, is_token).await;
@@ -42,10 +42,10 @@ pub(super) async fn connect(target: &Target, database: Option<&str>) -> Result<C
             Err(_) => {}
         }
     }
-    if let (Err(outage), Some(lack)) = (&mut outcome, lack)
+    if let (Err(outage), Some(kind)) = (&mut outcome, kind)
         && outage.reason == OutageReason::PasswordRejected
     {
-        outage.detail += &format!("; the target has no password, and {lack}");
+        outage.detail += &format!("; the target has no password, and {kind}");
     }
     outcome
 }
@@ -55,7 +55,7 @@ async fn log_in(
     database: Option<&str>,
     password: Option<SecretString>,
     is_token: bool,
-) -> Result<Connection, Outage> {
+) -> Result<Driver, Outage> {
     // The drivers' own error would not name the file.
     for path in [&url.tls.ca, &url.tls.certificate, &url.tls.key]
         .into_iter()
@@ -70,7 +70,7 @@ async fn log_in(
         Engine::MySql => mysql_options(url, password)
             .connect()
             .await
-            .map(Connection::MySql),
+            .map(Driver::MySql),
         Engine::Postgres | Engine::PgBouncer => {
             let database = database.unwrap_or(home_database(url));
             let options = postgres_options(url, database, password)?;
@@ -78,7 +78,7 @@ async fn log_in(
                 Address::Host(host) if is_token => connect_never_in_clear(host, options).await?,
                 _ => options.connect().await,
             }
-            .map(Connection::Postgres)
+            .map(Driver::Postgres)
         }
     };
     connection.map_err(|error| error::of_login(&error))

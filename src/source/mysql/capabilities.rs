@@ -5,8 +5,10 @@ use tokio::time::Instant;
 use super::{INNODB_METRICS, SERVER};
 use crate::config::Target;
 use crate::quote::mysql_account;
-use crate::sample::{Collector, Flavor, Gap, Lack, Outage, OutageReason, Role, Server, Version};
-use crate::source::{Link, Query, ReadError, ReadErrorKind, Row, Rows, SlowLink, query};
+use crate::sample::{Collector, Flavor, Gap, GapKind, Outage, OutageReason, Role, Server, Version};
+use crate::source::{
+    Connection, Query, ReadError, ReadErrorKind, Row, Rows, SlowConnection, query,
+};
 
 const VARIABLES: Query = query!("mysql/poll/variables");
 const INSTRUMENTS: Query = query!("mysql/poll/instruments");
@@ -31,33 +33,38 @@ pub struct Capabilities {
 
 impl Capabilities {
     /// `earlier` is from the same connection, and spares the server what cannot have changed.
-    pub async fn read(link: &mut Link, earlier: Option<Self>) -> Result<Self, Outage> {
+    pub async fn read(connection: &mut Connection, earlier: Option<Self>) -> Result<Self, Outage> {
         let lost = |error| OutageReason::ConnectionLost.because(error);
-        link.forget_refusals();
-        let mut answers = link.read(&[SERVER, INSTRUMENTS, INNODB_METRICS]).await?;
-        let facts = answers.rows(&SERVER).map_err(lost)?;
+        connection.forget_refusals();
+        let mut results = connection
+            .read(&[SERVER, INSTRUMENTS, INNODB_METRICS])
+            .await?;
+        let facts = results.rows(&SERVER).map_err(lost)?;
         let identity = facts.first().text("identity");
         let variables = match earlier.filter(|earlier| earlier.identity == identity) {
             Some(earlier) => earlier.variables,
-            None => link.read_one(VARIABLES).await?.map_err(lost)?,
+            None => connection.read_one(VARIABLES).await?.map_err(lost)?,
         };
         Ok(Self::new(
             facts.first(),
             &variables,
-            answers.rows(&INSTRUMENTS),
-            answers.rows(&INNODB_METRICS).err(),
+            results.rows(&INSTRUMENTS),
+            results.rows(&INNODB_METRICS).err(),
         ))
     }
 
     /// For a slow read, so that it words a gap just as the fast poll does.
-    pub(super) async fn read_slowly(link: &SlowLink, server: &Server) -> Result<Self, ReadError> {
+    pub(super) async fn read_slowly(
+        connection: &SlowConnection,
+        server: &Server,
+    ) -> Result<Self, ReadError> {
         let batch = [SERVER, VARIABLES, INSTRUMENTS, INNODB_METRICS];
-        let mut answers = link.read(server, None, &batch).await?;
+        let mut results = connection.read(server, None, &batch).await?;
         Ok(Self::new(
-            answers.rows(&SERVER)?.first(),
-            &answers.rows(&VARIABLES)?,
-            answers.rows(&INSTRUMENTS),
-            answers.rows(&INNODB_METRICS).err(),
+            results.rows(&SERVER)?.first(),
+            &results.rows(&VARIABLES)?,
+            results.rows(&INSTRUMENTS),
+            results.rows(&INNODB_METRICS).err(),
         ))
     }
 
@@ -150,7 +157,7 @@ impl Capabilities {
             ]),
             Collector::MetadataDeadlocks if self.is_legacy() => Err(Gap::new(
                 "only MySQL 8.0 and later count errors by number",
-                "Nothing on this server mends it. Look for error 1213 in the applications' logs during migrations, \
+                "Nothing on this server fixes it. Look for error 1213 in the applications' logs during migrations, \
                  and list metadata_deadlocks in disable_collectors.",
             )),
             Collector::MetadataDeadlocks => self.process().and_then(|()| self.instrument("error")),
@@ -181,13 +188,13 @@ impl Capabilities {
             "Set performance_schema = ON in the server's option file or parameter group. That needs a restart."
         };
         let mut gap = Gap::new("the Performance Schema is off", remedy)
-            .mended_at_start_by("performance_schema=ON");
+            .fixed_at_start_by("performance_schema=ON");
         if self.is_legacy() {
-            gap = gap.mended_at_start_by(format!(
+            gap = gap.fixed_at_start_by(format!(
                 "performance_schema_instrument={METADATA_LOCK_INSTRUMENT}=ON"
             ));
         }
-        // So that one visit to the server mends it all.
+        // So that one visit to the server fixes it all.
         if let Err(missing) = self.select() {
             gap.statements = missing.statements;
         }
@@ -200,7 +207,7 @@ impl Capabilities {
             "the Performance Schema is not recording metadata locks",
             "Enable the instrument; if it is on, raise performance_schema_max_metadata_locks, which needs a restart.",
         )
-        .mended_by(enable_instrument(METADATA_LOCK_INSTRUMENT))
+        .fixed_by(enable_instrument(METADATA_LOCK_INSTRUMENT))
     }
 
     fn select(&self) -> Result<&Rows, Gap> {
@@ -208,7 +215,7 @@ impl Capabilities {
             // We cannot look, but these versions come with the instrument off.
             ReadErrorKind::Forbidden if self.is_legacy() && self.performance_schema_is_on => self
                 .missing_grant("SELECT", "performance_schema.*")
-                .mended_by(enable_instrument(METADATA_LOCK_INSTRUMENT)),
+                .fixed_by(enable_instrument(METADATA_LOCK_INSTRUMENT)),
             ReadErrorKind::Forbidden => self.missing_grant("SELECT", "performance_schema.*"),
             _ => error.clone().into(),
         })
@@ -233,8 +240,8 @@ impl Capabilities {
             format!("the user {} lacks {privilege} on {scope}", self.account),
             "Grant it. No restart is needed.",
         )
-        .for_lack_of(Lack::Privilege)
-        .mended_by(format!(
+        .of_kind(GapKind::Privilege)
+        .fixed_by(format!(
             "GRANT {privilege} ON {scope} TO {};",
             mysql_account(&self.account)
         ))
@@ -249,7 +256,7 @@ impl Capabilities {
              To keep it on, add performance_schema_instrument = '{name}=ON' to the server's options."
         );
         Err(Gap::new(format!("the instrument {name} is off"), remedy)
-            .mended_by(enable_instrument(name)))
+            .fixed_by(enable_instrument(name)))
     }
 
     pub(super) fn consumers(&self, names: &[&str]) -> Result<(), Gap> {
@@ -267,7 +274,7 @@ impl Capabilities {
             format!("the Performance Schema has {} off", off.join(" and ")),
             remedy,
         )
-        .mended_by(format!(
+        .fixed_by(format!(
             "UPDATE performance_schema.setup_consumers SET enabled = 'YES' WHERE name IN ('{}');",
             off.join("', '")
         )))

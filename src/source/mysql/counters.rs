@@ -7,12 +7,12 @@ use super::storage::buffer_pool;
 use super::{INNODB_METRICS, Poll, SERVER, keeps_history_list};
 use crate::config::Settings;
 use crate::sample::{Collector, Gap, Moment, Outage, OutageReason};
-use crate::source::{self, Answers, Query, ReadError, Row, Rows, query};
+use crate::source::{self, BatchResults, Query, ReadError, Row, Rows, query};
 
 const STATUS: Query = query!("mysql/poll/status");
 const TRANSACTION_COUNT: Query = query!("mysql/poll/transaction_count");
 
-const LONGEST_USE: Duration = Duration::from_secs(5);
+const MAX_USE: Duration = Duration::from_secs(5);
 const READINGS_PER_WINDOW: u32 = 6;
 
 pub(super) struct Counters {
@@ -41,21 +41,21 @@ impl Counters {
         queries
     }
 
-    pub fn new(answers: &mut Answers) -> Result<Self, Outage> {
+    pub fn new(results: &mut BatchResults) -> Result<Self, Outage> {
         Ok(Self {
             taken: source::now(),
-            facts: answers
+            facts: results
                 .rows(&SERVER)
                 .map_err(|error| OutageReason::ConnectionLost.because(error))?,
-            status: answers.rows(&STATUS),
-            transaction_count: answers.take(&TRANSACTION_COUNT),
-            innodb_metrics: answers.rows(&INNODB_METRICS),
+            status: results.rows(&STATUS),
+            transaction_count: results.take(&TRANSACTION_COUNT),
+            innodb_metrics: results.rows(&INNODB_METRICS),
             listed: None,
         })
     }
 
     pub fn are_fresh(&self, settings: &Settings) -> bool {
-        let life = (settings.window / READINGS_PER_WINDOW).min(LONGEST_USE);
+        let life = (settings.window / READINGS_PER_WINDOW).min(MAX_USE);
         let age = source::now().seconds_since(self.taken);
         age + settings.interval.as_secs_f64() / 2.0 < life.as_secs_f64()
     }
@@ -139,6 +139,6 @@ pub(super) fn innodb_metric(metrics: &Rows, name: &str) -> Result<u64, Gap> {
             format!("InnoDB's counter {name} is off"),
             "Enable it with innodb_monitor_enable; no restart is needed.",
         )
-        .mended_by(format!("SET GLOBAL innodb_monitor_enable = '{name}';"))
+        .fixed_by(format!("SET GLOBAL innodb_monitor_enable = '{name}';"))
     })
 }

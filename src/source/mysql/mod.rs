@@ -23,8 +23,8 @@ use self::sessions::Threads;
 use self::sessions::details::{LockEvents, ProgramNames};
 use self::sessions::transactions::{InnodbTransactions, TransactionReader};
 use super::schedule::old_transactions::KnownTableLocks;
-use super::schedule::slow_scheduler::Presence;
-use super::{Link, Query, SlowLink, SlowRead, query};
+use super::schedule::slow_scheduler::KeepAlive;
+use super::{Connection, Query, SlowConnection, SlowRead, query};
 use crate::config::Target;
 use crate::sample::{Collector, Flavor, Gap, Outage, Role, Sample, Server};
 
@@ -35,7 +35,7 @@ const OPEN_TABLES: Query = query!("mysql/poll/open_tables");
 
 pub(super) fn slow_reads(server: &Server) -> Vec<Box<dyn SlowRead>> {
     let mut reads: Vec<Box<dyn SlowRead>> = vec![
-        Box::new(Presence),
+        Box::new(KeepAlive),
         Box::new(connections::settings::Accounts),
         Box::new(connections::settings::Settings),
         Box::new(storage::buffer_pool::ReadLatency::default()),
@@ -57,7 +57,7 @@ fn keeps_history_list(server: &Server) -> bool {
 }
 
 pub(super) struct Watcher {
-    slow_link: Arc<SlowLink>,
+    slow_connection: Arc<SlowConnection>,
     capabilities: Option<Capabilities>,
     has_spare_slots: bool,
     counters: Option<Counters>,
@@ -71,7 +71,7 @@ pub(super) struct Watcher {
 
 /// What the steps of one poll share.
 struct Poll<'a> {
-    link: &'a mut Link,
+    connection: &'a mut Connection,
     target: &'a Target,
     capabilities: &'a Capabilities,
     sample: Sample,
@@ -90,10 +90,10 @@ impl Poll<'_> {
 }
 
 impl Watcher {
-    pub fn new(slow_link: Arc<SlowLink>) -> Self {
+    pub fn new(slow_connection: Arc<SlowConnection>) -> Self {
         Self {
-            foreign_keys: ForeignKeys::new(Arc::clone(&slow_link)),
-            slow_link,
+            foreign_keys: ForeignKeys::new(Arc::clone(&slow_connection)),
+            slow_connection,
             capabilities: None,
             has_spare_slots: false,
             counters: None,
@@ -107,21 +107,26 @@ impl Watcher {
 
     /// A newly granted PROCESS reaches only new connections.
     pub fn wants_new_login(&self) -> bool {
-        let lacks_process =
-            |known: &Capabilities| !known.has_process && known.is_stale(self.slow_link.target());
+        let lacks_process = |known: &Capabilities| {
+            !known.has_process && known.is_stale(self.slow_connection.target())
+        };
         self.has_spare_slots && self.capabilities.as_ref().is_some_and(lacks_process)
     }
 
-    pub async fn poll(&mut self, link: &mut Link, target: &Target) -> Result<Sample, Outage> {
+    pub async fn poll(
+        &mut self,
+        connection: &mut Connection,
+        target: &Target,
+    ) -> Result<Sample, Outage> {
         let capabilities = match self.capabilities.take() {
             Some(known) if !known.is_stale(target) => known,
             earlier => {
                 self.counters = None;
-                Capabilities::read(link, earlier).await?
+                Capabilities::read(connection, earlier).await?
             }
         };
         let mut poll = Poll {
-            link,
+            connection,
             target,
             capabilities: &capabilities,
             sample: Sample::default(),
@@ -148,20 +153,23 @@ impl Watcher {
             batch.extend(Threads::queries(poll.capabilities, poll.target));
             batch.extend(self.transactions.query(poll, counters.is_some()).await);
         }
-        let mut answers = poll.link.read(&batch).await?;
-        let errors = DeadlockWatch::errors(&mut answers);
-        let has_news = self.deadlocks.finds_news(errors.as_ref()) || answers.has_failure();
+        let mut results = poll.connection.read(&batch).await?;
+        let errors = DeadlockWatch::errors(&mut results);
+        let has_news = self.deadlocks.finds_news(errors.as_ref()) || results.has_failure();
         let mut counters = match counters {
             Some(counters) if !has_news => counters,
             Some(_) => {
                 let batch = Counters::queries(poll);
-                Counters::new(&mut poll.link.read(&batch).await?)?
+                Counters::new(&mut poll.connection.read(&batch).await?)?
             }
-            None => Counters::new(&mut answers)?,
+            None => Counters::new(&mut results)?,
         };
         let row_waiters = counters.row_waiters();
-        let own_ids = [counters.own_connection(), self.slow_link.connection_id()];
-        let threads = Threads::new(&mut answers, own_ids);
+        let own_ids = [
+            counters.own_connection(),
+            self.slow_connection.connection_id(),
+        ];
+        let threads = Threads::new(&mut results, own_ids);
         counters.record(
             poll,
             threads
@@ -174,7 +182,7 @@ impl Watcher {
             Some(threads) => {
                 let innodb = self
                     .transactions
-                    .finish(poll, &mut answers, &threads, row_waiters)
+                    .finish(poll, &mut results, &threads, row_waiters)
                     .await?;
                 Some(
                     self.examine(poll, threads, &innodb, own_ids, row_waiters)
@@ -228,18 +236,18 @@ impl Watcher {
             batch.extend(Threads::queries(poll.capabilities, poll.target));
             batch.extend(threads.any_awaits_open_tables().then_some(OPEN_TABLES));
             batch.extend(threads.progress_query());
-            let mut answers = poll.link.read(&batch).await?;
-            if let Ok(later) = Threads::new(&mut answers, own_ids) {
+            let mut results = poll.connection.read(&batch).await?;
+            if let Ok(later) = Threads::new(&mut results, own_ids) {
                 threads = later;
                 innodb.describe(&mut threads.sessions);
             }
-            let read = answers.rows(&METADATA_LOCKS).map_err(Gap::from);
+            let read = results.rows(&METADATA_LOCKS).map_err(Gap::from);
             let read = read.and_then(|rows| {
                 MetadataLocks::new(&rows, &threads)
                     .ok_or_else(|| poll.capabilities.unrecorded_locks())
             });
             locks = poll.sample.coverage.record(Collector::Locks, read);
-            threads.record_progress(&mut answers);
+            threads.record_progress(&mut results);
             if let Some(locks) = &locks {
                 poll.sample.waits = locks::metadata_waits::resolve(
                     locks,
@@ -250,7 +258,7 @@ impl Watcher {
                 poll.sample.waits.extend(locks::table_flushes::resolve(
                     &threads,
                     locks,
-                    &answers.rows(&OPEN_TABLES).unwrap_or_default(),
+                    &results.rows(&OPEN_TABLES).unwrap_or_default(),
                 ));
                 locks.describe_holders(&mut threads.sessions);
                 self.known_table_locks

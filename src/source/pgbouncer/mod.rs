@@ -6,7 +6,7 @@ mod sockets;
 use tokio::time::Instant;
 
 use self::settings::Configuration;
-use super::{Link, Query, Row, Rows, query};
+use super::{Connection, Query, Row, Rows, query};
 use crate::config::Target;
 use crate::sample::{
     Collector, Flavor, Outage, OutageReason, Pooler, PoolerPool, Sample, Server, Version,
@@ -36,9 +36,13 @@ struct Known {
 }
 
 impl Watcher {
-    pub async fn poll(&mut self, link: &mut Link, target: &Target) -> Result<Sample, Outage> {
+    pub async fn poll(
+        &mut self,
+        connection: &mut Connection,
+        target: &Target,
+    ) -> Result<Sample, Outage> {
         let [pools, servers, clients, stats] =
-            read_all(link, [POOLS, SERVERS, CLIENTS, STATS]).await?;
+            read_all(connection, [POOLS, SERVERS, CLIENTS, STATS]).await?;
         let taken = super::now();
         let pools: Vec<PoolerPool> = without_console(&pools).map(pool).collect();
         // A wildcard entry adds databases as clients ask for them.
@@ -51,7 +55,7 @@ impl Watcher {
         };
         let known = match self.known.take().filter(is_fresh) {
             Some(known) => known,
-            None => Known::read(link).await?,
+            None => Known::read(connection).await?,
         };
         let mut sample = Sample {
             taken,
@@ -84,9 +88,9 @@ impl Watcher {
 }
 
 impl Known {
-    async fn read(link: &mut Link) -> Result<Self, Outage> {
+    async fn read(connection: &mut Connection) -> Result<Self, Outage> {
         let [version, config, databases, users] =
-            read_all(link, [VERSION, CONFIG, DATABASES, USERS]).await?;
+            read_all(connection, [VERSION, CONFIG, DATABASES, USERS]).await?;
         let version = version.first().text("version");
         Ok(Self {
             version: Version::parse(version.trim_start_matches(|c: char| !c.is_ascii_digit())),
@@ -98,13 +102,13 @@ impl Known {
 
 /// Whoever is let into the console may run all of these, so a refusal means that this is no console.
 async fn read_all<const N: usize>(
-    link: &mut Link,
+    connection: &mut Connection,
     commands: [Query; N],
 ) -> Result<[Rows; N], Outage> {
-    let mut answers = link.read(&commands).await?;
+    let mut results = connection.read(&commands).await?;
     let mut all = [(); N].map(|()| Rows::default());
     for (rows, command) in all.iter_mut().zip(&commands) {
-        *rows = answers.rows(command).map_err(|error| {
+        *rows = results.rows(command).map_err(|error| {
             OutageReason::Misconfigured.because(format!(
                 "this does not answer like PgBouncer's console: {error}"
             ))

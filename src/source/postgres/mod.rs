@@ -13,16 +13,16 @@ use std::sync::Arc;
 pub(super) use self::counters::Counters;
 use self::locks::LockTable;
 use self::locks::names::Names;
-use self::sessions::idle_session_cache::Resting;
+use self::sessions::idle_session_cache::IdleSessionCache;
 use self::sessions::{Backend, Backends};
 use self::storage::horizon::HORIZON;
 use super::schedule::old_transactions::{self, KnownTableLocks};
-use super::schedule::slow_scheduler::Presence;
-use super::{Answers, Link, Query, ReadError, Row, SlowLink, SlowRead, query};
+use super::schedule::slow_scheduler::KeepAlive;
+use super::{BatchResults, Connection, Query, ReadError, Row, SlowConnection, SlowRead, query};
 use crate::config::Target;
 use crate::quote::postgres_identifier;
 use crate::sample::{
-    Collector, Flavor, Gap, Lack, Outage, OutageReason, Role, Sample, Server, Version,
+    Collector, Flavor, Gap, GapKind, Outage, OutageReason, Role, Sample, Server, Version,
 };
 
 pub const SERVER: Query = query!("postgres/poll/server").frequent();
@@ -46,11 +46,11 @@ pub(super) fn slow_reads() -> Vec<Box<dyn SlowRead>> {
     vec![
         Box::new(connections::settings::Accounts),
         Box::new(connections::settings::Settings),
-        Box::new(connections::retained_session_state::Leftovers::default()),
+        Box::new(connections::retained_session_state::RetainedStateRead::default()),
         Box::new(storage::horizon::DeadRowsRead),
         super::statements::of_postgres(),
         Box::new(storage::indexes::IndexRead::default()),
-        Box::new(Presence),
+        Box::new(KeepAlive),
     ]
 }
 
@@ -74,43 +74,43 @@ pub(super) struct Watcher {
     identity: String,
     allows_prepared: bool,
     is_direct: bool,
-    resting: Resting,
+    idle_sessions: IdleSessionCache,
     names: Names,
-    slow_link: Arc<SlowLink>,
+    slow_connection: Arc<SlowConnection>,
     known_table_locks: KnownTableLocks,
 }
 
 impl Watcher {
-    pub fn new(slow_link: Arc<SlowLink>) -> Self {
+    pub fn new(slow_connection: Arc<SlowConnection>) -> Self {
         Self {
             identity: String::new(),
             allows_prepared: true,
             is_direct: false,
-            resting: Resting::default(),
-            names: Names::new(Arc::clone(&slow_link)),
-            slow_link,
+            idle_sessions: IdleSessionCache::default(),
+            names: Names::new(Arc::clone(&slow_connection)),
+            slow_connection,
             known_table_locks: KnownTableLocks::default(),
         }
     }
 
     pub async fn poll(
         &mut self,
-        link: &mut Link,
+        connection: &mut Connection,
         target: &Target,
         counters: &mut Counters,
     ) -> Result<Sample, Outage> {
         if self.is_direct {
-            link.prepare_frequent_queries();
+            connection.prepare_frequent_queries();
         }
         let mut batch = vec![SERVER, DATABASES, BACKEND_IDS];
-        let changed_since = self.resting.changed_since(target).to_owned();
+        let changed_since = self.idle_sessions.changed_since(target).to_owned();
         batch.extend(self.session_queries(target, false, &changed_since));
         batch.extend(target.collects(Collector::XminHorizon).then_some(HORIZON));
         batch.extend(self.identity.is_empty().then_some(IS_DIRECT));
-        let mut answers = link.read(&batch).await?;
+        let mut results = connection.read(&batch).await?;
         self.is_direct |=
-            (answers.rows(&IS_DIRECT)).is_ok_and(|rows| rows.first().is_true("is_direct"));
-        let facts = answers
+            (results.rows(&IS_DIRECT)).is_ok_and(|rows| rows.first().is_true("is_direct"));
+        let facts = results
             .rows(&SERVER)
             .map_err(|error| OutageReason::ConnectionLost.because(error))?;
         let facts = facts.first();
@@ -126,15 +126,16 @@ impl Watcher {
         self.allows_prepared = facts.is_true("allows_prepared");
         sample.connections_limit = facts.get("connections_limit");
         counters.record(
-            answers.rows(&DATABASES),
+            results.rows(&DATABASES),
             facts.is_true("tracks_counts"),
             target,
             &mut sample,
         );
-        sample.traffic.own_transactions_total = counters.count_poll(self.slow_link.logins_total());
+        sample.traffic.own_transactions_total =
+            counters.count_poll(self.slow_connection.logins_total());
 
         let backends = match sees_all_sessions(facts) {
-            Ok(()) => (self.backends(link, target, &mut answers).await?).map_err(Gap::from),
+            Ok(()) => (self.backends(connection, target, &mut results).await?).map_err(Gap::from),
             Err(gap) => Err(gap),
         };
         for collector in SESSION_COLLECTORS.into_iter().chain(LOCK_COLLECTORS) {
@@ -142,7 +143,7 @@ impl Watcher {
                 .coverage
                 .record(collector, backends.as_ref().map_err(Gap::clone));
         }
-        if let Some(rows) = answers.take(&HORIZON) {
+        if let Some(rows) = results.take(&HORIZON) {
             let rows = backends
                 .as_ref()
                 .map_err(Gap::clone)
@@ -169,7 +170,7 @@ impl Watcher {
             && (backends.any_waits || self.known_table_locks.is_due(&backends.sessions, target));
         if reads_locks {
             let outcome = self
-                .read_locks(link, target, &mut backends, &mut sample)
+                .read_locks(connection, target, &mut backends, &mut sample)
                 .await?;
             for collector in LOCK_COLLECTORS {
                 sample.coverage.record(collector, outcome.clone());
@@ -216,28 +217,28 @@ impl Watcher {
     /// Those that the server has sent, and the others from memory. If memory cannot serve, all are read.
     async fn backends(
         &mut self,
-        link: &mut Link,
+        connection: &mut Connection,
         target: &Target,
-        answers: &mut Answers,
+        results: &mut BatchResults,
     ) -> Result<Result<Backends, ReadError>, Outage> {
-        let (changed, prepared) = match (answers.rows(&SESSIONS), answers.rows(&PREPARED)) {
+        let (changed, prepared) = match (results.rows(&SESSIONS), results.rows(&PREPARED)) {
             (Ok(changed), Ok(prepared)) => (changed, prepared),
             (Err(error), _) | (_, Err(error)) => return Ok(Err(error)),
         };
-        let present = answers.rows(&BACKEND_IDS).unwrap_or_default();
-        if let Some(all) = self.resting.complete(&changed, present.first()) {
+        let present = results.rows(&BACKEND_IDS).unwrap_or_default();
+        if let Some(all) = self.idle_sessions.complete(&changed, present.first()) {
             return Ok(Ok(Backends::new(all, &prepared)));
         }
         let batch: Vec<Query> = self
             .session_queries(target, false, sessions::idle_session_cache::ALWAYS)
             .collect();
-        Ok(read_backends(&mut link.read(&batch).await?))
+        Ok(read_backends(&mut connection.read(&batch).await?))
     }
 
     /// Sessions are read again after the locks, so that every holder is among them.
     async fn read_locks(
         &mut self,
-        link: &mut Link,
+        connection: &mut Connection,
         target: &Target,
         backends: &mut Backends,
         sample: &mut Sample,
@@ -250,11 +251,11 @@ impl Watcher {
             sessions::idle_session_cache::ALWAYS,
         ));
         batch.extend(backends.any_changes_schema().then_some(PROGRESS));
-        let mut answers = link.read(&batch).await?;
-        if let Ok(facts) = answers.rows(&SERVER) {
+        let mut results = connection.read(&batch).await?;
+        if let Ok(facts) = results.rows(&SERVER) {
             self.require_same_server(facts.first())?;
         }
-        let (rows, later) = match (answers.rows(&LOCKS), read_backends(&mut answers)) {
+        let (rows, later) = match (results.rows(&LOCKS), read_backends(&mut results)) {
             (Ok(rows), Ok(later)) => (rows, later),
             (Err(error), _) | (_, Err(error)) => return Ok(Err(error)),
         };
@@ -262,30 +263,31 @@ impl Watcher {
         let table = LockTable::new(&rows, backends);
         self.names
             .look_up(
-                link,
+                connection,
                 &sample.server,
                 backends,
                 table.relations_to_name(&examined),
             )
             .await?;
-        sample.waits = match locks::waits::resolve(link, &table, backends, &self.names).await? {
-            Ok(waits) => waits,
-            Err(error) => return Ok(Err(error)),
-        };
+        sample.waits =
+            match locks::waits::resolve(connection, &table, backends, &self.names).await? {
+                Ok(waits) => waits,
+                Err(error) => return Ok(Err(error)),
+            };
         table.describe_holders(
             &examined,
             &self.names,
-            &answers.rows(&PROGRESS).unwrap_or_default(),
+            &results.rows(&PROGRESS).unwrap_or_default(),
             &mut backends.sessions,
         );
         Ok(Ok(()))
     }
 }
 
-fn read_backends(answers: &mut Answers) -> Result<Backends, ReadError> {
+fn read_backends(results: &mut BatchResults) -> Result<Backends, ReadError> {
     Ok(Backends::new(
-        &Backend::all(&answers.rows(&SESSIONS)?),
-        &answers.rows(&PREPARED)?,
+        &Backend::all(&results.rows(&SESSIONS)?),
+        &results.rows(&PREPARED)?,
     ))
 }
 
@@ -305,8 +307,8 @@ fn sees_all_sessions(facts: Row<'_>) -> Result<(), Gap> {
         format!("the role {role} lacks the privileges of pg_monitor"),
         remedy,
     )
-    .for_lack_of(Lack::Privilege)
-    .mended_by(format!(
+    .of_kind(GapKind::Privilege)
+    .fixed_by(format!(
         "GRANT pg_monitor TO {}{inherit};",
         postgres_identifier(role)
     )))
@@ -317,6 +319,6 @@ fn setting_is_off(setting: &str) -> Gap {
         format!("{setting} is off"),
         format!("Turn {setting} on and reload; no restart is needed."),
     )
-    .mended_by(format!("ALTER SYSTEM SET {setting} = on;"))
-    .mended_by("SELECT pg_reload_conf();")
+    .fixed_by(format!("ALTER SYSTEM SET {setting} = on;"))
+    .fixed_by("SELECT pg_reload_conf();")
 }

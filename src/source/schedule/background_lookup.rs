@@ -5,18 +5,18 @@ use std::time::Duration;
 use tokio::task::JoinSet;
 
 /// Enough for a login and one small read, and well short of the poll's deadline.
-pub const PATIENCE: Duration = Duration::from_millis(750);
+pub const TIMEOUT: Duration = Duration::from_millis(750);
 
 /// At most one is under way; dropping it ends it.
-pub struct Errand<T>(JoinSet<T>);
+pub struct BackgroundLookup<T>(JoinSet<T>);
 
-impl<T> Default for Errand<T> {
+impl<T> Default for BackgroundLookup<T> {
     fn default() -> Self {
         Self(JoinSet::new())
     }
 }
 
-impl<T: Send + 'static> Errand<T> {
+impl<T: Send + 'static> BackgroundLookup<T> {
     pub fn is_under_way(&self) -> bool {
         !self.0.is_empty()
     }
@@ -32,8 +32,8 @@ impl<T: Send + 'static> Errand<T> {
     }
 
     /// If this gives up, a later poll finds the result.
-    pub async fn result_within(&mut self, patience: Duration) -> Option<T> {
-        tokio::time::timeout(patience, self.0.join_next())
+    pub async fn result_within(&mut self, timeout: Duration) -> Option<T> {
+        tokio::time::timeout(timeout, self.0.join_next())
             .await
             .ok()??
             .ok()

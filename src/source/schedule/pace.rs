@@ -12,7 +12,7 @@ const REST_PER_COST: u32 = 150;
 /// A read below this runs each `slow_interval`. At the default, ten of them take under 1%.
 const CHEAP: Duration = Duration::from_millis(25);
 /// Spent before any costly read has to rest, so that the first reads and a lone hiccup delay nothing.
-const MOST_CREDIT: Duration = Duration::from_secs(1);
+const MAX_CREDIT: Duration = Duration::from_secs(1);
 const TIME_PER_CREDIT: u32 = 1000;
 
 pub struct Pace {
@@ -42,12 +42,12 @@ impl Pace {
             rest_scale: slow_interval
                 .div_duration_f64(Settings::default().slow_interval)
                 .min(1.0),
-            credit: MOST_CREDIT,
+            credit: MAX_CREDIT,
         }
     }
 
     pub fn earn(&mut self, elapsed: Duration) {
-        self.credit = MOST_CREDIT.min(self.credit + elapsed / TIME_PER_CREDIT);
+        self.credit = MAX_CREDIT.min(self.credit + elapsed / TIME_PER_CREDIT);
     }
 
     /// `costly_reads` counts the reads whose latest run was costly, this one included.

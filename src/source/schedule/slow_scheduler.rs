@@ -6,52 +6,52 @@ use futures_util::future::BoxFuture;
 use tokio::time::Instant;
 
 use super::pace::{Effort, Pace};
-use crate::sample::{Collector, Engine, Gap, Interest, Server, Survey};
-use crate::source::{SlowLink, mysql, postgres};
+use crate::sample::{Collector, Engine, Gap, Server, SlowSample, StatementsToInspect};
+use crate::source::{SlowConnection, mysql, postgres};
 
-/// One subject of the survey.
+/// One subject of the slow sample.
 pub trait SlowRead: Send {
     fn collector(&self) -> Collector;
 
     /// It runs at most once in this many slow intervals.
-    fn least_rounds(&self) -> u32 {
+    fn min_rounds(&self) -> u32 {
         1
     }
 
-    /// Replaces its part of `survey`. If it fails it must leave that part empty, not stale.
+    /// Replaces its part of `slow`. If it fails it must leave that part empty, not stale.
     fn read<'a>(
         &'a mut self,
-        link: &'a SlowLink,
+        connection: &'a SlowConnection,
         server: &'a Server,
-        survey: &'a mut Survey,
+        slow: &'a mut SlowSample,
     ) -> BoxFuture<'a, Result<(), Gap>>;
 }
 
 /// Keeps the slow connection logged in ahead of need, and notices if it reaches another server.
-pub struct Presence;
+pub struct KeepAlive;
 
-impl SlowRead for Presence {
+impl SlowRead for KeepAlive {
     fn collector(&self) -> Collector {
         Collector::Catalog
     }
 
     fn read<'a>(
         &'a mut self,
-        link: &'a SlowLink,
+        connection: &'a SlowConnection,
         server: &'a Server,
-        _: &'a mut Survey,
+        _: &'a mut SlowSample,
     ) -> BoxFuture<'a, Result<(), Gap>> {
-        Box::pin(async move { Ok(link.read(server, None, &[]).await.map(drop)?) })
+        Box::pin(async move { Ok(connection.read(server, None, &[]).await.map(drop)?) })
     }
 }
 
-pub struct Surveyor {
-    link: Arc<SlowLink>,
+pub struct SlowScheduler {
+    connection: Arc<SlowConnection>,
     server: Server,
     schedule: Vec<Scheduled>,
     pace: Pace,
     next_round: Instant,
-    survey: Survey,
+    slow: SlowSample,
 }
 
 struct Scheduled {
@@ -60,10 +60,10 @@ struct Scheduled {
     latest: Effort,
 }
 
-impl Surveyor {
+impl SlowScheduler {
     /// For one server; after a restart or a failover, start with a new one.
-    pub fn new(link: Arc<SlowLink>, server: Server) -> Self {
-        let target = link.target();
+    pub fn new(connection: Arc<SlowConnection>, server: Server) -> Self {
+        let target = connection.target();
         let reads = match target.url.engine {
             Engine::Postgres => postgres::slow_reads(),
             Engine::MySql => mysql::slow_reads(&server),
@@ -80,12 +80,12 @@ impl Surveyor {
             })
             .collect();
         Self {
-            link,
+            connection,
             server,
             schedule,
             pace,
             next_round: Instant::now(),
-            survey: Survey::default(),
+            slow: SlowSample::default(),
         }
     }
 
@@ -94,12 +94,12 @@ impl Surveyor {
         (!self.schedule.is_empty()).then_some(self.next_round)
     }
 
-    pub fn take_interest(&mut self, interest: Interest) {
-        self.survey.interest = interest;
+    pub fn inspect(&mut self, to_inspect: StatementsToInspect) {
+        self.slow.to_inspect = to_inspect;
     }
 
-    pub async fn read_what_is_due(&mut self) -> Arc<Survey> {
-        let slow_interval = self.link.target().settings.slow_interval;
+    pub async fn read_what_is_due(&mut self) -> Arc<SlowSample> {
+        let slow_interval = self.connection.target().settings.slow_interval;
         self.next_round = Instant::now() + slow_interval;
         self.pace.earn(slow_interval);
         let mut costly_reads: u32 = (self.schedule.iter())
@@ -115,20 +115,23 @@ impl Surveyor {
                 *rounds_to_skip -= 1;
                 continue;
             }
-            let (spent_before, busy_before) = (self.link.time_spent(), self.link.busy());
-            let outcome = read.read(&self.link, &self.server, &mut self.survey).await;
+            let (spent_before, busy_before) =
+                (self.connection.time_spent(), self.connection.busy());
+            let outcome = read
+                .read(&self.connection, &self.server, &mut self.slow)
+                .await;
             costly_reads -= u32::from(latest.is_costly());
             *latest = Effort {
-                duration: self.link.time_spent().saturating_sub(spent_before),
-                cost: self.link.busy().saturating_sub(busy_before),
+                duration: self.connection.time_spent().saturating_sub(spent_before),
+                cost: self.connection.busy().saturating_sub(busy_before),
             };
             costly_reads += u32::from(latest.is_costly());
             let rest = self.pace.rest(*latest, costly_reads);
             let rounds = rest.div_duration_f64(slow_interval).ceil() as u32;
-            *rounds_to_skip = rounds.max(read.least_rounds()).saturating_sub(1);
-            self.survey.coverage.forget(read.collector());
-            self.survey.coverage.record(read.collector(), outcome);
+            *rounds_to_skip = rounds.max(read.min_rounds()).saturating_sub(1);
+            self.slow.coverage.forget(read.collector());
+            self.slow.coverage.record(read.collector(), outcome);
         }
-        Arc::new(self.survey.clone())
+        Arc::new(self.slow.clone())
     }
 }

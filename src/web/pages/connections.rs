@@ -7,7 +7,7 @@ use crate::human;
 use crate::report::{ApplicationConnections, Budget, Report};
 use crate::sample::{Collector, Sample};
 
-const MOST_APPLICATIONS: usize = 20;
+const MAX_APPLICATIONS: usize = 20;
 
 /// `23 of 97`.
 pub(super) fn slots(sample: Option<&Sample>) -> String {
@@ -36,7 +36,7 @@ pub(super) fn section(report: &Report) -> Markup {
 }
 
 fn applications(applications: &[ApplicationConnections]) -> Markup {
-    let most = applications
+    let max = applications
         .iter()
         .map(|each| each.total)
         .max()
@@ -50,13 +50,13 @@ fn applications(applications: &[ApplicationConnections]) -> Markup {
                 }
             } }
             tbody {
-                @for each in applications.iter().take(MOST_APPLICATIONS) {
+                @for each in applications.iter().take(MAX_APPLICATIONS) {
                     tr {
                         th scope="row" {
                             @if each.application.is_empty() { "no name" } @else { (each.application) }
                             span.aside { "user " (each.user) }
                         }
-                        td.prose { (bar(&states(each), most)) }
+                        td.prose { (bar(&states(each), max)) }
                         td.number data-label="Total" { strong { (each.total) } }
                         @for (state, count) in states(each) {
                             td.number.zero[count == 0] data-label=(words::name(state)) { (count) }
@@ -65,8 +65,8 @@ fn applications(applications: &[ApplicationConnections]) -> Markup {
                 }
             }
         }
-        @if applications.len() > MOST_APPLICATIONS {
-            p.aside { "And " (human::count(applications.len() - MOST_APPLICATIONS, "smaller application")) "." }
+        @if applications.len() > MAX_APPLICATIONS {
+            p.aside { "And " (human::count(applications.len() - MAX_APPLICATIONS, "smaller application")) "." }
         }
     }
 }

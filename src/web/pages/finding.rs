@@ -45,7 +45,7 @@ pub(super) fn badge(level: Level) -> Markup {
 fn body(finding: &Finding, links: &Links) -> Markup {
     html! {
         p.summary { (finding.summary) }
-        div.answers {
+        div.results {
             @if let Some((first, others)) = finding.culprits.split_first() {
                 section.culprits {
                     h3 { "Who causes it" }

@@ -89,7 +89,7 @@ pub(super) fn problem(links: &Links, status: StatusCode, why: &str) -> Response 
         .into_response()
 }
 
-/// Escaping keeps foreign text from becoming markup. This keeps it from reordering the words around it.
+/// Escaping keeps untrusted text from becoming markup. This keeps it from reordering the words around it.
 fn without_controls(document: &str) -> String {
     let mut shown = String::with_capacity(document.len());
     for character in document.chars() {

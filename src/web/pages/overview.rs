@@ -12,7 +12,7 @@ use serde::Deserialize;
 
 use super::frame::Page;
 use super::links::Links;
-use super::target_status::Standing;
+use super::target_status::TargetStatus;
 use super::{Site, connections, finding, target, words};
 use crate::human;
 use crate::report::{Finding, Level, Report};
@@ -26,7 +26,7 @@ pub(super) struct Search {
 struct Row<'a> {
     name: &'a str,
     report: Option<Arc<Report>>,
-    standing: Standing,
+    status: TargetStatus,
 }
 
 impl Row<'_> {
@@ -37,7 +37,7 @@ impl Row<'_> {
     /// The worst finding, if it is a warning or worse and still true.
     fn trouble(&self) -> Option<&Finding> {
         let worst = self.findings().first()?;
-        (worst.level > Level::Info && self.standing != Standing::Stale).then_some(worst)
+        (worst.level > Level::Info && self.status != TargetStatus::Stale).then_some(worst)
     }
 
     fn waiters(&self) -> Option<usize> {
@@ -66,19 +66,19 @@ pub(super) async fn page(State(site): State<Arc<Site>>, Query(search): Query<Sea
         let report = site.fleet.report(name);
         Row {
             name,
-            standing: Standing::of(report.as_deref(), now),
+            status: TargetStatus::of(report.as_deref(), now),
             report,
         }
     });
     let mut rows: Vec<Row<'_>> = rows.filter(|row| row.matches(&wanted)).collect();
-    rows.sort_by_key(|row| (row.standing, Reverse(row.waiters().unwrap_or(0))));
-    let mut tally: BTreeMap<Standing, usize> = BTreeMap::new();
+    rows.sort_by_key(|row| (row.status, Reverse(row.waiters().unwrap_or(0))));
+    let mut tally: BTreeMap<TargetStatus, usize> = BTreeMap::new();
     for row in &rows {
-        *tally.entry(row.standing).or_default() += 1;
+        *tally.entry(row.status).or_default() += 1;
     }
     let counts: Vec<String> = tally
         .iter()
-        .map(|(standing, count)| format!("{count} {standing}"))
+        .map(|(status, count)| format!("{count} {status}"))
         .collect();
     let counts = if counts.is_empty() {
         "No match".to_owned()
@@ -118,12 +118,12 @@ pub(super) async fn page(State(site): State<Arc<Site>>, Query(search): Query<Sea
 fn row(row: &Row<'_>, now: SystemTime, links: &Links) -> Markup {
     let report = row.report.as_deref();
     let sample = report
-        .filter(|_| row.standing != Standing::Stale)
+        .filter(|_| row.status != TargetStatus::Stale)
         .and_then(|report| report.sample.as_ref().ok());
     let others = row.findings().len().saturating_sub(1);
     html! {
         tr data-key=(row.name) {
-            td { (row.standing) }
+            td { (row.status) }
             th scope="row" {
                 a href=(links.target(row.name)) { (row.name) }
                 @if let Some(report) = report { span.aside { (target::server(report)) } }
@@ -132,7 +132,7 @@ fn row(row: &Row<'_>, now: SystemTime, links: &Links) -> Markup {
                 @if let Some(worst) = row.trouble() {
                     (worst.summary)
                     @if others > 0 { " " span.aside { "And " (human::count(others, "more finding")) "." } }
-                } @else if let Some(report) = report.filter(|_| row.standing == Standing::Stale) {
+                } @else if let Some(report) = report.filter(|_| row.status == TargetStatus::Stale) {
                     (target::staleness(report, now))
                 } @else if !row.findings().is_empty() {
                     span.aside { (human::count(row.findings().len(), "note")) }

@@ -10,7 +10,7 @@ use maud::{Markup, html};
 
 use super::chart::{Chart, Line};
 use super::frame::{self, Page};
-use super::target_status::Standing;
+use super::target_status::TargetStatus;
 use super::{Site, connections, finding, statements, tree, words};
 use crate::human;
 use crate::incident::Filter;
@@ -27,7 +27,7 @@ pub(super) async fn page(State(site): State<Arc<Site>>, Path(name): Path<String>
         );
     }
     let (report, now) = (site.fleet.report(&name), SystemTime::now());
-    let standing = Standing::of(report.as_deref(), now);
+    let status = TargetStatus::of(report.as_deref(), now);
     let incidents = Filter {
         target: Some(name.clone()),
         ..Filter::default()
@@ -35,21 +35,21 @@ pub(super) async fn page(State(site): State<Arc<Site>>, Path(name): Path<String>
     let main = html! {
         div.heading {
             h1 { (name) }
-            (standing)
+            (status)
             @if let Some(report) = &report { span.aside { (server(report)) } }
             a.last href=(site.links.incidents(&incidents)) { "Its incidents" }
         }
         @if let Some(report) = &report {
-            @if standing == Standing::Stale {
+            @if status == TargetStatus::Stale {
                 p.notice role="alert" { strong { "Stale. " } (staleness(report, now)) " What follows may no longer be true." }
             }
-            div.stale[standing == Standing::Stale] { (sections(&site, report, now)) }
+            div.stale[status == TargetStatus::Stale] { (sections(&site, report, now)) }
         } @else {
             p.empty { "The first poll is under way." }
         }
     };
     Page {
-        title: &format!("{name}: {standing}"),
+        title: &format!("{name}: {status}"),
         is_live: true,
         main,
     }

@@ -13,7 +13,7 @@ const GRACE_SECONDS: f64 = 4.0;
 /// The worst first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
 #[strum(serialize_all = "lowercase")]
-pub(super) enum Standing {
+pub(super) enum TargetStatus {
     Critical,
     Down,
     Stale,
@@ -23,7 +23,7 @@ pub(super) enum Standing {
     Fine,
 }
 
-impl Standing {
+impl TargetStatus {
     pub fn of(report: Option<&Report>, now: SystemTime) -> Self {
         let Some(report) = report else {
             return Self::Pending;
@@ -39,7 +39,7 @@ impl Standing {
     }
 }
 
-impl Render for Standing {
+impl Render for TargetStatus {
     fn render(&self) -> Markup {
         html! { span.badge data-tone=(self.to_string()) { (self.to_string()) } }
     }
@@ -65,7 +65,10 @@ mod tests {
             polling: Default::default(),
         };
         let after =
-            |seconds| Standing::of(Some(&report), report.polled + Duration::from_secs(seconds));
-        assert_eq!([after(5), after(6)], [Standing::Fine, Standing::Stale]);
+            |seconds| TargetStatus::of(Some(&report), report.polled + Duration::from_secs(seconds));
+        assert_eq!(
+            [after(5), after(6)],
+            [TargetStatus::Fine, TargetStatus::Stale]
+        );
     }
 }

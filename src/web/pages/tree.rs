@@ -8,19 +8,19 @@ use super::finding;
 use crate::human;
 use crate::report::{Awaited, Branch, Locks, Session, blocking_tree};
 
-const MOST_TOPS: usize = 10;
-const MOST_MEMBERS: usize = 50;
+const MAX_TOPS: usize = 10;
+const MAX_MEMBERS: usize = 50;
 
 pub(super) fn picture(locks: &Locks) -> Markup {
     let tops = blocking_tree(locks);
     html! {
         @if !tops.is_empty() {
-            ul.tree { @for top in tops.iter().take(MOST_TOPS) { (branch(top)) } }
+            ul.tree { @for top in tops.iter().take(MAX_TOPS) { (branch(top)) } }
         } @else if locks.complete {
             p.empty { "No session waits for a lock." }
         }
-        @if tops.len() > MOST_TOPS {
-            p.aside { "And " (human::count(tops.len() - MOST_TOPS, "smaller tree")) "." }
+        @if tops.len() > MAX_TOPS {
+            p.aside { "And " (human::count(tops.len() - MAX_TOPS, "smaller tree")) "." }
         }
         @if !locks.complete { p.notice { "Not all locks can be seen, so waits may be missing." } }
     }
@@ -101,8 +101,8 @@ fn members(sessions: &[&Session]) -> Markup {
         details {
             summary { "List them" }
             ul.members {
-                @for session in sessions.iter().take(MOST_MEMBERS) { li { (session.introduced()) } }
-                @if sessions.len() > MOST_MEMBERS { li { "and " (sessions.len() - MOST_MEMBERS) " more" } }
+                @for session in sessions.iter().take(MAX_MEMBERS) { li { (session.introduced()) } }
+                @if sessions.len() > MAX_MEMBERS { li { "and " (sessions.len() - MAX_MEMBERS) " more" } }
             }
         }
     }

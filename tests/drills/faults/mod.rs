@@ -3,7 +3,6 @@
 mod catalog_locks;
 mod counters;
 mod failovers;
-mod foreign_text;
 mod full_disk;
 mod harm;
 mod limits;
@@ -11,6 +10,7 @@ mod network;
 mod odd_servers;
 mod replicas;
 mod scale;
+mod untrusted_text;
 
 use std::collections::BTreeSet;
 

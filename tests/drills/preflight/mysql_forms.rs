@@ -1,4 +1,4 @@
-//! Each form of DDL is foretold, then run, and the two are compared.
+//! Each form of DDL is predicted, then run, and the two are compared.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -33,7 +33,7 @@ const MORE_TABLES: [(&str, &str); 7] = [
     ),
 ];
 
-/// Forms that every server runs, and that the monitor's own login foretells.
+/// Forms that every server runs, and that the monitor's own login predicts.
 const FORMS: &[&str] = &[
     "ALTER TABLE orders ADD c INT",
     "ALTER TABLE regions ADD c DATETIME DEFAULT CURRENT_TIMESTAMP AFTER id",
@@ -115,7 +115,7 @@ struct Effect {
     work: &'static str,
 }
 
-fn foretold(verdict: &Value) -> Effect {
+fn predicted(verdict: &Value) -> Effect {
     let mut effect = Effect {
         work: "no rebuild",
         ..Effect::default()
@@ -230,19 +230,19 @@ async fn compare(server: &Server, url: &str, forms: &[&str]) {
     let mut wrong = Vec::new();
     for form in forms {
         create_tables_of(&mut admin, form).await;
-        let foretold = foretold(&verdict_at(url, form, &[]).await);
+        let predicted = predicted(&verdict_at(url, form, &[]).await);
         let observed = observed(server, &mut admin, form).await;
-        if foretold != observed {
+        if predicted != observed {
             wrong.push(format!(
-                "{form}\n  foretold {foretold:?}\n  observed {observed:?}"
+                "{form}\n  predicted {predicted:?}\n  observed {observed:?}"
             ));
         }
     }
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
 }
 
-drill!(locks_and_copies_are_as_foretold, mysql_family);
-async fn locks_and_copies_are_as_foretold(server: &Server) {
+drill!(locks_and_copies_are_as_predicted, mysql_family);
+async fn locks_and_copies_are_as_predicted(server: &Server) {
     let newer = if server.kind().is_mysql_8_or_later() {
         FORMS_SINCE_MYSQL_8
     } else {
@@ -259,7 +259,7 @@ async fn the_grant_that_a_guess_names_settles_it(server: &Server) {
     create_tables_of(&mut admin, form).await;
 
     let guessed = verdict_at(&url, form, &[]).await;
-    assert_eq!(foretold(&guessed).work, "copy");
+    assert_eq!(predicted(&guessed).work, "copy");
     let guess = last(&guessed)["guesses"][0].as_str().unwrap();
     admin
         .run(&guess[guess.find("GRANT").unwrap()..guess.find(" would settle").unwrap()])
@@ -291,13 +291,13 @@ async fn writes_stop_where_the_server_refuses_lock_none(server: &Server) {
         create_tables_of(&mut admin, form).await;
         let pinned = format!("{form}, ALGORITHM=INPLACE, LOCK=NONE");
         let blocks = broken(&verdict(server, form, &[]).await).contains(&"blocks_writes");
-        let foretold_refusal =
+        let predicted_refusal =
             broken(&verdict(server, &pinned, &[]).await).contains(&"refused_by_server");
         let refused = admin
             .try_run(&pinned)
             .await
             .is_err_and(|error| ["1845", "1846"].contains(&error.code.as_str()));
-        assert_eq!((blocks, foretold_refusal), (refused, refused), "{form}");
+        assert_eq!((blocks, predicted_refusal), (refused, refused), "{form}");
         answers.insert(refused);
     }
     assert_eq!(answers.len(), 2);
@@ -313,7 +313,7 @@ async fn a_table_out_of_row_versions_is_rebuilt(server: &Server) {
             .run(&format!("ALTER TABLE regions ADD c{version} INT"))
             .await;
     }
-    let foretold = foretold(&verdict(server, form, &[]).await);
-    assert_eq!(foretold.work, "rewrite");
-    assert_eq!(foretold, observed(server, &mut admin, form).await);
+    let predicted = predicted(&verdict(server, form, &[]).await);
+    assert_eq!(predicted.work, "rewrite");
+    assert_eq!(predicted, observed(server, &mut admin, form).await);
 }

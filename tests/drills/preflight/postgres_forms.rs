@@ -1,4 +1,4 @@
-//! Each form of DDL is foretold, then run, and the two are compared.
+//! Each form of DDL is predicted, then run, and the two are compared.
 
 use std::collections::BTreeMap;
 
@@ -157,7 +157,7 @@ impl Effect {
         self.locks.insert(table, MODES[strongest]);
     }
 
-    fn foretold(verdict: &Value) -> Self {
+    fn predicted(verdict: &Value) -> Self {
         let mut effect = Self::default();
         for lock in each(last(verdict), "locks")
             .filter(|lock| lock["new"] == false && lock["role"] != "index")
@@ -228,8 +228,8 @@ async fn observed(session: &mut Session, form: &str) -> Effect {
     effect
 }
 
-drill!(locks_and_work_are_as_foretold, postgres);
-async fn locks_and_work_are_as_foretold(server: &Server) {
+drill!(locks_and_work_are_as_predicted, postgres);
+async fn locks_and_work_are_as_predicted(server: &Server) {
     create_shop(server).await;
     server.run(MORE_TABLES).await;
     let mut session = server.session("migration").await;
@@ -267,19 +267,19 @@ async fn locks_and_work_are_as_foretold(server: &Server) {
             .filter(|(since, _)| version >= *since)
             .map(|(_, form)| form),
     ) {
-        let foretold = Effect::foretold(&verdict(server, form, &["--single-transaction"]).await);
+        let predicted = Effect::predicted(&verdict(server, form, &["--single-transaction"]).await);
         let observed = observed(&mut session, form).await;
-        if foretold != observed {
+        if predicted != observed {
             wrong.push(format!(
-                "{form}\n  foretold {foretold:?}\n  observed {observed:?}"
+                "{form}\n  predicted {predicted:?}\n  observed {observed:?}"
             ));
         }
     }
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
 }
 
-drill!(locks_outside_transactions_are_as_foretold, postgres);
-async fn locks_outside_transactions_are_as_foretold(server: &Server) {
+drill!(locks_outside_transactions_are_as_predicted, postgres);
+async fn locks_outside_transactions_are_as_predicted(server: &Server) {
     create_shop(server).await;
     let (mut holder, mut migration) = (
         server.session("holder").await,
@@ -287,7 +287,7 @@ async fn locks_outside_transactions_are_as_foretold(server: &Server) {
     );
     let file = "SELECT pg_relation_filenode('orders')";
     for form in FORMS_OUTSIDE_TRANSACTIONS {
-        let foretold = Effect::foretold(&verdict(server, form, &[]).await);
+        let predicted = Effect::predicted(&verdict(server, form, &[]).await);
         let file_before = holder.value(file).await;
         holder
             .run("BEGIN; LOCK orders IN SHARE UPDATE EXCLUSIVE MODE")
@@ -300,12 +300,12 @@ async fn locks_outside_transactions_are_as_foretold(server: &Server) {
         migration.finish().await.unwrap();
 
         assert_eq!(
-            Vec::from_iter(foretold.locks),
+            Vec::from_iter(predicted.locks),
             [("orders".to_owned(), awaited.as_str())],
             "{form}"
         );
         assert_eq!(
-            foretold.work.get("orders") == Some(&"rewrite"),
+            predicted.work.get("orders") == Some(&"rewrite"),
             holder.value(file).await != file_before,
             "{form}"
         );

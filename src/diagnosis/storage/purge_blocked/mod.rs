@@ -7,9 +7,9 @@ use std::collections::BTreeSet;
 use serde_json::json;
 
 use self::read_views::{Holder, holders, unseen_members};
-use crate::diagnosis::context::MOST_CULPRITS;
+use crate::diagnosis::context::MAX_CULPRITS;
 use crate::diagnosis::window::Window;
-use crate::diagnosis::{Diagnosis, Scene, Signal};
+use crate::diagnosis::{Context, Detector, Output};
 use crate::human;
 use crate::report::{Finding, Kind, Level};
 use crate::sample::{Flavor, Role, SessionId};
@@ -27,33 +27,33 @@ struct Hold {
     session: SessionId,
     seconds: f64,
     /// The list at its shortest while this view has been open.
-    least_length: u64,
+    min_length: u64,
 }
 
-impl Signal for PurgeBlocked {
-    fn observe(&mut self, scene: &Scene<'_>, out: &mut Diagnosis<'_>) {
-        let Some(length) = scene.sample.history_list_length else {
+impl Detector for PurgeBlocked {
+    fn observe(&mut self, context: &Context<'_>, out: &mut Output<'_>) {
+        let Some(length) = context.sample.history_list_length else {
             return;
         };
-        let window = scene.target.settings.window;
-        let threshold = scene.target.thresholds.history_list_length;
-        let mut holders = holders(scene, window.as_secs_f64());
+        let window = context.target.settings.window;
+        let threshold = context.target.thresholds.history_list_length;
+        let mut holders = holders(context, window.as_secs_f64());
         let is_same_hold = self.follow(holders.first(), length);
-        self.lengths.push(scene.sample.counted(), length, window);
+        self.lengths.push(context.sample.counted(), length, window);
         // A younger view cannot explain a whole window of growth.
         holders.retain(|holder| holder.seconds >= window.as_secs_f64());
 
         let growth = self
             .hold
             .as_ref()
-            .map_or(0, |hold| length.abs_diff(hold.least_length));
+            .map_or(0, |hold| length.abs_diff(hold.min_length));
         let is_draining = self
             .lengths
             .ends()
             .is_some_and(|(oldest, latest, _)| latest < oldest);
         // A pause in the writes is no cure while the view stays open.
         let has_grown = growth > 0 && (!is_draining || self.is_open && is_same_hold);
-        let is_held = !holders.is_empty() && (has_grown || scene.sample.is_only_look);
+        let is_held = !holders.is_empty() && (has_grown || context.sample.is_only_look);
         self.is_open = length >= threshold
             && (is_held || self.lengths.covers(window) && self.climbs_from(threshold));
         if self.is_open {
@@ -61,9 +61,14 @@ impl Signal for PurgeBlocked {
                 .lengths
                 .ends()
                 .map(|(oldest, latest, seconds)| (*latest as f64 - *oldest as f64) / seconds);
-            let unseen = unseen_members(scene, &out.measures.unwatched_readers);
-            out.findings
-                .push(finding(scene, length, growth_per_second, &holders, &unseen));
+            let unseen = unseen_members(context, &out.measures.unwatched_readers);
+            out.findings.push(finding(
+                context,
+                length,
+                growth_per_second,
+                &holders,
+                &unseen,
+            ));
         }
     }
 }
@@ -78,14 +83,14 @@ impl PurgeBlocked {
                 && holder.seconds + 2.0 >= hold.seconds
         });
         let before = match &same {
-            Some((hold, _)) => hold.least_length,
+            Some((hold, _)) => hold.min_length,
             None => self.lengths.latest().copied().unwrap_or(length),
         };
         self.hold = likeliest.map(|holder| Hold {
             target: holder.member.target.name.clone(),
             session: holder.session.id.clone(),
             seconds: holder.seconds,
-            least_length: before.min(length),
+            min_length: before.min(length),
         });
         same.is_some()
     }
@@ -104,7 +109,7 @@ impl PurgeBlocked {
 }
 
 fn finding(
-    scene: &Scene<'_>,
+    context: &Context<'_>,
     length: u64,
     growth_per_second: Option<f64>,
     holders: &[Holder<'_>],
@@ -119,7 +124,7 @@ fn finding(
     let blame = match likeliest {
         Some(holder) => {
             let shown = holder.member.shown(holder.session);
-            let place = if shown.target == scene.target.name {
+            let place = if shown.target == context.target.name {
                 String::new()
             } else {
                 format!(" on {}", shown.target)
@@ -153,24 +158,28 @@ fn finding(
         ),
         culprits: holders
             .iter()
-            .take(MOST_CULPRITS)
+            .take(MAX_CULPRITS)
             .map(|holder| holder.member.shown(holder.session))
             .collect(),
         evidence: json!({
             "history_list_length": length,
-            "threshold": scene.target.thresholds.history_list_length,
+            "threshold": context.target.thresholds.history_list_length,
             "growth_per_second": growth_per_second.map(f64::round),
             "read_view_seconds": likeliest.map(|holder| holder.seconds.round()),
             "inferred": true,
             "unseen": unseen,
         }),
-        remedy: remedy(scene, likeliest, unseen),
+        remedy: remedy(context, likeliest, unseen),
         actions: actions.collect(),
-        ..scene.finding(Kind::PurgeBlocked, Level::Warning, "")
+        ..context.finding(Kind::PurgeBlocked, Level::Warning, "")
     }
 }
 
-fn remedy(scene: &Scene<'_>, likeliest: Option<&Holder<'_>>, unseen: &BTreeSet<String>) -> String {
+fn remedy(
+    context: &Context<'_>,
+    likeliest: Option<&Holder<'_>>,
+    unseen: &BTreeSet<String>,
+) -> String {
     let Some(Holder { member, .. }) = likeliest else {
         let outrun = "writes outrun purge: throttle bulk updates and deletes, or raise innodb_purge_threads, which needs a restart.";
         return if unseen.is_empty() {
@@ -191,7 +200,7 @@ fn remedy(scene: &Scene<'_>, likeliest: Option<&Holder<'_>>, unseen: &BTreeSet<S
         "Run reports under READ COMMITTED, which drops the view after each statement. That does not help one long statement: \
          split it."
     };
-    let premise = if server.flavor != Flavor::Aurora && member.target.name != scene.target.name {
+    let premise = if server.flavor != Flavor::Aurora && member.target.name != context.target.name {
         " A session on another server is to blame only if the two share their storage, as Aurora's instances do."
     } else {
         ""

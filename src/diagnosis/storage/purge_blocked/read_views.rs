@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::diagnosis::Scene;
+use crate::diagnosis::Context;
 use crate::diagnosis::cluster::{Member, other_servers};
 use crate::sample::{Collector, Flavor, Role, Session, Snapshot};
 
@@ -15,8 +15,8 @@ pub struct Holder<'a> {
 }
 
 /// Aurora's instances share their undo, and so may servers on other shared storage. Binary log replicas never do.
-fn shares_undo(scene: &Scene<'_>, peer: Member<'_>) -> bool {
-    let (own, other) = (scene.sample, peer.sample);
+fn shares_undo(context: &Context<'_>, peer: Member<'_>) -> bool {
+    let (own, other) = (context.sample, peer.sample);
     match (own.server.flavor, other.server.flavor) {
         (Flavor::Aurora, Flavor::Aurora) => other.server.role == Role::Replica,
         (Flavor::Aurora, _) | (_, Flavor::Aurora) => false,
@@ -29,11 +29,11 @@ fn shares_undo(scene: &Scene<'_>, peer: Member<'_>) -> bool {
 }
 
 /// Likeliest first: those older than `old_seconds` before the rest, then the sure before the doubtful, then by age.
-pub fn holders<'a>(scene: &Scene<'a>, old_seconds: f64) -> Vec<Holder<'a>> {
-    let peers = other_servers(scene)
+pub fn holders<'a>(context: &Context<'a>, old_seconds: f64) -> Vec<Holder<'a>> {
+    let peers = other_servers(context)
         .filter_map(Member::of)
-        .filter(|peer| shares_undo(scene, *peer));
-    let mut holders: Vec<Holder<'a>> = std::iter::once(Member::own(scene))
+        .filter(|peer| shares_undo(context, *peer));
+    let mut holders: Vec<Holder<'a>> = std::iter::once(Member::own(context))
         .chain(peers)
         .flat_map(|member| {
             let clients = member.sample.clients();
@@ -57,7 +57,7 @@ fn holder<'a>(member: Member<'a>, session: &'a Session) -> Option<Holder<'a>> {
         Snapshot::NotHeld => return None,
         Snapshot::Unknown => (transaction.age_seconds?, true),
         Snapshot::Held | Snapshot::Likely => {
-            let views = &member.sample.survey.has_read_view;
+            let views = &member.sample.slow.has_read_view;
             let has_view = views.get(&session.id.connection()?).filter(|_| writes);
             if has_view == Some(&false) {
                 return None;
@@ -74,14 +74,14 @@ fn holder<'a>(member: Member<'a>, session: &'a Session) -> Option<Holder<'a>> {
 }
 
 /// Where else the holder could be.
-pub fn unseen_members(scene: &Scene<'_>, unwatched_readers: &[String]) -> BTreeSet<String> {
+pub fn unseen_members(context: &Context<'_>, unwatched_readers: &[String]) -> BTreeSet<String> {
     let is_blind = |member: Member<'_>| !member.sample.coverage.sees(Collector::Transactions);
-    other_servers(scene)
+    other_servers(context)
         .filter(|peer| {
-            Member::of(peer).is_none_or(|peer| shares_undo(scene, peer) && is_blind(peer))
+            Member::of(peer).is_none_or(|peer| shares_undo(context, peer) && is_blind(peer))
         })
         .map(|peer| peer.target.name.clone())
-        .chain(is_blind(Member::own(scene)).then(|| scene.target.name.clone()))
+        .chain(is_blind(Member::own(context)).then(|| context.target.name.clone()))
         .chain(unwatched_readers.iter().cloned())
         .collect()
 }

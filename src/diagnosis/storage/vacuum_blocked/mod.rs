@@ -7,9 +7,9 @@ use std::cmp::Reverse;
 use serde_json::json;
 
 use self::xmin_holders::{Holder, holders};
-use crate::diagnosis::advice::MOST_ENDED;
-use crate::diagnosis::context::MOST_CULPRITS;
-use crate::diagnosis::{Diagnosis, Scene};
+use crate::diagnosis::advice::MAX_ENDED;
+use crate::diagnosis::context::MAX_CULPRITS;
+use crate::diagnosis::{Context, Output};
 use crate::human;
 use crate::report::{Cause, Finding, Kind, Level};
 use crate::sample::Role;
@@ -22,25 +22,25 @@ const CAUSES: [Cause; 4] = [
 ];
 /// About half-way to where the server stops handing out transaction ids.
 const CRITICAL_AGE: u64 = 1_000_000_000;
-const MOST_TABLES: usize = 5;
+const MAX_TABLES: usize = 5;
 
-pub fn observe(scene: &Scene<'_>, out: &mut Diagnosis<'_>) {
-    let Some(horizon) = &scene.sample.horizon else {
+pub fn observe(context: &Context<'_>, out: &mut Output<'_>) {
+    let Some(horizon) = &context.sample.horizon else {
         return;
     };
-    let holders = holders(scene, horizon);
+    let holders = holders(context, horizon);
     let mut findings = Vec::new();
     for cause in CAUSES {
         let of_cause = holders.iter().filter(|holder| holder.cause == cause);
         let age = of_cause.clone().next().map_or(0, |oldest| oldest.xid.age);
         out.measures.xmin_horizon_ages.push((cause, age));
         let overdue: Vec<_> = of_cause
-            .filter(|holder| holder.xid.age >= scene.target.thresholds.xmin_age)
-            .take(MOST_CULPRITS)
+            .filter(|holder| holder.xid.age >= context.target.thresholds.xmin_age)
+            .take(MAX_CULPRITS)
             .collect();
         // A standby runs no vacuum; its sessions are named in the primary's finding.
-        if scene.sample.server.role == Role::Primary {
-            findings.extend(finding(scene, &overdue).map(|finding| (Reverse(age), finding)));
+        if context.sample.server.role == Role::Primary {
+            findings.extend(finding(context, &overdue).map(|finding| (Reverse(age), finding)));
         }
     }
     findings.sort_by_key(|(age, _)| *age);
@@ -48,17 +48,17 @@ pub fn observe(scene: &Scene<'_>, out: &mut Diagnosis<'_>) {
         .extend(findings.into_iter().map(|(_, finding)| finding));
 }
 
-fn finding(scene: &Scene<'_>, holders: &[&Holder<'_>]) -> Option<Finding> {
+fn finding(context: &Context<'_>, holders: &[&Holder<'_>]) -> Option<Finding> {
     let oldest = holders.first()?;
     let (cause, age) = (oldest.cause, oldest.xid.age);
     let culprits: Vec<_> = holders
         .iter()
-        .flat_map(|holder| holder.culprits(scene))
-        .take(MOST_CULPRITS)
+        .flat_map(|holder| holder.culprits(context))
+        .take(MAX_CULPRITS)
         .collect();
     let first = culprits.first()?;
     let who = match (cause, oldest.slot) {
-        (Cause::Standby, _) if first.target != scene.target.name => {
+        (Cause::Standby, _) if first.target != context.target.name => {
             format!("{} on the standby {}", first.introduced(), first.target)
         }
         (Cause::Standby, _) => format!(
@@ -72,9 +72,9 @@ fn finding(scene: &Scene<'_>, holders: &[&Holder<'_>]) -> Option<Finding> {
         }
         _ => first.introduced(),
     };
-    let tables: Vec<_> = scene
+    let tables: Vec<_> = context
         .sample
-        .survey
+        .slow
         .dead_rows
         .iter()
         .filter(|table| {
@@ -83,7 +83,7 @@ fn finding(scene: &Scene<'_>, holders: &[&Holder<'_>]) -> Option<Finding> {
                 .is_none_or(|database| database == table.database)
         })
         .filter(|table| !oldest.keeps_only_catalogs() || table.table.starts_with("pg_catalog."))
-        .take(MOST_TABLES)
+        .take(MAX_TABLES)
         .collect();
     let reach = if oldest.keeps_only_catalogs() {
         "vacuum of the system catalogs"
@@ -112,7 +112,7 @@ fn finding(scene: &Scene<'_>, holders: &[&Holder<'_>]) -> Option<Finding> {
         ),
         evidence: json!({
             "xmin_age_transactions": age,
-            "threshold": scene.target.thresholds.xmin_age,
+            "threshold": context.target.thresholds.xmin_age,
             "slot": oldest.slot.map(|slot| &slot.name),
             "only_catalogs": oldest.keeps_only_catalogs(),
             "only_database": oldest.only_database(),
@@ -121,11 +121,11 @@ fn finding(scene: &Scene<'_>, holders: &[&Holder<'_>]) -> Option<Finding> {
         remedy: remedy(cause).to_owned(),
         actions: holders
             .iter()
-            .take(MOST_ENDED)
-            .flat_map(|holder| holder.actions(scene))
+            .take(MAX_ENDED)
+            .flat_map(|holder| holder.actions(context))
             .collect(),
         culprits,
-        ..scene.finding(Kind::VacuumBlocked, level, &cause.to_string())
+        ..context.finding(Kind::VacuumBlocked, level, &cause.to_string())
     })
 }
 

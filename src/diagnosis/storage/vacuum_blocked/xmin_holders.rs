@@ -3,8 +3,8 @@
 use std::cmp::Reverse;
 use std::collections::HashMap;
 
-use crate::diagnosis::Scene;
-use crate::diagnosis::advice::MOST_ENDED;
+use crate::diagnosis::Context;
+use crate::diagnosis::advice::MAX_ENDED;
 use crate::diagnosis::cluster::{Member, other_servers};
 use crate::quote::postgres_literal;
 use crate::report::{self, Action, Cause};
@@ -20,13 +20,13 @@ pub struct Holder<'a> {
 
 /// Oldest first. Every new snapshot takes the oldest running transaction's id as its `xmin`, so passing queries and
 /// standbys that merely mirror that transaction are left out.
-pub fn holders<'a>(scene: &Scene<'a>, horizon: &'a Horizon) -> Vec<Holder<'a>> {
-    let sessions = &scene.sample.sessions;
+pub fn holders<'a>(context: &Context<'a>, horizon: &'a Horizon) -> Vec<Holder<'a>> {
+    let sessions = &context.sample.sessions;
     let owners: HashMap<u32, &Session> = sessions
         .iter()
         .filter_map(|session| Some((session.xid?.id, session)))
         .collect();
-    let window_seconds = scene.target.settings.window.as_secs_f64();
+    let window_seconds = context.target.settings.window.as_secs_f64();
     let is_own = |xmin: &Xid, held_seconds: Option<f64>| {
         owners.get(&xmin.id).is_none_or(|owner| {
             let owners_seconds = owner.transaction_seconds().unwrap_or(window_seconds);
@@ -107,24 +107,29 @@ impl Holder<'_> {
     }
 
     /// The sessions on watched standbys whose snapshot is the one fed back.
-    fn standby_sessions<'a>(&self, scene: &Scene<'a>) -> Vec<(Member<'a>, &'a Session)> {
-        let standbys = other_servers(scene).filter_map(Member::of).filter(|peer| {
-            self.cause == Cause::Standby && peer.sample.server.role == Role::Replica
-        });
+    fn standby_sessions<'a>(&self, context: &Context<'a>) -> Vec<(Member<'a>, &'a Session)> {
+        let standbys = other_servers(context)
+            .filter_map(Member::of)
+            .filter(|peer| {
+                self.cause == Cause::Standby && peer.sample.server.role == Role::Replica
+            });
         standbys
             .flat_map(|peer| peer.sample.clients().map(move |session| (peer, session)))
             .filter(|(_, session)| session.xmin.is_some_and(|xmin| xmin.id == self.xid.id))
             .collect()
     }
 
-    pub fn culprits(&self, scene: &Scene<'_>) -> Vec<report::Session> {
-        let behind = self.standby_sessions(scene).into_iter();
+    pub fn culprits(&self, context: &Context<'_>) -> Vec<report::Session> {
+        let behind = self.standby_sessions(context).into_iter();
         let mut shown: Vec<_> = self
             .session
-            .map(|session| scene.shown(session))
+            .map(|session| context.shown(session))
             .into_iter()
             .collect();
-        shown.extend(self.slot.map(|slot| shown_slot(scene, slot, self.session)));
+        shown.extend(
+            self.slot
+                .map(|slot| shown_slot(context, slot, self.session)),
+        );
         if self.cause == Cause::ReplicationSlot {
             shown.reverse();
         }
@@ -134,7 +139,7 @@ impl Holder<'_> {
             .collect()
     }
 
-    pub fn actions(&self, scene: &Scene<'_>) -> Vec<Action> {
+    pub fn actions(&self, context: &Context<'_>) -> Vec<Action> {
         let stop = |member: Member<'_>, session: &Session| {
             let advisor = member.advisor();
             let gain = "vacuum goes on once its transaction has ended";
@@ -146,28 +151,28 @@ impl Holder<'_> {
         };
         match (self.cause, self.slot, self.session) {
             (Cause::Standby, ..) => {
-                let behind = self.standby_sessions(scene).into_iter().take(MOST_ENDED);
+                let behind = self.standby_sessions(context).into_iter().take(MAX_ENDED);
                 behind.flat_map(|(peer, session)| stop(peer, session)).collect()
             }
-            (_, Some(slot), _) if slot.consumer.is_none() => vec![scene.advisor().action(
+            (_, Some(slot), _) if slot.consumer.is_none() => vec![context.advisor().action(
                 format!(
                     "SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots WHERE slot_name = {} AND NOT active;",
                     postgres_literal(&slot.name)
                 ),
                 "Drops the slot. Its consumer loses its place, and may have to be set up anew.",
             )],
-            (_, None, Some(session)) => stop(Member::own(scene), session),
+            (_, None, Some(session)) => stop(Member::own(context), session),
             _ => Vec::new(),
         }
     }
 }
 
-fn shown_slot(scene: &Scene<'_>, slot: &Slot, consumer: Option<&Session>) -> report::Session {
+fn shown_slot(context: &Context<'_>, slot: &Slot, consumer: Option<&Session>) -> report::Session {
     let unused = Session::new(SessionId::Connection(0), SessionState::Idle);
     report::Session {
         id: format!("slot:{}", slot.name).into(),
         database: slot.database.as_ref().map(Into::into),
         statement: None,
-        ..scene.shown(consumer.unwrap_or(&unused))
+        ..context.shown(consumer.unwrap_or(&unused))
     }
 }

@@ -5,9 +5,11 @@ use std::sync::Arc;
 use futures_util::future::BoxFuture;
 
 use crate::quote::mysql_account;
-use crate::sample::{Account, Collector, Gap, Lack, Server, ServerSettings, Survey, Timeout};
+use crate::sample::{
+    Account, Collector, Gap, GapKind, Server, ServerSettings, SlowSample, Timeout,
+};
 use crate::source::mysql::SERVER;
-use crate::source::{Query, ReadErrorKind, Row, SlowLink, SlowRead, query};
+use crate::source::{Query, ReadErrorKind, Row, SlowConnection, SlowRead, query};
 
 const ACCOUNTS: Query = query!("mysql/slow/accounts");
 const TIMEOUTS: Query = query!("mysql/slow/timeouts");
@@ -29,17 +31,17 @@ impl SlowRead for Accounts {
 
     fn read<'a>(
         &'a mut self,
-        link: &'a SlowLink,
+        connection: &'a SlowConnection,
         server: &'a Server,
-        survey: &'a mut Survey,
+        slow: &'a mut SlowSample,
     ) -> BoxFuture<'a, Result<(), Gap>> {
         Box::pin(async move {
-            survey.accounts = None;
-            let mut answers = link.read(server, None, &[SERVER, ACCOUNTS]).await?;
-            match answers.rows(&ACCOUNTS) {
-                Ok(rows) => survey.accounts = Some(rows.iter().map(account).collect()),
+            slow.accounts = None;
+            let mut results = connection.read(server, None, &[SERVER, ACCOUNTS]).await?;
+            match results.rows(&ACCOUNTS) {
+                Ok(rows) => slow.accounts = Some(rows.iter().map(account).collect()),
                 Err(error) if error.kind == ReadErrorKind::Forbidden => {
-                    let facts = answers.rows(&SERVER)?;
+                    let facts = results.rows(&SERVER)?;
                     return Err(missing_grant(facts.first().text("monitor_user")));
                 }
                 Err(error) => return Err(error.into()),
@@ -54,8 +56,8 @@ fn missing_grant(account: &str) -> Gap {
         format!("the user {account} may not read them in mysql.user"),
         "Grant these three columns, which hold no password hash, or list role_limits in disable_collectors.",
     )
-    .for_lack_of(Lack::Privilege)
-    .mended_by(format!(
+    .of_kind(GapKind::Privilege)
+    .fixed_by(format!(
         "GRANT SELECT (user, host, max_user_connections) ON mysql.user TO {};",
         mysql_account(account)
     ))
@@ -84,18 +86,18 @@ impl SlowRead for Settings {
 
     fn read<'a>(
         &'a mut self,
-        link: &'a SlowLink,
+        connection: &'a SlowConnection,
         server: &'a Server,
-        survey: &'a mut Survey,
+        slow: &'a mut SlowSample,
     ) -> BoxFuture<'a, Result<(), Gap>> {
         Box::pin(async move {
-            survey.settings = None;
-            let variables = link.read_one(server, None, TIMEOUTS).await?;
+            slow.settings = None;
+            let variables = connection.read_one(server, None, TIMEOUTS).await?;
             let timeout = |name| Timeout {
                 server_wide: variables.first().get(name),
                 overrides: Vec::new(),
             };
-            survey.settings = Some(Arc::new(ServerSettings {
+            slow.settings = Some(Arc::new(ServerSettings {
                 idle_in_transaction_timeout: timeout("idle_transaction_timeout"),
                 idle_session_timeout: timeout("wait_timeout"),
                 ..ServerSettings::default()

@@ -10,7 +10,7 @@ use crate::sample::{
 use crate::source::mysql::Poll;
 use crate::source::mysql::counters::Counters;
 use crate::source::mysql::sessions::Threads;
-use crate::source::{Answers, Query, ReadError, Rows, query};
+use crate::source::{BatchResults, Query, ReadError, Rows, query};
 use crate::sql_text::{Dialect, StatementText};
 
 const DEADLOCK_ERRORS: Query = query!("mysql/poll/deadlock_errors");
@@ -36,8 +36,8 @@ impl DeadlockWatch {
     }
 
     /// The answer to [`DeadlockWatch::first_query`], if it was asked.
-    pub fn errors(answers: &mut Answers) -> Option<Result<Rows, ReadError>> {
-        answers.take(&DEADLOCK_ERRORS)
+    pub fn errors(results: &mut BatchResults) -> Option<Result<Rows, ReadError>> {
+        results.take(&DEADLOCK_ERRORS)
     }
 
     /// Whether there may have been a deadlock since the last call.
@@ -93,7 +93,7 @@ impl DeadlockWatch {
         }) {
             let seconds = poll.target.settings.interval.as_secs_f64() + 2.0;
             let rows = poll
-                .link
+                .connection
                 .read_one(DEADLOCK_WITNESSES.bind("seconds", seconds))
                 .await?;
             poll.sample.deadlocks.witnesses = witnesses(&rows.unwrap_or_default(), threads);
@@ -115,7 +115,7 @@ impl DeadlockWatch {
         if !is_due || (server.flavor, server.role) == (Flavor::Aurora, Role::Replica) {
             return Ok(());
         }
-        let status = poll.link.read_one(INNODB_STATUS).await?;
+        let status = poll.connection.read_one(INNODB_STATUS).await?;
         if let Some(status) = poll.sample.coverage.record(Collector::Deadlocks, status) {
             self.reported_total = total;
             self.report = deadlock_report::parse(status.first().text("status")).map(Arc::new);

@@ -6,8 +6,8 @@ use tokio::time::Instant;
 
 use crate::sample::{Collector, ForeignKey, Layer, Sessions};
 use crate::source::mysql::Poll;
-use crate::source::schedule::background_lookup::{Errand, PATIENCE};
-use crate::source::{Query, ReadError, Rows, SlowLink, query};
+use crate::source::schedule::background_lookup::{BackgroundLookup, TIMEOUT};
+use crate::source::{Query, ReadError, Rows, SlowConnection, query};
 
 const FOREIGN_KEYS: Query = query!("mysql/slow/foreign_keys");
 
@@ -15,17 +15,17 @@ const FOREIGN_KEYS: Query = query!("mysql/slow/foreign_keys");
 const MANY_ROWS: u64 = 200;
 
 pub struct ForeignKeys {
-    slow_link: Arc<SlowLink>,
-    errand: Errand<Result<Rows, ReadError>>,
+    slow_connection: Arc<SlowConnection>,
+    lookup: BackgroundLookup<Result<Rows, ReadError>>,
     asked_at: Option<Instant>,
     known: Result<Arc<[ForeignKey]>, ReadError>,
 }
 
 impl ForeignKeys {
-    pub fn new(slow_link: Arc<SlowLink>) -> Self {
+    pub fn new(slow_connection: Arc<SlowConnection>) -> Self {
         Self {
-            slow_link,
-            errand: Errand::default(),
+            slow_connection,
+            lookup: BackgroundLookup::default(),
             asked_at: None,
             known: Ok(Arc::default()),
         }
@@ -50,11 +50,11 @@ impl ForeignKeys {
         {
             return;
         }
-        let mut reply = self.errand.result();
+        let mut reply = self.lookup.result();
         if self
             .asked_at
             .is_none_or(|asked_at| asked_at.elapsed() >= poll.target.settings.slow_interval)
-            && !self.errand.is_under_way()
+            && !self.lookup.is_under_way()
         {
             self.asked_at = Some(Instant::now());
             let query = FOREIGN_KEYS.bind(
@@ -65,10 +65,13 @@ impl ForeignKeys {
                     "innodb_foreign"
                 },
             );
-            let (link, server) = (Arc::clone(&self.slow_link), poll.sample.server.clone());
-            self.errand
-                .start(async move { link.read_one(&server, None, query).await });
-            reply = self.errand.result_within(PATIENCE).await.or(reply);
+            let (connection, server) = (
+                Arc::clone(&self.slow_connection),
+                poll.sample.server.clone(),
+            );
+            self.lookup
+                .start(async move { connection.read_one(&server, None, query).await });
+            reply = self.lookup.result_within(TIMEOUT).await.or(reply);
         }
         if let Some(reply) = reply {
             let key = |row: crate::source::Row<'_>| ForeignKey {

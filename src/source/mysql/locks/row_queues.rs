@@ -11,7 +11,7 @@ use crate::source::mysql::sessions::transactions::{InnodbTransaction, LockReques
 
 /// About what 70 waiters on one row make; the server lists that many pairs in a few milliseconds.
 const FEW_PAIRS: usize = 2500;
-const MOST_SPOKESMEN: usize = 32;
+const MAX_SPOKESMEN: usize = 32;
 
 #[derive(Clone, Copy)]
 pub struct Waiter<'a> {
@@ -92,10 +92,10 @@ impl<'a> Queues<'a> {
         }
         // Half the questions go to the largest crowds, the rest to whoever has waited longest: that is where roots are.
         crowds.sort_by_key(|crowd| Reverse(crowd.len()));
-        if let Some(rest) = crowds.get_mut(MOST_SPOKESMEN / 2..) {
+        if let Some(rest) = crowds.get_mut(MAX_SPOKESMEN / 2..) {
             rest.sort_by_key(|crowd| crowd.first().map(Waiter::arrival));
         }
-        crowds.truncate(MOST_SPOKESMEN);
+        crowds.truncate(MAX_SPOKESMEN);
         crowds
     }
 

@@ -20,7 +20,7 @@ const AWAITED_TABLES_LEGACY: Query = query!("mysql/poll/awaited_tables_legacy");
 
 /// Looking a transaction up in `data_locks` costs about 5 ms for this many locks of its own.
 const FEW_LOCKS: u64 = 1000;
-const MOST_TABLE_LOOK_UPS: usize = 8;
+const MAX_TABLE_LOOK_UPS: usize = 8;
 const FEW_WAITERS: u64 = 70;
 
 #[derive(Default)]
@@ -45,7 +45,7 @@ impl RowWaits {
             return match row_waiters {
                 0 => Ok(Ok(Vec::new())),
                 1..=FEW_WAITERS if !is_legacy => Ok(poll
-                    .link
+                    .connection
                     .read_one(ROW_WAITS)
                     .await?
                     .map(|pairs| by_thread(&pairs, threads))
@@ -103,19 +103,19 @@ impl RowWaits {
             (false, None) => vec![ROW_WAITS],
         };
         batch.extend(look_ups.values().map(|id| AWAITED_TABLE.bind("trx", id)));
-        let mut answers = poll.link.read(&batch).await?;
+        let mut results = poll.connection.read(&batch).await?;
 
         let next_pairs = || {
             [ROW_WAITS, ROW_WAITS_OF, ROW_WAITS_LEGACY]
                 .iter()
-                .find_map(|query| answers.take(query))
+                .find_map(|query| results.take(query))
         };
         let pairs = match std::iter::from_fn(next_pairs).collect::<Result<Vec<Rows>, ReadError>>() {
             Ok(pairs) => pairs,
             Err(error) => return Ok(Err(error.into())),
         };
         for tablespace in look_ups.into_keys() {
-            let table = answers.rows(&AWAITED_TABLE).unwrap_or_default();
+            let table = results.rows(&AWAITED_TABLE).unwrap_or_default();
             let name = table
                 .iter()
                 .next()
@@ -123,7 +123,7 @@ impl RowWaits {
             self.table_by_tablespace
                 .extend(name.map(|name| (tablespace.to_owned(), name)));
         }
-        let legacy_tables = answers.rows(&AWAITED_TABLES_LEGACY).unwrap_or_default();
+        let legacy_tables = results.rows(&AWAITED_TABLES_LEGACY).unwrap_or_default();
         let table_by_lock: HashMap<&str, &str> = legacy_tables
             .iter()
             .map(|row| (row.text("lock_id"), row.text("lock_table")))
@@ -185,7 +185,7 @@ impl RowWaits {
         let all: BTreeMap<&str, u64> = unknown
             .filter_map(|waiter| Some((tablespace(waiter), waiter.transaction.id.parse().ok()?)))
             .collect();
-        all.into_iter().take(MOST_TABLE_LOOK_UPS).collect()
+        all.into_iter().take(MAX_TABLE_LOOK_UPS).collect()
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use crate::sample::schema::{Column, ForeignKey, Index, IndexKind, Schema, TableName};
 use crate::source::mysql::locks::foreign_keys::table_name as decoded;
-use crate::source::{InspectionError, Limits, Link, Query, Row, Rows, query};
+use crate::source::{Connection, InspectionError, Limits, Query, Row, Rows, query};
 
 const FOREIGN_KEYS: Query = query!("mysql/preflight/schema_foreign_keys");
 const FOREIGN_COLUMNS: Query = query!("mysql/preflight/schema_foreign_columns");
@@ -29,7 +29,7 @@ const FULLTEXT: u32 = 32;
 const SPATIAL: u32 = 64;
 
 pub async fn read(
-    link: &mut Link,
+    connection: &mut Connection,
     schema: &mut Schema,
     names: &BTreeSet<String>,
     legacy: bool,
@@ -46,13 +46,13 @@ pub async fn read(
         from(FILES, "tablespaces"),
         from(TABLES, "tables"),
     ];
-    let mut answers = Limits::SLOW.bound(link.read(&batch)).await?;
+    let mut results = Limits::SLOW.bound(connection.read(&batch)).await?;
     add_foreign_keys(
         schema,
-        &answers.rows(&FOREIGN_KEYS)?,
-        &answers.rows(&FOREIGN_COLUMNS)?,
+        &results.rows(&FOREIGN_KEYS)?,
+        &results.rows(&FOREIGN_COLUMNS)?,
     );
-    for row in answers.rows(&FILES).unwrap_or_default().iter() {
+    for row in results.rows(&FILES).unwrap_or_default().iter() {
         if let Some(name) = table_of(schema, row.text("name")) {
             add(
                 &mut schema.tables.entry(name).or_default().bytes,
@@ -68,7 +68,7 @@ pub async fn read(
     };
     // One partition stands for all of a table's.
     let mut ids = BTreeMap::new();
-    for row in or_unread(answers.rows(&TABLES)).iter() {
+    for row in or_unread(results.rows(&TABLES)).iter() {
         let Some(name) = table_of(schema, row.text("name")) else {
             continue;
         };
@@ -90,15 +90,15 @@ pub async fn read(
             about(from(COLUMNS, "columns")),
             about(from(INDEXES, "indexes")),
         ];
-        let mut answers = Limits::SLOW.bound(link.read(&batch)).await?;
+        let mut results = Limits::SLOW.bound(connection.read(&batch)).await?;
         let (columns, indexes) = (
-            or_unread(answers.rows(&COLUMNS)),
-            or_unread(answers.rows(&INDEXES)),
+            or_unread(results.rows(&COLUMNS)),
+            or_unread(results.rows(&INDEXES)),
         );
         let fields = from(FIELDS, "fields")
             .bind_ids("ids", indexes.iter().filter_map(|row| row.get("index_id")));
-        let fields = or_unread(Limits::SLOW.bound(link.read_one(fields)).await?);
-        for row in answers.rows(&ROWS).unwrap_or_default().iter() {
+        let fields = or_unread(Limits::SLOW.bound(connection.read_one(fields)).await?);
+        for row in results.rows(&ROWS).unwrap_or_default().iter() {
             if let Some(table) =
                 table_of(schema, row.text("name")).and_then(|name| schema.tables.get_mut(&name))
             {

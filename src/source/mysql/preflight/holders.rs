@@ -11,17 +11,20 @@ use crate::source::mysql::sessions::Threads;
 use crate::source::mysql::sessions::details::{self, LockEvents, ProgramNames};
 use crate::source::mysql::sessions::transactions::TransactionReader;
 use crate::source::mysql::{Capabilities, METADATA_LOCKS, Poll, SERVER};
-use crate::source::{InspectionError, Link};
+use crate::source::{Connection, InspectionError};
 
-pub async fn read(link: &mut Link, target: &Target) -> Result<Holdings, InspectionError> {
-    let capabilities = Capabilities::read(link, None).await?;
+pub async fn read(
+    connection: &mut Connection,
+    target: &Target,
+) -> Result<Holdings, InspectionError> {
+    let capabilities = Capabilities::read(connection, None).await?;
     for collector in [Collector::Sessions, Collector::Transactions] {
         capabilities
             .allow(collector)
             .map_err(InspectionError::Blind)?;
     }
     let poll = &mut Poll {
-        link,
+        connection,
         target,
         capabilities: &capabilities,
         sample: Sample::default(),
@@ -31,22 +34,22 @@ pub async fn read(link: &mut Link, target: &Target) -> Result<Holdings, Inspecti
     let mut batch = vec![SERVER, METADATA_LOCKS];
     batch.extend(Threads::queries(&capabilities, target));
     batch.extend(transactions.query(poll, false).await);
-    let mut answers = poll.link.read(&batch).await?;
+    let mut results = poll.connection.read(&batch).await?;
 
-    let own_id = answers
+    let own_id = results
         .rows(&SERVER)?
         .first()
         .get("connection_id")
         .unwrap_or(0);
-    let mut threads = Threads::new(&mut answers, [own_id; 2])?;
-    let innodb = transactions.finish(poll, &mut answers, &threads, 0).await?;
+    let mut threads = Threads::new(&mut results, [own_id; 2])?;
+    let innodb = transactions.finish(poll, &mut results, &threads, 0).await?;
     if let (Err(gap), false) = (&innodb.all, capabilities.records_transactions()) {
         return Err(InspectionError::Blind(gap.clone()));
     }
     innodb.describe(&mut threads.sessions);
     let rows = capabilities
         .allow(Collector::Locks)
-        .and_then(|()| answers.rows(&METADATA_LOCKS).map_err(Gap::from));
+        .and_then(|()| results.rows(&METADATA_LOCKS).map_err(Gap::from));
     let locks = rows.and_then(|rows| {
         MetadataLocks::new(&rows, &threads).ok_or_else(|| capabilities.unrecorded_locks())
     });

@@ -13,7 +13,7 @@ use crate::sample::schema::{
     Charset, Column, Index, IndexKind, Schema, SessionDefaults, TableKind, TableName,
 };
 use crate::source::mysql::{Capabilities, SERVER};
-use crate::source::{Answers, InspectionError, Limits, Link, Query, Row, Rows, query};
+use crate::source::{BatchResults, Connection, InspectionError, Limits, Query, Row, Rows, query};
 
 const DEFAULTS: Query = query!("mysql/preflight/schema_defaults");
 const DATABASES: Query = query!("mysql/preflight/schema_databases");
@@ -24,19 +24,21 @@ const INDEXES: Query = query!("mysql/preflight/schema_indexes");
 const TRIGGERS: Query = query!("mysql/preflight/schema_triggers");
 
 pub async fn read(
-    link: &mut Link,
+    connection: &mut Connection,
     names: &BTreeSet<String>,
     database: Option<&str>,
 ) -> Result<Schema, InspectionError> {
-    let capabilities = Limits::SLOW.bound(Capabilities::read(link, None)).await?;
+    let capabilities = Limits::SLOW
+        .bound(Capabilities::read(connection, None))
+        .await?;
     // This is the collector that needs PROCESS and no more, as the dictionary does.
     capabilities
         .allow(Collector::HistoryList)
         .map_err(InspectionError::Blind)?;
-    let mut answers = Limits::SLOW
-        .bound(link.read(&[SERVER, DEFAULTS, DATABASES, CHARSETS]))
+    let mut results = Limits::SLOW
+        .bound(connection.read(&[SERVER, DEFAULTS, DATABASES, CHARSETS]))
         .await?;
-    let (facts, variables) = (answers.rows(&SERVER)?, answers.rows(&DEFAULTS)?);
+    let (facts, variables) = (results.rows(&SERVER)?, results.rows(&DEFAULTS)?);
     let charset = |row: Row<'_>| Charset {
         default_collation: row.text("default_collation").to_owned(),
         max_bytes: row.get("maxlen").unwrap_or(1),
@@ -45,12 +47,12 @@ pub async fn read(
         server: capabilities.server(facts.first()),
         reader: mysql_account(facts.first().text("monitor_user")),
         defaults: defaults(&variables, database),
-        visible_schemas: answers
+        visible_schemas: results
             .rows(&DATABASES)?
             .iter()
             .filter_map(|row| row.get("name"))
             .collect(),
-        charsets: answers
+        charsets: results
             .rows(&CHARSETS)?
             .iter()
             .map(|row| (row.text("name").to_owned(), charset(row)))
@@ -66,7 +68,7 @@ pub async fn read(
         .iter()
         .filter(|name| name.chars().all(|character| character.len_utf8() < 4));
     let names: BTreeSet<String> = names.map(|name| schema.table_name("", name).name).collect();
-    dictionary::read(link, &mut schema, &names, capabilities.is_legacy()).await?;
+    dictionary::read(connection, &mut schema, &names, capabilities.is_legacy()).await?;
     let literals = names
         .iter()
         .map(|name| mysql_literal(name))
@@ -76,7 +78,7 @@ pub async fn read(
     let batch = [TABLES, COLUMNS, INDEXES, TRIGGERS].map(|query| query.bind("names", &literals));
     add_visible(
         &mut schema,
-        &mut Limits::SLOW.bound(link.read(&batch)).await?,
+        &mut Limits::SLOW.bound(connection.read(&batch)).await?,
     );
     Ok(schema)
 }
@@ -94,8 +96,8 @@ fn defaults(variables: &Rows, database: Option<&str>) -> SessionDefaults {
     }
 }
 
-fn add_visible(schema: &mut Schema, answers: &mut Answers) {
-    let mut rows = |query: &Query| answers.rows(query).unwrap_or_default();
+fn add_visible(schema: &mut Schema, results: &mut BatchResults) {
+    let mut rows = |query: &Query| results.rows(query).unwrap_or_default();
     let name = |schema: &Schema, row: Row<'_>| schema.table_name(row.text("db"), row.text("name"));
     for row in rows(&TABLES).iter() {
         let table = schema.tables.entry(name(schema, row)).or_default();

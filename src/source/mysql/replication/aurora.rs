@@ -2,8 +2,8 @@
 
 use futures_util::future::BoxFuture;
 
-use crate::sample::{AuroraCluster, AuroraReader, Collector, Gap, Server, Survey};
-use crate::source::{Query, Row, Rows, SlowLink, SlowRead, query};
+use crate::sample::{AuroraCluster, AuroraReader, Collector, Gap, Server, SlowSample};
+use crate::source::{Query, Row, Rows, SlowConnection, SlowRead, query};
 
 const INSTANCES: Query = query!("mysql/slow/aurora_instances");
 
@@ -20,13 +20,13 @@ impl SlowRead for AuroraRead {
 
     fn read<'a>(
         &'a mut self,
-        link: &'a SlowLink,
+        connection: &'a SlowConnection,
         server: &'a Server,
-        survey: &'a mut Survey,
+        slow: &'a mut SlowSample,
     ) -> BoxFuture<'a, Result<(), Gap>> {
         Box::pin(async move {
-            survey.aurora = None;
-            survey.aurora = cluster(&link.read_one(server, None, INSTANCES).await?);
+            slow.aurora = None;
+            slow.aurora = cluster(&connection.read_one(server, None, INSTANCES).await?);
             Ok(())
         })
     }

@@ -16,9 +16,9 @@ const PROGRAM_NAMES: Query = query!("mysql/poll/program_names");
 const STATEMENTS_CURRENT: Query = query!("mysql/poll/statements_current");
 const STATEMENTS_HISTORY: Query = query!("mysql/poll/statements_history");
 
-const MOST_HISTORIES: usize = 100;
+const MAX_HISTORIES: usize = 100;
 /// Each look-up in a Performance Schema index walks all threads, so past this many one scan is cheaper.
-const MOST_INDEX_LOOKUPS: usize = 100;
+const MAX_INDEX_LOOKUPS: usize = 100;
 const PICOSECONDS: f64 = 1e12;
 
 /// For each blocker, the Performance Schema event during which it took the lock that others wait for.
@@ -78,7 +78,7 @@ pub async fn read(
         let thread_of = |session: &&Session| threads.thread_of(&session.id);
         let has_a_past =
             |session: &&&Session| !session.state.is_running() || events.0.contains_key(&session.id);
-        let thread_id = if examined.len() > MOST_INDEX_LOOKUPS {
+        let thread_id = if examined.len() > MAX_INDEX_LOOKUPS {
             "thread_id + 0"
         } else {
             "thread_id"
@@ -99,15 +99,15 @@ pub async fn read(
                     .iter()
                     .filter(has_a_past)
                     .filter_map(thread_of)
-                    .take(MOST_HISTORIES),
+                    .take(MAX_HISTORIES),
             ),
         );
     }
-    let mut answers = poll.link.read(&batch).await?;
+    let mut results = poll.connection.read(&batch).await?;
     let mut rows = |query: &Query| {
         poll.sample
             .coverage
-            .record(Collector::SessionDetails, answers.rows(query))
+            .record(Collector::SessionDetails, results.rows(query))
     };
 
     if let Some(found) = rows(&PROGRAM_NAMES) {

@@ -13,7 +13,7 @@ use crate::sample::{
     Collector, Flavor, Layer, SchemaChange, Session, SessionId, SessionKind, SessionState,
     Sessions, Transaction, UNKNOWN_OBJECT, Wait, WaitAge, WaitKind,
 };
-use crate::source::{Answers, Query, ReadError, Row, Rows, query};
+use crate::source::{BatchResults, Query, ReadError, Row, Rows, query};
 use crate::sql_text::{Dialect, StatementText, Verb};
 
 const THREADS: Query = query!("mysql/poll/threads");
@@ -71,14 +71,14 @@ impl Threads {
     }
 
     /// `own_ids` are our connections, the fast one first.
-    pub fn new(answers: &mut Answers, own_ids: [u64; 2]) -> Result<Self, ReadError> {
-        let list = answers
+    pub fn new(results: &mut BatchResults, own_ids: [u64; 2]) -> Result<Self, ReadError> {
+        let list = results
             .take(&THREADS)
-            .unwrap_or_else(|| answers.rows(&PROCESSLIST))?;
+            .unwrap_or_else(|| results.rows(&PROCESSLIST))?;
         let mut threads = Self::default();
         threads.connection_by_thread.reserve(list.iter().len());
         threads.thread_by_connection.reserve(list.iter().len());
-        for row in list.iter().chain(answers.rows(&THREAD_IDS)?.iter()) {
+        for row in list.iter().chain(results.rows(&THREAD_IDS)?.iter()) {
             if let Some((thread, connection)) = row.get("thread_id").zip(row.get("id")) {
                 threads.connection_by_thread.insert(thread, connection);
                 threads.thread_by_connection.insert(connection, thread);
@@ -97,7 +97,7 @@ impl Threads {
             sessions.push(session);
         }
         threads.sessions = sessions.into();
-        let transactions = answers.take(&TRANSACTIONS).transpose()?;
+        let transactions = results.take(&TRANSACTIONS).transpose()?;
         let opening = |row: Row<'_>| {
             Some((
                 row.get("thread_id")?,
@@ -161,8 +161,8 @@ impl Threads {
         (!ids.is_empty()).then(|| STAGES.bind_ids("ids", ids))
     }
 
-    pub fn record_progress(&mut self, answers: &mut Answers) {
-        for row in answers.rows(&STAGES).unwrap_or_default().iter() {
+    pub fn record_progress(&mut self, results: &mut BatchResults) {
+        for row in results.rows(&STAGES).unwrap_or_default().iter() {
             if let Some(change) = self
                 .session_mut(row)
                 .and_then(|session| session.schema_change.as_mut())

@@ -10,7 +10,7 @@ use crate::sample::{
     WaitKind,
 };
 use crate::source::mysql::Poll;
-use crate::source::{Answers, Query, Row, Rows, query};
+use crate::source::{BatchResults, Query, Row, Rows, query};
 
 const INNODB_TRX: Query = query!("mysql/poll/innodb_trx");
 const XA_RECOVER: Query = query!("mysql/poll/xa_recover");
@@ -77,19 +77,19 @@ impl TransactionReader {
     pub async fn finish(
         &mut self,
         poll: &mut Poll<'_>,
-        answers: &mut Answers,
+        results: &mut BatchResults,
         threads: &Threads,
         row_waiters: u64,
     ) -> Result<InnodbTransactions, Outage> {
         self.is_crowded = poll.capabilities.is_legacy() && row_waiters > CROWD;
-        let rows = match (answers.take(&INNODB_TRX), &self.latest) {
+        let rows = match (results.take(&INNODB_TRX), &self.latest) {
             (Some(rows), _) => rows,
             (None, Some(latest))
                 if self.is_crowded || self.was_at_rest && threads.are_at_rest() =>
             {
                 return Ok(latest.clone());
             }
-            (None, Some(_)) => poll.link.read_one(INNODB_TRX).await?,
+            (None, Some(_)) => poll.connection.read_one(INNODB_TRX).await?,
             (None, None) => {
                 let all = Err(Gap::new("InnoDB's transactions were not read", ""));
                 return Ok(InnodbTransactions {
@@ -114,7 +114,7 @@ impl TransactionReader {
             );
         }
         if read.iter().any(InnodbTransaction::is_detached)
-            && let Ok(prepared) = poll.link.read_one(XA_RECOVER).await?
+            && let Ok(prepared) = poll.connection.read_one(XA_RECOVER).await?
         {
             read.name_detached(&prepared);
         }

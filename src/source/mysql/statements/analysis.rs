@@ -2,9 +2,11 @@
 
 use super::names;
 use crate::quote::{mysql_identifier, mysql_literal};
-use crate::sample::{IndexCandidate, PlanStep, Server, StatementDetails, Study, TableName};
+use crate::sample::{
+    IndexCandidate, PlanStep, Server, StatementAnalysis, StatementDetails, TableName,
+};
 use crate::source::statements::{HIDES_CODE, list, why_no_plan};
-use crate::source::{Query, Row, SlowLink, query};
+use crate::source::{Query, Row, SlowConnection, query};
 use crate::sql_text::{Dialect, StatementText};
 
 const SAMPLE: Query = query!("mysql/slow/digest_sample");
@@ -14,36 +16,40 @@ const READ_ONLY: Query = query!("mysql/slow/read_only");
 const USE: Query = query!("mysql/slow/use");
 const EXPLAIN: Query = query!("mysql/slow/explain");
 
-pub async fn study(link: &SlowLink, server: &Server, details: &StatementDetails) -> Study {
-    let mut study = Study::default();
+pub async fn analysis(
+    connection: &SlowConnection,
+    server: &Server,
+    details: &StatementDetails,
+) -> StatementAnalysis {
+    let mut analysis = StatementAnalysis::default();
     if let Some(lookup) = details.text.as_ref().and_then(StatementText::lookup) {
         // MySQL counts no scans for writes. But a write that examines far more rows than it changes has no
         // index on all these columns.
         let needs_scans = !lookup.is_write;
-        if let Some(names) = names::resolve(link, server, &details.database, lookup).await {
-            study.index = (!names.columns.is_empty()).then_some(IndexCandidate {
+        if let Some(names) = names::resolve(connection, server, &details.database, lookup).await {
+            analysis.index = (!names.columns.is_empty()).then_some(IndexCandidate {
                 columns: names.columns,
                 needs_scans,
             });
-            study.table = Some(TableName {
+            analysis.table = Some(TableName {
                 database: String::new(),
                 schema: names.schema,
                 table: names.table,
             });
         }
     }
-    if link.target().settings.explain {
-        study.plan = Some(plan(link, server, details).await);
+    if connection.target().settings.explain {
+        analysis.plan = Some(plan(connection, server, details).await);
     }
-    study
+    analysis
 }
 
 async fn plan(
-    link: &SlowLink,
+    connection: &SlowConnection,
     server: &Server,
     details: &StatementDetails,
 ) -> Result<Vec<PlanStep>, String> {
-    let sample = sample(link, server, details).await?;
+    let sample = sample(connection, server, details).await?;
     let statement = sample.explainable().map_err(|why| why.to_string())?;
     let database = &details.database;
     if statement.names.is_empty() {
@@ -52,7 +58,7 @@ async fn plan(
     let views = VIEWS
         .bind("names", list(&statement.names, mysql_literal))
         .bind("database", mysql_literal(database));
-    let views = link.read_one(server, None, views).await;
+    let views = connection.read_one(server, None, views).await;
     if !views.map_err(why_no_plan)?.is_empty() {
         return Err(HIDES_CODE.to_owned());
     }
@@ -61,16 +67,16 @@ async fn plan(
     batch.extend((!database.is_empty()).then(|| USE.bind("database", mysql_identifier(database))));
     // Last, since it may end in a comment.
     batch.push(EXPLAIN.bind("statement", statement.sql));
-    let answers = link.visit(server, database, &batch).await;
-    let rows = answers.and_then(|mut answers| {
-        answers.rows(&USE)?;
-        answers.rows(&EXPLAIN)
+    let results = connection.visit(server, database, &batch).await;
+    let rows = results.and_then(|mut results| {
+        results.rows(&USE)?;
+        results.rows(&EXPLAIN)
     });
     Ok(rows.map_err(why_no_plan)?.iter().map(step).collect())
 }
 
 async fn sample(
-    link: &SlowLink,
+    connection: &SlowConnection,
     server: &Server,
     details: &StatementDetails,
 ) -> Result<StatementText, String> {
@@ -84,7 +90,7 @@ async fn sample(
     }
     .bind("database", mysql_literal(&details.database))
     .bind("digest", mysql_literal(&details.digest));
-    let rows = link
+    let rows = connection
         .read_one(server, None, query)
         .await
         .map_err(why_no_plan)?;

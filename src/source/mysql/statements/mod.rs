@@ -4,9 +4,9 @@ pub mod analysis;
 pub mod names;
 
 use crate::quote::mysql_literal;
-use crate::sample::{Gap, Server, StatementDetails, Study, Tally, Usage, WorkUnit};
+use crate::sample::{Gap, Server, StatementAnalysis, StatementDetails, Tally, Usage, WorkUnit};
 use crate::source::statements::{Statistics, Totals, id_of, list};
-use crate::source::{Query, ReadError, Row, Rows, SlowLink, query};
+use crate::source::{Query, ReadError, Row, Rows, SlowConnection, query};
 use crate::sql_text::Dialect;
 
 const SETTINGS: Query = query!("mysql/slow/digest_settings");
@@ -48,22 +48,22 @@ impl Statistics for Digests {
 
     async fn totals(
         &mut self,
-        link: &SlowLink,
+        connection: &SlowConnection,
         server: &Server,
         earlier: &Tally,
     ) -> Result<Totals, Gap> {
-        let mut answers = link
+        let mut results = connection
             .read(server, None, &[SETTINGS, DIGESTS, PREPARED])
             .await?;
-        let settings = answers.rows(&SETTINGS)?;
+        let settings = results.rows(&SETTINGS)?;
         require_digests(settings.first())?;
-        let rows = answers.rows(&DIGESTS)?;
+        let rows = results.rows(&DIGESTS)?;
         let has_digest = |row: &Row<'_>| row.optional_text("digest").is_some();
         let tally: Tally = (rows.iter().filter(has_digest))
             .map(|row| (id_of(row), usage(row, earlier.get(id_of(row)))))
             .collect();
 
-        let executions = answers.rows(&PREPARED)?.named("Com_stmt_execute");
+        let executions = results.rows(&PREPARED)?.named("Com_stmt_execute");
         let prepared = self.prepared.advance(executions.unwrap_or(0));
         let digested = self.digested.advance(tally.sum().calls);
         let digests_prepared = server.is_mysql_8_or_later() && server.version.major >= 9;
@@ -87,16 +87,20 @@ impl Statistics for Digests {
 
     async fn texts(
         &self,
-        link: &SlowLink,
+        connection: &SlowConnection,
         server: &Server,
         digests: Vec<&str>,
     ) -> Result<Rows, ReadError> {
         let texts = TEXTS.bind("digests", list(digests, mysql_literal));
-        link.read_one(server, None, texts).await
+        connection.read_one(server, None, texts).await
     }
 
-    async fn study(link: &SlowLink, server: &Server, details: &StatementDetails) -> Study {
-        analysis::study(link, server, details).await
+    async fn analysis(
+        connection: &SlowConnection,
+        server: &Server,
+        details: &StatementDetails,
+    ) -> StatementAnalysis {
+        analysis::analysis(connection, server, details).await
     }
 }
 
@@ -113,7 +117,7 @@ fn require_digests(settings: Row<'_>) -> Result<(), Gap> {
             "the Performance Schema has statements_digest or global_instrumentation off",
             "Enable the consumers; no restart is needed.",
         )
-        .mended_by(
+        .fixed_by(
             "UPDATE performance_schema.setup_consumers SET enabled = 'YES' \
              WHERE name IN ('global_instrumentation', 'statements_digest');",
         ));
@@ -121,13 +125,13 @@ fn require_digests(settings: Row<'_>) -> Result<(), Gap> {
     Ok(())
 }
 
-fn full_table(most_digests: &str) -> Gap {
+fn full_table(max_digests: &str) -> Gap {
     Gap::new(
-        format!("the digest table is full at {most_digests} rows, so new statements are not told apart"),
+        format!("the digest table is full at {max_digests} rows, so new statements are not told apart"),
         "Empty the table, which loses no baseline. If it fills again, raise performance_schema_digests_size, \
          which needs a restart.",
     )
-    .mended_by("TRUNCATE performance_schema.events_statements_summary_by_digest;")
+    .fixed_by("TRUNCATE performance_schema.events_statements_summary_by_digest;")
 }
 
 fn usage(row: Row<'_>, earlier: Option<Usage>) -> Usage {

@@ -5,7 +5,7 @@
 
 use crate::quote::mysql_literal;
 use crate::sample::Server;
-use crate::source::{Query, Row, Rows, SlowLink, query};
+use crate::source::{Query, Row, Rows, SlowConnection, query};
 use crate::sql_text::Lookup;
 
 const TABLE: Query = query!("mysql/slow/lookup_table");
@@ -19,7 +19,7 @@ pub struct Names {
 }
 
 pub async fn resolve(
-    link: &SlowLink,
+    connection: &SlowConnection,
     server: &Server,
     database: &str,
     lookup: Lookup,
@@ -29,7 +29,7 @@ pub async fn resolve(
     };
     let schema = lookup.schema.as_deref().unwrap_or(database);
     let tables = of_table(TABLE, schema, &lookup.table);
-    let tables = link.read_one(server, None, tables).await.ok()?;
+    let tables = connection.read_one(server, None, tables).await.ok()?;
     if tables.is_empty() {
         return as_written(database, lookup);
     }
@@ -37,7 +37,7 @@ pub async fn resolve(
     let (schema, table) = (found.text("table_schema"), found.text("table_name"));
     let mut columns = None;
     if found.text("table_type") != "VIEW" && !lookup.columns.is_empty() {
-        let known = link.read_one(server, None, of_table(COLUMNS, schema, table));
+        let known = connection.read_one(server, None, of_table(COLUMNS, schema, table));
         columns = real_columns(&lookup.columns, &known.await.unwrap_or_default());
     }
     Some(Names {

@@ -2,9 +2,9 @@
 
 use futures_util::future::BoxFuture;
 
-use crate::sample::{BufferPool, Collector, Gap, InnodbPool, Server, Survey};
+use crate::sample::{BufferPool, Collector, Gap, InnodbPool, Server, SlowSample};
 use crate::source::mysql::Capabilities;
-use crate::source::{Query, SlowLink, SlowRead, query};
+use crate::source::{Query, SlowConnection, SlowRead, query};
 
 const DATA_FILE_READS: Query = query!("mysql/slow/data_file_reads");
 
@@ -43,22 +43,22 @@ impl SlowRead for ReadLatency {
 
     fn read<'a>(
         &'a mut self,
-        link: &'a SlowLink,
+        connection: &'a SlowConnection,
         server: &'a Server,
-        survey: &'a mut Survey,
+        slow: &'a mut SlowSample,
     ) -> BoxFuture<'a, Result<(), Gap>> {
         Box::pin(async move {
-            survey.read_latency_seconds = None;
+            slow.read_latency_seconds = None;
             let earlier = self.reads_and_picoseconds.take();
-            let rows = link.read_one(server, None, DATA_FILE_READS).await;
+            let rows = connection.read_one(server, None, DATA_FILE_READS).await;
             if !rows.as_ref().is_ok_and(|rows| !rows.is_empty()) {
-                let capabilities = Capabilities::read_slowly(link, server).await?;
+                let capabilities = Capabilities::read_slowly(connection, server).await?;
                 capabilities.instrument(INSTRUMENT)?;
             }
             let rows = rows?;
             let row = rows.first();
             self.reads_and_picoseconds = row.get("count_read").zip(row.get("sum_timer_read"));
-            survey.read_latency_seconds = earlier
+            slow.read_latency_seconds = earlier
                 .zip(self.reads_and_picoseconds)
                 .and_then(|(earlier, latest)| mean_seconds(earlier, latest));
             Ok(())

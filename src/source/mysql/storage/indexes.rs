@@ -7,9 +7,9 @@ use futures_util::future::BoxFuture;
 
 use super::key_columns::KeyColumns;
 use crate::quote::mysql_literal;
-use crate::sample::{Collector, Gap, Index, IndexedTable, Server, Survey, TableName};
+use crate::sample::{Collector, Gap, Index, IndexedTable, Server, SlowSample, TableName};
 use crate::source::mysql::Capabilities;
-use crate::source::{Query, ReadErrorKind, Row, Rows, SlowLink, SlowRead, query};
+use crate::source::{Query, ReadErrorKind, Row, Rows, SlowConnection, SlowRead, query};
 
 const SIZES: Query = query!("mysql/slow/index_sizes");
 const COUNTING: Query = query!("mysql/slow/index_counting");
@@ -19,8 +19,8 @@ const USE: Query = query!("mysql/slow/index_use");
 const SEES_DEFINITIONS: Query = query!("mysql/slow/sees_definitions");
 
 const INSTRUMENT: &str = "wait/io/table/sql/handler";
-const MOST_TABLES: usize = 200;
-const MOST_SIZES: usize = 2000;
+const MAX_TABLES: usize = 200;
+const MAX_SIZES: usize = 2000;
 
 type Tables = BTreeMap<TableName, IndexedTable>;
 
@@ -31,33 +31,33 @@ impl SlowRead for IndexRead {
         Collector::Indexes
     }
 
-    fn least_rounds(&self) -> u32 {
+    fn min_rounds(&self) -> u32 {
         4
     }
 
     fn read<'a>(
         &'a mut self,
-        link: &'a SlowLink,
+        connection: &'a SlowConnection,
         server: &'a Server,
-        survey: &'a mut Survey,
+        slow: &'a mut SlowSample,
     ) -> BoxFuture<'a, Result<(), Gap>> {
         Box::pin(async move {
-            survey.indexes = Arc::default();
-            survey.indexes = Arc::new(read(link, server).await?);
+            slow.indexes = Arc::default();
+            slow.indexes = Arc::new(read(connection, server).await?);
             Ok(())
         })
     }
 }
 
-async fn read(link: &SlowLink, server: &Server) -> Result<Tables, Gap> {
-    let capabilities = Capabilities::read_slowly(link, server).await?;
+async fn read(connection: &SlowConnection, server: &Server) -> Result<Tables, Gap> {
+    let capabilities = Capabilities::read_slowly(connection, server).await?;
     capabilities.instrument(INSTRUMENT)?;
     capabilities.consumers(&["global_instrumentation"])?;
     capabilities.process()?;
-    let batch = [COUNTING, SEES_DEFINITIONS, SIZES.bind("most", MOST_SIZES)];
-    let mut answers = link.read(server, None, &batch).await?;
-    let uptime_seconds = counted_seconds(&answers.rows(&COUNTING)?)?;
-    let sizes = answers.rows(&SIZES).map_err(|error| match error.kind {
+    let batch = [COUNTING, SEES_DEFINITIONS, SIZES.bind("most", MAX_SIZES)];
+    let mut results = connection.read(server, None, &batch).await?;
+    let uptime_seconds = counted_seconds(&results.rows(&COUNTING)?)?;
+    let sizes = results.rows(&SIZES).map_err(|error| match error.kind {
         ReadErrorKind::Forbidden => {
             capabilities.missing_grant("SELECT", "mysql.innodb_index_stats")
         }
@@ -65,7 +65,7 @@ async fn read(link: &SlowLink, server: &Server) -> Result<Tables, Gap> {
     })?;
     let mut names = BTreeSet::new();
     for row in sizes.iter() {
-        if names.len() < MOST_TABLES {
+        if names.len() < MAX_TABLES {
             names.insert(table_name(row));
         }
     }
@@ -78,18 +78,18 @@ async fn read(link: &SlowLink, server: &Server) -> Result<Tables, Gap> {
         COLUMNS.bind("tables", &filter),
         AGES.bind("tables", &filter),
     ];
-    let mut catalog = link.read(server, None, &batch).await?;
+    let mut catalog = connection.read(server, None, &batch).await?;
     let mut columns = catalog.rows(&COLUMNS)?;
     if columns.is_empty() {
         // A global privilege reaches only new connections.
-        link.close().await;
-        catalog = link.read(server, None, &batch).await?;
+        connection.close().await;
+        catalog = connection.read(server, None, &batch).await?;
         columns = catalog.rows(&COLUMNS)?;
     }
-    if columns.is_empty() && answers.rows(&SEES_DEFINITIONS)?.is_empty() {
+    if columns.is_empty() && results.rows(&SEES_DEFINITIONS)?.is_empty() {
         return Err(capabilities.missing_grant("REFERENCES", "*.*"));
     }
-    let mut tables = define(&columns, &KeyColumns::read(link, server).await?);
+    let mut tables = define(&columns, &KeyColumns::read(connection, server).await?);
     for row in sizes.iter() {
         if let Some(index) = index_of(&mut tables, row) {
             index.size_bytes = row.get("size_bytes");
@@ -102,7 +102,7 @@ async fn read(link: &SlowLink, server: &Server) -> Result<Tables, Gap> {
             index.observed_seconds = seconds;
         }
     }
-    record_use(link, server, &names, &mut tables).await?;
+    record_use(connection, server, &names, &mut tables).await?;
     Ok(tables)
 }
 
@@ -170,7 +170,7 @@ fn column(part: Row<'_>) -> String {
 /// Each row that the server builds costs a walk over all open tables. MySQL 8 can be asked for one table's rows
 /// alone; the others build them all whatever is asked, and so are asked once.
 async fn record_use(
-    link: &SlowLink,
+    connection: &SlowConnection,
     server: &Server,
     names: &BTreeSet<TableName>,
     tables: &mut Tables,
@@ -179,7 +179,7 @@ async fn record_use(
     let at_once = if server.is_mysql_8_or_later() {
         1
     } else {
-        MOST_TABLES
+        MAX_TABLES
     };
     let batch: Vec<Query> = names
         .chunks(at_once)
@@ -190,8 +190,8 @@ async fn record_use(
             )
         })
         .collect();
-    let mut answers = link.read(server, None, &batch).await?;
-    while let Some(rows) = answers.take(&USE) {
+    let mut results = connection.read(server, None, &batch).await?;
+    while let Some(rows) = results.take(&USE) {
         for row in rows?.iter() {
             if let Some(table) = tables.get_mut(&table_name(row)) {
                 table.is_in_use = true;

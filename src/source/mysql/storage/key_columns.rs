@@ -3,30 +3,30 @@
 use std::collections::{HashMap, HashSet};
 
 use crate::sample::{Gap, Server, TableName};
-use crate::source::{Query, SlowLink, query};
+use crate::source::{Query, SlowConnection, query};
 
 const KEYS: Query = query!("mysql/slow/foreign_key_tables");
 const COLUMNS: Query = query!("mysql/slow/foreign_key_columns");
 
-const MOST_COLUMNS: usize = 100_000;
+const MAX_COLUMNS: usize = 100_000;
 
 /// It errs towards "yes": tables that it cannot tell apart share their columns.
 pub struct KeyColumns(HashSet<(String, String)>);
 
 impl KeyColumns {
-    pub async fn read(link: &SlowLink, server: &Server) -> Result<Self, Gap> {
+    pub async fn read(connection: &SlowConnection, server: &Server) -> Result<Self, Gap> {
         let (keys, columns) = if server.is_mysql_8_or_later() {
             ("innodb_foreign", "innodb_foreign_cols")
         } else {
             ("innodb_sys_foreign", "innodb_sys_foreign_cols")
         };
         let batch = [KEYS.bind("table", keys), COLUMNS.bind("table", columns)]
-            .map(|query| query.bind("most", MOST_COLUMNS));
-        let mut answers = link.read(server, None, &batch).await?;
-        let (keys, columns) = (answers.rows(&KEYS)?, answers.rows(&COLUMNS)?);
-        if columns.iter().count() >= MOST_COLUMNS {
+            .map(|query| query.bind("most", MAX_COLUMNS));
+        let mut results = connection.read(server, None, &batch).await?;
+        let (keys, columns) = (results.rows(&KEYS)?, results.rows(&COLUMNS)?);
+        if columns.iter().count() >= MAX_COLUMNS {
             return Err(Gap::new(
-                format!("the server has {MOST_COLUMNS} foreign key columns or more"),
+                format!("the server has {MAX_COLUMNS} foreign key columns or more"),
                 "That is more than dbtriage reads; list indexes in disable_collectors.",
             ));
         }

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use futures_util::future::BoxFuture;
 
-use crate::sample::{Collector, Gap, Server, SessionKind, Sessions, Survey};
+use crate::sample::{Collector, Gap, Server, SessionKind, Sessions, SlowSample};
 use crate::source::mysql::counters::innodb_metric;
 use crate::source::mysql::{Capabilities, INNODB_METRICS};
-use crate::source::{Query, SlowLink, SlowRead, query};
+use crate::source::{Query, SlowConnection, SlowRead, query};
 
 const INNODB_STATUS: Query = query!("mysql/poll/innodb_status");
 
@@ -21,25 +21,31 @@ impl SlowRead for ReadViews {
 
     fn read<'a>(
         &'a mut self,
-        link: &'a SlowLink,
+        connection: &'a SlowConnection,
         server: &'a Server,
-        survey: &'a mut Survey,
+        slow: &'a mut SlowSample,
     ) -> BoxFuture<'a, Result<(), Gap>> {
         Box::pin(async move {
-            survey.has_read_view.clear();
-            let metrics = match link.read_one(server, None, INNODB_METRICS).await {
+            slow.has_read_view.clear();
+            let metrics = match connection.read_one(server, None, INNODB_METRICS).await {
                 Ok(metrics) => metrics,
                 Err(error) => {
-                    let capabilities = Capabilities::read_slowly(link, server).await?;
+                    let capabilities = Capabilities::read_slowly(connection, server).await?;
                     return capabilities
                         .allow(Collector::HistoryList)
                         .and(Err(error.into()));
                 }
             };
             let length = innodb_metric(&metrics, "trx_rseg_history_len").unwrap_or(0);
-            if length >= link.target().thresholds.history_list_length.div_ceil(2) {
-                let report = link.read_one(server, None, INNODB_STATUS).await?;
-                survey.has_read_view = by_connection(report.first().text("status"));
+            if length
+                >= connection
+                    .target()
+                    .thresholds
+                    .history_list_length
+                    .div_ceil(2)
+            {
+                let report = connection.read_one(server, None, INNODB_STATUS).await?;
+                slow.has_read_view = by_connection(report.first().text("status"));
             }
             Ok(())
         })

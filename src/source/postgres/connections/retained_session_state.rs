@@ -6,9 +6,11 @@ use std::time::Duration;
 use futures_util::future::BoxFuture;
 use tokio::time::Instant;
 
-use crate::sample::{Collector, Gap, Leftover, LeftoverKind, Server, SessionId, Survey};
+use crate::sample::{
+    Collector, Gap, RetainedSessionState, RetainedStateKind, Server, SessionId, SlowSample,
+};
 use crate::source::postgres::locks::advisory_key;
-use crate::source::{Query, Row, SlowLink, SlowRead, query};
+use crate::source::{Query, Row, SlowConnection, SlowRead, query};
 use crate::sql_text::{Dialect, StatementText};
 
 const ADVISORY_LOCKS: Query = query!("postgres/slow/advisory_locks");
@@ -32,45 +34,45 @@ const HARMLESS_SETTINGS: [&str; 10] = [
 ];
 
 #[derive(Default)]
-pub struct Leftovers {
-    locks: Vec<Leftover>,
-    hints: BTreeMap<Leftover, Instant>,
+pub struct RetainedStateRead {
+    locks: Vec<RetainedSessionState>,
+    hints: BTreeMap<RetainedSessionState, Instant>,
 }
 
-impl SlowRead for Leftovers {
+impl SlowRead for RetainedStateRead {
     fn collector(&self) -> Collector {
         Collector::SessionState
     }
 
     fn read<'a>(
         &'a mut self,
-        link: &'a SlowLink,
+        connection: &'a SlowConnection,
         server: &'a Server,
-        survey: &'a mut Survey,
+        slow: &'a mut SlowSample,
     ) -> BoxFuture<'a, Result<(), Gap>> {
         Box::pin(async move {
-            survey.leftovers = Default::default();
+            slow.retained_state = Default::default();
             // Without a cluster no backend is known to be pooled.
-            if link.target().cluster.is_none() {
+            if connection.target().cluster.is_none() {
                 return Ok(());
             }
             let batch = [ADVISORY_LOCKS, LAST_STATEMENTS];
-            let mut answers = link.read(server, None, &batch).await?;
-            self.locks = answers
+            let mut results = connection.read(server, None, &batch).await?;
+            self.locks = results
                 .rows(&ADVISORY_LOCKS)?
                 .iter()
                 .filter_map(|row| {
-                    let lock = leftover(row, LeftoverKind::AdvisoryLock(advisory_key(row)))?;
+                    let lock = retained(row, RetainedStateKind::AdvisoryLock(advisory_key(row)))?;
                     (row.is_true("is_outside_transaction") || self.locks.contains(&lock))
                         .then_some(lock)
                 })
                 .collect();
             self.hints.retain(|_, seen| seen.elapsed() < HINT_KEPT);
-            for row in answers.rows(&LAST_STATEMENTS)?.iter() {
-                let hint = hint(row.text("query")).and_then(|kind| leftover(row, kind));
+            for row in results.rows(&LAST_STATEMENTS)?.iter() {
+                let hint = hint(row.text("query")).and_then(|kind| retained(row, kind));
                 self.hints.extend(hint.map(|hint| (hint, Instant::now())));
             }
-            survey.leftovers = self
+            slow.retained_state = self
                 .locks
                 .iter()
                 .chain(self.hints.keys())
@@ -81,15 +83,15 @@ impl SlowRead for Leftovers {
     }
 }
 
-fn leftover(row: Row<'_>, kind: LeftoverKind) -> Option<Leftover> {
-    Some(Leftover {
+fn retained(row: Row<'_>, kind: RetainedStateKind) -> Option<RetainedSessionState> {
+    Some(RetainedSessionState {
         session: SessionId::Connection(row.get("pid")?),
         started: row.get("backend_start")?,
         kind,
     })
 }
 
-fn hint(statement: &str) -> Option<LeftoverKind> {
+fn hint(statement: &str) -> Option<RetainedStateKind> {
     let text = StatementText::new(statement, Dialect::Postgres)
         .masked()
         .to_ascii_lowercase();
@@ -100,14 +102,16 @@ fn hint(statement: &str) -> Option<LeftoverKind> {
     let has = |phrase: [&str; 2]| words.windows(2).any(|pair| pair == phrase);
     match words.as_slice() {
         ["set", "session", name, ..] | ["set", name, ..] => {
-            (!HARMLESS_SETTINGS.contains(name)).then_some(LeftoverKind::Set)
+            (!HARMLESS_SETTINGS.contains(name)).then_some(RetainedStateKind::Set)
         }
-        ["listen", ..] => Some(LeftoverKind::Listen),
+        ["listen", ..] => Some(RetainedStateKind::Listen),
         ["create", "temp" | "temporary", ..] if !has(["commit", "drop"]) => {
-            Some(LeftoverKind::TemporaryTable)
+            Some(RetainedStateKind::TemporaryTable)
         }
-        ["declare", ..] if has(["with", "hold"]) => Some(LeftoverKind::HeldCursor),
-        ["prepare", name, ..] if *name != "transaction" => Some(LeftoverKind::PreparedStatement),
+        ["declare", ..] if has(["with", "hold"]) => Some(RetainedStateKind::HeldCursor),
+        ["prepare", name, ..] if *name != "transaction" => {
+            Some(RetainedStateKind::PreparedStatement)
+        }
         _ => None,
     }
 }
@@ -118,7 +122,7 @@ mod tests {
 
     #[test]
     fn only_what_outlives_the_transaction_is_a_hint() {
-        use LeftoverKind::*;
+        use RetainedStateKind::*;
         for (statement, expected) in [
             ("set search_path=tenant_7", Some(Set)),
             ("SET SESSION statement_timeout TO 5", Some(Set)),

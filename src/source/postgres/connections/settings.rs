@@ -5,9 +5,9 @@ use std::sync::Arc;
 use futures_util::future::BoxFuture;
 
 use crate::sample::{
-    Account, Collector, Gap, Server, ServerSettings, Survey, Timeout, TimeoutOverride,
+    Account, Collector, Gap, Server, ServerSettings, SlowSample, Timeout, TimeoutOverride,
 };
-use crate::source::{Query, Row, Rows, SlowLink, SlowRead, query};
+use crate::source::{Query, Row, Rows, SlowConnection, SlowRead, query};
 
 const ACCOUNTS: Query = query!("postgres/slow/accounts");
 const DATABASE_LIMITS: Query = query!("postgres/slow/database_limits");
@@ -23,14 +23,14 @@ impl SlowRead for Accounts {
 
     fn read<'a>(
         &'a mut self,
-        link: &'a SlowLink,
+        connection: &'a SlowConnection,
         server: &'a Server,
-        survey: &'a mut Survey,
+        slow: &'a mut SlowSample,
     ) -> BoxFuture<'a, Result<(), Gap>> {
         Box::pin(async move {
-            survey.accounts = None;
-            let rows = link.read_one(server, None, ACCOUNTS).await?;
-            survey.accounts = Some(rows.iter().map(account).collect());
+            slow.accounts = None;
+            let rows = connection.read_one(server, None, ACCOUNTS).await?;
+            slow.accounts = Some(rows.iter().map(account).collect());
             Ok(())
         })
     }
@@ -57,17 +57,17 @@ impl SlowRead for Settings {
 
     fn read<'a>(
         &'a mut self,
-        link: &'a SlowLink,
+        connection: &'a SlowConnection,
         server: &'a Server,
-        survey: &'a mut Survey,
+        slow: &'a mut SlowSample,
     ) -> BoxFuture<'a, Result<(), Gap>> {
         Box::pin(async move {
-            survey.settings = None;
+            slow.settings = None;
             let batch = [DATABASE_LIMITS, TIMEOUTS, WORK_MEM];
-            let mut answers = link.read(server, None, &batch).await?;
-            let timeouts = answers.rows(&TIMEOUTS)?;
-            survey.settings = Some(Arc::new(ServerSettings {
-                database_limits: answers
+            let mut results = connection.read(server, None, &batch).await?;
+            let timeouts = results.rows(&TIMEOUTS)?;
+            slow.settings = Some(Arc::new(ServerSettings {
+                database_limits: results
                     .rows(&DATABASE_LIMITS)?
                     .iter()
                     .filter_map(|row| row.get("datname").zip(row.get("datconnlimit")))
@@ -78,7 +78,7 @@ impl SlowRead for Settings {
                 ),
                 idle_session_timeout: timeout(&timeouts, "idle_session_timeout"),
                 transaction_timeout: timeout(&timeouts, "transaction_timeout"),
-                work_mem_bytes: answers.rows(&WORK_MEM)?.first().get("work_mem_bytes"),
+                work_mem_bytes: results.rows(&WORK_MEM)?.first().get("work_mem_bytes"),
             }));
             Ok(())
         })

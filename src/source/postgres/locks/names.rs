@@ -9,14 +9,16 @@ use tokio::time::Instant;
 use crate::quote::postgres_identifier;
 use crate::sample::{Collector, Gap, Outage, OutageReason, Server};
 use crate::source::postgres::sessions::Backends;
-use crate::source::schedule::background_lookup::{Errand, PATIENCE};
-use crate::source::{Link, Query, ReadError, ReadErrorKind, Rows, SlowLink, home_database, query};
+use crate::source::schedule::background_lookup::{BackgroundLookup, TIMEOUT};
+use crate::source::{
+    Connection, Query, ReadError, ReadErrorKind, Rows, SlowConnection, home_database, query,
+};
 
 const RELATION_NAMES: Query = query!("postgres/poll/relation_names");
 const TABLE_NAMES: Query = query!("postgres/poll/table_names");
 
-const MOST_NAMES: usize = 50_000;
-const MOST_PER_LOOK_UP: usize = 1000;
+const MAX_NAMES: usize = 50_000;
+const MAX_PER_LOOK_UP: usize = 1000;
 /// After this a name that is in use is checked again, since tables are renamed.
 const FRESH_FOR: Duration = Duration::from_secs(60);
 const RETRY_AFTER: Duration = Duration::from_secs(5);
@@ -49,18 +51,18 @@ struct Visits {
 }
 
 pub struct Names {
-    slow_link: Arc<SlowLink>,
-    errand: Errand<Reply>,
+    slow_connection: Arc<SlowConnection>,
+    lookup: BackgroundLookup<Reply>,
     relations: HashMap<RelationId, (Relation, Instant)>,
     visits: HashMap<u32, Visits>,
     next_read_ahead: Option<Instant>,
 }
 
 impl Names {
-    pub fn new(slow_link: Arc<SlowLink>) -> Self {
+    pub fn new(slow_connection: Arc<SlowConnection>) -> Self {
         Self {
-            slow_link,
-            errand: Errand::default(),
+            slow_connection,
+            lookup: BackgroundLookup::default(),
             relations: HashMap::new(),
             visits: HashMap::new(),
             next_read_ahead: None,
@@ -100,14 +102,14 @@ impl Names {
     /// Learns the names of `wanted`, most important first, as far as that is quickly done.
     pub async fn look_up(
         &mut self,
-        link: &mut Link,
+        connection: &mut Connection,
         server: &Server,
         backends: &Backends,
         wanted: Vec<RelationId>,
     ) -> Result<(), Outage> {
-        let patience_ends = Instant::now() + PATIENCE;
+        let timeout_ends = Instant::now() + TIMEOUT;
         if wanted.iter().any(|relation| !self.knows(*relation)) {
-            self.collect(patience_ends).await;
+            self.collect(timeout_ends).await;
         }
         let is_fresh = |relation: &RelationId| {
             self.relations
@@ -118,7 +120,7 @@ impl Names {
         for relation in wanted
             .into_iter()
             .filter(|relation| !is_fresh(relation))
-            .take(MOST_PER_LOOK_UP)
+            .take(MAX_PER_LOOK_UP)
         {
             by_database
                 .entry(relation.database)
@@ -127,10 +129,10 @@ impl Names {
         }
         for (database, asked) in by_database {
             let query = RELATION_NAMES.bind_ids("oids", asked.iter().copied().map(u64::from));
-            let target = self.slow_link.target();
+            let target = self.slow_connection.target();
             let name = backends.databases.get(&database);
             if database == 0 || name.is_some_and(|name| name == home_database(&target.url)) {
-                let rows = link.read_one(query).await?;
+                let rows = connection.read_one(query).await?;
                 self.learn(Reply {
                     database,
                     asked,
@@ -140,7 +142,7 @@ impl Names {
                 name.filter(|_| target.collects(Collector::Catalog) && self.may_visit(database))
             {
                 self.visit(server, database, name, query, asked);
-                self.collect(patience_ends).await;
+                self.collect(timeout_ends).await;
             }
         }
         Ok(())
@@ -148,7 +150,7 @@ impl Names {
 
     /// Reads the table names of one more database in use, if it is time to. `Err` if some database is closed to us.
     pub fn read_ahead(&mut self, server: &Server, backends: &Backends) -> Result<(), Gap> {
-        if let Some(reply) = self.errand.result() {
+        if let Some(reply) = self.lookup.result() {
             self.learn(reply);
         }
         self.visits.retain(|database, visits| {
@@ -160,7 +162,7 @@ impl Names {
         let now = Instant::now();
         // Not in a connection's first poll, which may be its only one.
         if *self.next_read_ahead.get_or_insert(now) < now {
-            let target = self.slow_link.target();
+            let target = self.slow_connection.target();
             let read_ahead_at = |database: &u32| {
                 self.visits
                     .get(database)
@@ -199,9 +201,9 @@ impl Names {
             reason: format!("table names in {database} cannot be read: {error}"),
             ..error.clone().into()
         };
-        match &self.slow_link.target().url.user {
+        match &self.slow_connection.target().url.user {
             Some(user) if error.kind == ReadErrorKind::NoConnection(OutageReason::LoginRefused) => {
-                gap.mended_by(format!(
+                gap.fixed_by(format!(
                     "GRANT CONNECT ON DATABASE {} TO {};",
                     postgres_identifier(database),
                     postgres_identifier(user)
@@ -216,25 +218,29 @@ impl Names {
             .visits
             .get(&database)
             .and_then(|visits| visits.failure.as_ref());
-        !self.errand.is_under_way()
+        !self.lookup.is_under_way()
             && failure.is_none_or(|(failed_at, _)| failed_at.elapsed() >= RETRY_AFTER)
     }
 
     fn visit(&mut self, server: &Server, database: u32, name: &str, query: Query, asked: Vec<u32>) {
-        let (link, server, name) = (Arc::clone(&self.slow_link), server.clone(), name.to_owned());
-        self.errand.start(async move {
+        let (connection, server, name) = (
+            Arc::clone(&self.slow_connection),
+            server.clone(),
+            name.to_owned(),
+        );
+        self.lookup.start(async move {
             Reply {
                 database,
                 asked,
-                rows: link.read_one(&server, Some(&name), query).await,
+                rows: connection.read_one(&server, Some(&name), query).await,
             }
         });
     }
 
-    async fn collect(&mut self, patience_ends: Instant) {
+    async fn collect(&mut self, timeout_ends: Instant) {
         if let Some(reply) = self
-            .errand
-            .result_within(patience_ends.saturating_duration_since(Instant::now()))
+            .lookup
+            .result_within(timeout_ends.saturating_duration_since(Instant::now()))
             .await
         {
             self.learn(reply);
@@ -256,7 +262,7 @@ impl Names {
         if asked.is_empty() {
             visits.read_ahead_at = Some(now);
         }
-        if self.relations.len() >= MOST_NAMES {
+        if self.relations.len() >= MAX_NAMES {
             self.relations
                 .retain(|_, (_, read_at)| read_at.elapsed() < FRESH_FOR);
         }

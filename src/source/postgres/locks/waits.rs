@@ -9,7 +9,7 @@ use super::names::Names;
 use super::{Lock, LockTable};
 use crate::sample::{Blocker, Outage, PostgresMode, SessionId, Wait, WaitAge};
 use crate::source::postgres::sessions::Backends;
-use crate::source::{Link, Query, ReadError, query};
+use crate::source::{Connection, Query, ReadError, query};
 
 const QUEUE_ORDER: Query = query!("postgres/poll/queue_order");
 
@@ -83,7 +83,7 @@ impl Queue<'_> {
 }
 
 pub async fn resolve(
-    link: &mut Link,
+    connection: &mut Connection,
     table: &LockTable<'_>,
     backends: &Backends,
     names: &Names,
@@ -158,7 +158,9 @@ pub async fn resolve(
     }
 
     let asked: BTreeSet<u64> = undecided.iter().map(|waiter| waiter.asked_pid).collect();
-    let order = link.read_one(QUEUE_ORDER.bind_ids("pids", asked)).await?;
+    let order = connection
+        .read_one(QUEUE_ORDER.bind_ids("pids", asked))
+        .await?;
     Ok(order.map(|rows| {
         let behind: HashSet<(u64, u64)> = rows
             .iter()
@@ -171,13 +173,13 @@ pub async fn resolve(
                     .connection()
                     .is_some_and(|rival| behind.contains(&(waiter.asked_pid, rival)))
             });
-            let most = if waiter.is_in_crowd { 1 } else { usize::MAX };
+            let max = if waiter.is_in_crowd { 1 } else { usize::MAX };
             let blocker = |rival: &SessionId| Blocker {
                 id: rival.clone(),
                 inferred: waiter.request.pid() != Some(waiter.asked_pid),
             };
             if let Some(wait) = waits.get_mut(waiter.wait_index) {
-                wait.blockers.extend(ahead.take(most).map(blocker));
+                wait.blockers.extend(ahead.take(max).map(blocker));
             }
         }
         waits

@@ -6,23 +6,23 @@ use crate::sample::schema::{HeldLock, Holder, Holdings};
 use crate::sample::{LockMode, SessionKind};
 use crate::source::postgres::sessions::idle_session_cache;
 use crate::source::postgres::{PREPARED, SERVER, SESSIONS, read_backends, sees_all_sessions};
-use crate::source::{InspectionError, Link, Query, query};
+use crate::source::{Connection, InspectionError, Query, query};
 
 const TABLE_HOLDERS: Query = query!("postgres/preflight/table_holders");
 
-pub async fn read(link: &mut Link) -> Result<Holdings, InspectionError> {
+pub async fn read(connection: &mut Connection) -> Result<Holdings, InspectionError> {
     let sessions = SESSIONS
         .bind("all_text", true)
         .bind("text_from_seconds", 0)
         .bind("changed_since", idle_session_cache::ALWAYS)
         .bind("is_direct", false);
-    let mut answers = link
+    let mut results = connection
         .read(&[SERVER, TABLE_HOLDERS, sessions, PREPARED])
         .await?;
-    sees_all_sessions(answers.rows(&SERVER)?.first()).map_err(InspectionError::Blind)?;
-    let backends = read_backends(&mut answers)?;
+    sees_all_sessions(results.rows(&SERVER)?.first()).map_err(InspectionError::Blind)?;
+    let backends = read_backends(&mut results)?;
     let mut holders = BTreeMap::new();
-    for row in answers.rows(&TABLE_HOLDERS)?.iter() {
+    for row in results.rows(&TABLE_HOLDERS)?.iter() {
         let id = row
             .get("pid")
             .map(|pid| backends.session_of(pid))

@@ -10,7 +10,7 @@ use crate::sample::schema::{
     postgres_lock_timeout, postgres_search_path,
 };
 use crate::source::postgres::SERVER;
-use crate::source::{Answers, InspectionError, Limits, Link, Query, Row, Rows, query};
+use crate::source::{BatchResults, Connection, InspectionError, Limits, Query, Row, Rows, query};
 
 const DEFAULTS: Query = query!("postgres/preflight/schema_defaults");
 const TABLES: Query = query!("postgres/preflight/schema_tables");
@@ -22,7 +22,7 @@ const CONSTRAINTS: Query = query!("postgres/preflight/schema_constraints");
 const SIZES: Query = query!("postgres/preflight/schema_sizes");
 
 pub async fn read(
-    link: &mut Link,
+    connection: &mut Connection,
     names: &BTreeSet<String>,
     role: Option<&str>,
 ) -> Result<Schema, InspectionError> {
@@ -36,30 +36,30 @@ pub async fn read(
         DEFAULTS.bind("role", role.map_or("NULL".to_owned(), postgres_literal)),
     ];
     batch.extend([TABLES, FUNCTIONS, DOMAINS].map(|query| query.bind("names", &names)));
-    let mut answers = Limits::SLOW.bound(link.read(&batch)).await?;
+    let mut results = Limits::SLOW.bound(connection.read(&batch)).await?;
 
     let mut schema = Schema {
-        server: crate::source::postgres::server(answers.rows(&SERVER)?.first()),
+        server: crate::source::postgres::server(results.rows(&SERVER)?.first()),
         ..Schema::default()
     };
-    set_defaults(&mut schema, &answers.rows(&DEFAULTS)?)
+    set_defaults(&mut schema, &results.rows(&DEFAULTS)?)
         .ok_or_else(|| InspectionError::NoSuchRole(role.unwrap_or_default().to_owned()))?;
     let function = |row: Row<'_>| Function {
         volatile: row.is_true("volatile"),
         built_in: row.is_true("built_in"),
     };
-    schema.functions = answers
+    schema.functions = results
         .rows(&FUNCTIONS)?
         .iter()
         .map(|row| (row.text("proname").to_owned(), function(row)))
         .collect();
-    schema.constrained_domains = answers
+    schema.constrained_domains = results
         .rows(&DOMAINS)?
         .iter()
         .filter_map(|row| row.get("typname"))
         .collect();
 
-    let tables = answers.rows(&TABLES)?;
+    let tables = results.rows(&TABLES)?;
     let name_of = |row: Row<'_>| TableName::new(row.text("nspname"), row.text("relname"));
     let by_oid: HashMap<u64, TableName> = tables
         .iter()
@@ -92,8 +92,8 @@ pub async fn read(
         about(CONSTRAINTS, &family),
         about(SIZES, &family),
     ];
-    let mut answers = Limits::SLOW.bound(link.read(&batch)).await?;
-    add_details(&mut schema, &by_oid, &mut answers)?;
+    let mut results = Limits::SLOW.bound(connection.read(&batch)).await?;
+    add_details(&mut schema, &by_oid, &mut results)?;
     Ok(schema)
 }
 
@@ -145,7 +145,7 @@ fn table(row: Row<'_>, by_oid: &HashMap<u64, TableName>) -> Table {
 fn add_details(
     schema: &mut Schema,
     by_oid: &HashMap<u64, TableName>,
-    answers: &mut Answers,
+    results: &mut BatchResults,
 ) -> Result<(), InspectionError> {
     let name = |row: Row<'_>, column| by_oid.get(&row.get(column)?);
     let mut for_each = |rows: &Rows, add: fn(&mut Table, Row<'_>)| {
@@ -155,7 +155,7 @@ fn add_details(
             }
         }
     };
-    for_each(&answers.rows(&COLUMNS)?, |table, row| {
+    for_each(&results.rows(&COLUMNS)?, |table, row| {
         let column = Column {
             data_type: row.text("data_type").to_owned(),
             not_null: row.is_true("not_null"),
@@ -164,7 +164,7 @@ fn add_details(
         };
         table.columns.insert(row.text("attname").to_owned(), column);
     });
-    for_each(&answers.rows(&INDEXES)?, |table, row| {
+    for_each(&results.rows(&INDEXES)?, |table, row| {
         let kind = match (row.is_true("indisprimary"), row.is_true("indisunique")) {
             (true, _) => IndexKind::Primary,
             (_, true) => IndexKind::Unique,
@@ -180,11 +180,11 @@ fn add_details(
         });
     });
     // If a lock came in between, the estimates stand.
-    for_each(&answers.rows(&SIZES).unwrap_or_default(), |table, row| {
+    for_each(&results.rows(&SIZES).unwrap_or_default(), |table, row| {
         table.bytes = row.get("bytes")
     });
 
-    let constraints = answers.rows(&CONSTRAINTS)?;
+    let constraints = results.rows(&CONSTRAINTS)?;
     for_each(&constraints, |table, row| {
         if row.text("contype") != "f" {
             let (proves_not_null, validated) =

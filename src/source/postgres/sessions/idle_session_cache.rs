@@ -11,7 +11,7 @@ use crate::source::{Row, Rows};
 pub const ALWAYS: &str = "'-infinity'";
 
 #[derive(Default)]
-pub struct Resting {
+pub struct IdleSessionCache {
     latest: Option<Reading>,
     /// As of the latest reading, in the order of their pids.
     backends: Vec<Backend>,
@@ -26,7 +26,7 @@ struct Reading {
     whole_at: Instant,
 }
 
-impl Resting {
+impl IdleSessionCache {
     /// Now and then everyone is read anew, since a role or a database can be renamed under an idle session.
     pub fn changed_since(&mut self, target: &Target) -> &str {
         self.latest
@@ -103,42 +103,42 @@ mod tests {
 
     /// Each backend's pid and seconds idle.
     fn read(
-        resting: &mut Resting,
+        idle_sessions: &mut IdleSessionCache,
         clock: u32,
         pids: &str,
         changed: &str,
     ) -> Option<Vec<(u64, f64)>> {
         let changed = Rows::from_table(&format!("pid|state|is_at_rest|state_seconds\n{changed}"));
         let present = Rows::from_table(&format!("read_at|read_at_seconds|pids\nt|{clock}|{pids}"));
-        let backends = resting.complete(&changed, present.first())?;
+        let backends = idle_sessions.complete(&changed, present.first())?;
         let idle = |backend: &Backend| (backend.pid, backend.session.idle_seconds.unwrap_or(-1.0));
         Some(backends.iter().map(idle).collect())
     }
 
     #[tokio::test(start_paused = true)]
     async fn the_remembered_age_wake_and_leave() {
-        let mut resting = Resting::default();
+        let mut idle_sessions = IdleSessionCache::default();
         read(
-            &mut resting,
+            &mut idle_sessions,
             1,
             "1 2 3",
             "1|idle|t|5\n2|idle|t|7\n3|idle|t|9",
         );
         tokio::time::advance(Duration::from_secs(2)).await;
-        let backends = read(&mut resting, 3, "1 2", "2|active|f|0");
+        let backends = read(&mut idle_sessions, 3, "1 2", "2|active|f|0");
         assert_eq!(backends, Some(vec![(1, 7.0), (2, -1.0)]));
         tokio::time::advance(Duration::from_secs(1)).await;
-        let backends = read(&mut resting, 4, "2 1 0 1", "2|idle|t|0\n0|idle|t|0");
+        let backends = read(&mut idle_sessions, 4, "2 1 0 1", "2|idle|t|0\n0|idle|t|0");
         assert_eq!(backends, Some(vec![(0, 0.0), (1, 8.0), (2, 0.0)]));
     }
 
     #[test]
     fn a_stranger_or_a_clock_that_steps_back_calls_for_a_whole_reading() {
         for (clock, pids) in [(6, "1 2"), (4, "1")] {
-            let mut resting = Resting::default();
-            read(&mut resting, 5, "1 2", "1|idle|t|5\n2|active|f|0");
-            assert_eq!(read(&mut resting, clock, pids, "9|active|f|0"), None);
-            assert!(resting.latest.is_none());
+            let mut idle_sessions = IdleSessionCache::default();
+            read(&mut idle_sessions, 5, "1 2", "1|idle|t|5\n2|active|f|0");
+            assert_eq!(read(&mut idle_sessions, clock, pids, "9|active|f|0"), None);
+            assert!(idle_sessions.latest.is_none());
         }
     }
 }

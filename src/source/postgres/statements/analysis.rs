@@ -5,9 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value;
 
 use crate::quote::{postgres_identifier, postgres_literal};
-use crate::sample::{IndexCandidate, PlanStep, Server, StatementDetails, Study, TableName};
+use crate::sample::{
+    IndexCandidate, PlanStep, Server, StatementAnalysis, StatementDetails, TableName,
+};
 use crate::source::statements::{HIDES_CODE, NEEDS_SELECT, list, why_no_plan};
-use crate::source::{Query, Row, Rows, SlowLink, query};
+use crate::source::{Query, Row, Rows, SlowConnection, query};
 use crate::sql_text::{Dialect, Explainable, Lookup, StatementText, TextPolicy};
 
 const RELATIONS: Query = query!("postgres/slow/named_relations");
@@ -18,14 +20,22 @@ const EXPLAIN_PREPARED: Query = query!("postgres/slow/explain_prepared");
 const DEALLOCATE: Query = query!("postgres/slow/explain_deallocate");
 
 /// A table with thousands of partitions has a step for each.
-const MOST_STEPS: usize = 50;
+const MAX_STEPS: usize = 50;
 
-pub async fn study(link: &SlowLink, server: &Server, details: &StatementDetails) -> Study {
+pub async fn analysis(
+    connection: &SlowConnection,
+    server: &Server,
+    details: &StatementDetails,
+) -> StatementAnalysis {
     let Some(text) = &details.text else {
-        return Study::default();
+        return StatementAnalysis::default();
     };
     let lookup = text.lookup();
-    let explainable = link.target().settings.explain.then(|| text.explainable());
+    let explainable = connection
+        .target()
+        .settings
+        .explain
+        .then(|| text.explainable());
     let mut names: BTreeSet<&String> = lookup.iter().map(|lookup| &lookup.table).collect();
     names.extend(
         explainable
@@ -40,33 +50,41 @@ pub async fn study(link: &SlowLink, server: &Server, details: &StatementDetails)
         let relations = RELATIONS
             .bind("names", list(names, postgres_literal))
             .bind("columns", list(columns, postgres_literal));
-        link.read_one(server, Some(&details.database), relations)
+        connection
+            .read_one(server, Some(&details.database), relations)
             .await
     };
 
-    let mut study = Study::default();
+    let mut analysis = StatementAnalysis::default();
     if let (Some(lookup), Ok(relations)) = (lookup, &relations)
         && let Some(table) = only_table(&lookup, relations)
     {
-        study.table = Some(TableName {
+        analysis.table = Some(TableName {
             database: details.database.clone(),
             schema: table.text("schema").to_owned(),
             table: lookup.table,
         });
-        study.index = table.is_true("lacks_index").then_some(IndexCandidate {
+        analysis.index = table.is_true("lacks_index").then_some(IndexCandidate {
             columns: lookup.columns,
             needs_scans: false,
         });
     }
-    study.plan = match (explainable, relations) {
+    analysis.plan = match (explainable, relations) {
         (None, _) => None,
         (Some(Err(why)), _) => Some(Err(why.to_string())),
         (Some(Ok(_)), Err(error)) => Some(Err(why_no_plan(error))),
-        (Some(Ok(statement)), Ok(relations)) => {
-            Some(plan(link, server, &details.database, &statement, &relations).await)
-        }
+        (Some(Ok(statement)), Ok(relations)) => Some(
+            plan(
+                connection,
+                server,
+                &details.database,
+                &statement,
+                &relations,
+            )
+            .await,
+        ),
     };
-    study
+    analysis
 }
 
 fn only_table<'a>(lookup: &Lookup, relations: &'a Rows) -> Option<Row<'a>> {
@@ -105,7 +123,7 @@ fn search_path(statement: &Explainable<'_>, relations: &Rows) -> Result<String, 
 }
 
 async fn plan(
-    link: &SlowLink,
+    connection: &SlowConnection,
     server: &Server,
     database: &str,
     statement: &Explainable<'_>,
@@ -130,10 +148,10 @@ async fn plan(
         ]);
         EXPLAIN_PREPARED
     };
-    let answers = link.visit(server, database, &batch).await;
-    let rows = answers.and_then(|mut answers| {
-        answers.rows(&PREPARE)?;
-        answers.rows(&explain)
+    let results = connection.visit(server, database, &batch).await;
+    let rows = results.and_then(|mut results| {
+        results.rows(&PREPARE)?;
+        results.rows(&explain)
     });
     let plan: Value = serde_json::from_str(rows.map_err(why_no_plan)?.first().text("query plan"))
         .map_err(|_| "its plan is nested too deeply to read")?;
@@ -141,14 +159,14 @@ async fn plan(
     add_steps(
         &plan[0]["Plan"],
         0,
-        link.target().settings.statement_text,
+        connection.target().settings.statement_text,
         &mut steps,
     );
     Ok(steps)
 }
 
 fn add_steps(node: &Value, depth: usize, policy: TextPolicy, steps: &mut Vec<PlanStep>) {
-    if steps.len() >= MOST_STEPS {
+    if steps.len() >= MAX_STEPS {
         return;
     }
     let text = |key| node[key].as_str().map(str::to_owned);

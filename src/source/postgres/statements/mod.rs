@@ -5,9 +5,13 @@ pub mod analysis;
 use std::collections::HashMap;
 
 use crate::quote::{postgres_identifier, postgres_literal};
-use crate::sample::{Gap, Server, StatementDetails, StatementId, Study, Tally, Usage, WorkUnit};
+use crate::sample::{
+    Gap, Server, StatementAnalysis, StatementDetails, StatementId, Tally, Usage, WorkUnit,
+};
 use crate::source::statements::{Statistics, Totals, id_of, list};
-use crate::source::{Query, ReadError, ReadErrorKind, Row, Rows, SlowLink, home_database, query};
+use crate::source::{
+    Query, ReadError, ReadErrorKind, Row, Rows, SlowConnection, home_database, query,
+};
 use crate::sql_text::Dialect;
 
 const SETUP: Query = query!("postgres/slow/statements_setup");
@@ -38,12 +42,17 @@ impl Statistics for Extension {
     const UNIT: WorkUnit = WorkUnit::Blocks;
     const DIALECT: Dialect = Dialect::Postgres;
 
-    async fn totals(&mut self, link: &SlowLink, server: &Server, _: &Tally) -> Result<Totals, Gap> {
-        let rows = match self.read_where_it_was(link, server).await {
+    async fn totals(
+        &mut self,
+        connection: &SlowConnection,
+        server: &Server,
+        _: &Tally,
+    ) -> Result<Totals, Gap> {
+        let rows = match self.read_where_it_was(connection, server).await {
             Some(rows) => rows,
-            None => self.find_and_read(link, server).await?,
+            None => self.find_and_read(connection, server).await?,
         };
-        self.recognise_ours(link, server, &rows).await;
+        self.recognise_ours(connection, server, &rows).await;
         let is_ours = |row: &Row<'_>| {
             row.is_true("is_of_our_role") && self.is_ours.get(&id_of(*row)) != Some(&false)
         };
@@ -59,43 +68,62 @@ impl Statistics for Extension {
 
     async fn texts(
         &self,
-        link: &SlowLink,
+        connection: &SlowConnection,
         server: &Server,
         digests: Vec<&str>,
     ) -> Result<Rows, ReadError> {
         let texts = TEXTS
             .bind("schema", &self.schema)
             .bind("digests", list(digests, postgres_literal));
-        link.read_one(server, self.database.as_deref(), texts).await
+        connection
+            .read_one(server, self.database.as_deref(), texts)
+            .await
     }
 
-    async fn study(link: &SlowLink, server: &Server, details: &StatementDetails) -> Study {
-        analysis::study(link, server, details).await
+    async fn analysis(
+        connection: &SlowConnection,
+        server: &Server,
+        details: &StatementDetails,
+    ) -> StatementAnalysis {
+        analysis::analysis(connection, server, details).await
     }
 }
 
 impl Extension {
     /// Spares another database a second login. Whatever goes wrong here, the search explains.
-    async fn read_where_it_was(&mut self, link: &SlowLink, server: &Server) -> Option<Rows> {
+    async fn read_where_it_was(
+        &mut self,
+        connection: &SlowConnection,
+        server: &Server,
+    ) -> Option<Rows> {
         let database = self.database.take()?;
         let batch = [SETUP, STATEMENTS.bind("schema", &self.schema)];
-        let mut answers = link.read(server, Some(&database), &batch).await.ok()?;
-        require_tracking(answers.rows(&SETUP).ok()?.first()).ok()?;
-        let rows = answers.rows(&STATEMENTS).ok()?;
+        let mut results = connection
+            .read(server, Some(&database), &batch)
+            .await
+            .ok()?;
+        require_tracking(results.rows(&SETUP).ok()?.first()).ok()?;
+        let rows = results.rows(&STATEMENTS).ok()?;
         self.database = Some(database);
         Some(rows)
     }
 
-    async fn find_and_read(&mut self, link: &SlowLink, server: &Server) -> Result<Rows, Gap> {
-        let setup = link.read_one(server, None, SETUP).await?;
+    async fn find_and_read(
+        &mut self,
+        connection: &SlowConnection,
+        server: &Server,
+    ) -> Result<Rows, Gap> {
+        let setup = connection.read_one(server, None, SETUP).await?;
         require_tracking(setup.first())?;
         let schema = match setup.first().optional_text("schema") {
             Some(schema) => schema.to_owned(),
-            None => (self.search(link, server).await).ok_or_else(|| not_created(link))?,
+            None => {
+                (self.search(connection, server).await).ok_or_else(|| not_created(connection))?
+            }
         };
         self.schema = postgres_identifier(&schema);
         let statements = STATEMENTS.bind("schema", &self.schema);
-        let rows = link
+        let rows = connection
             .read_one(server, self.database.as_deref(), statements)
             .await;
         rows.map_err(|error| match error.kind {
@@ -103,22 +131,22 @@ impl Extension {
                 "the extension pg_stat_statements is older than the server",
                 "Update it in the database that has it. No restart is needed.",
             )
-            .mended_by("ALTER EXTENSION pg_stat_statements UPDATE;"),
+            .fixed_by("ALTER EXTENSION pg_stat_statements UPDATE;"),
             _ => error.into(),
         })
     }
 
     /// The extension's schema, if another database has it.
-    async fn search(&mut self, link: &SlowLink, server: &Server) -> Option<String> {
+    async fn search(&mut self, connection: &SlowConnection, server: &Server) -> Option<String> {
         if let Some(left) = self.reads_until_search.checked_sub(1) {
             self.reads_until_search = left;
             return None;
         }
         self.reads_until_search = SEARCH_PAUSE;
-        let hosts = link.read_one(server, None, HOSTS).await.ok()?;
+        let hosts = connection.read_one(server, None, HOSTS).await.ok()?;
         let databases: Vec<&str> = hosts.iter().map(|row| row.text("datname")).collect();
         for database in databases {
-            let setup = link.read_one(server, Some(database), SETUP).await;
+            let setup = connection.read_one(server, Some(database), SETUP).await;
             if let Some(schema) = setup.unwrap_or_default().first().optional_text("schema") {
                 self.database = Some(database.to_owned());
                 self.reads_until_search = 0;
@@ -128,7 +156,12 @@ impl Extension {
         None
     }
 
-    async fn recognise_ours(&mut self, link: &SlowLink, server: &Server, totals: &Rows) {
+    async fn recognise_ours(
+        &mut self,
+        connection: &SlowConnection,
+        server: &Server,
+        totals: &Rows,
+    ) {
         let mut earlier = std::mem::take(&mut self.is_ours);
         let mut unknown = HashMap::new();
         for row in totals.iter().filter(|row| row.is_true("is_of_our_role")) {
@@ -143,7 +176,7 @@ impl Extension {
             return;
         }
         let texts = self
-            .texts(link, server, unknown.values().copied().collect())
+            .texts(connection, server, unknown.values().copied().collect())
             .await;
         for row in texts.unwrap_or_default().iter() {
             self.is_ours
@@ -174,7 +207,7 @@ fn require_tracking(setup: Row<'_>) -> Result<(), Gap> {
             format!("the role {role} may not see other roles' statements"),
             "Grant it pg_monitor. No restart is needed.",
         )
-        .mended_by(format!(
+        .fixed_by(format!(
             "GRANT pg_monitor TO {};",
             postgres_identifier(role)
         )));
@@ -193,13 +226,13 @@ fn require_tracking(setup: Row<'_>) -> Result<(), Gap> {
     Ok(())
 }
 
-fn not_created(link: &SlowLink) -> Gap {
-    let home = home_database(&link.target().url);
+fn not_created(connection: &SlowConnection) -> Gap {
+    let home = home_database(&connection.target().url);
     Gap::new(
         "the extension pg_stat_statements has not been created",
         format!("Create it in the database {home}. No restart is needed."),
     )
-    .mended_by("CREATE EXTENSION IF NOT EXISTS pg_stat_statements;")
+    .fixed_by("CREATE EXTENSION IF NOT EXISTS pg_stat_statements;")
 }
 
 fn usage(row: Row<'_>) -> Usage {

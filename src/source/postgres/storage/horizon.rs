@@ -4,16 +4,16 @@ use std::cmp::Reverse;
 
 use futures_util::future::BoxFuture;
 
-use crate::sample::{Collector, DeadRows, Gap, Horizon, Role, Server, Slot, Survey, Xid};
+use crate::sample::{Collector, DeadRows, Gap, Horizon, Role, Server, Slot, SlowSample, Xid};
 use crate::source::postgres::PROVIDERS_OWN_DATABASES;
-use crate::source::{Query, Row, Rows, SlowLink, SlowRead, query};
+use crate::source::{Query, Row, Rows, SlowConnection, SlowRead, query};
 
 pub const HORIZON: Query = query!("postgres/poll/horizon").frequent();
 const CHURNING_DATABASES: Query = query!("postgres/slow/churning_databases");
 const DEAD_ROWS: Query = query!("postgres/slow/dead_rows");
 
-const MOST_DATABASES: usize = 4;
-const MOST_TABLES_EACH: usize = 5;
+const MAX_DATABASES: usize = 4;
+const MAX_TABLES_EACH: usize = 5;
 
 /// `id` and `age` name the columns.
 pub fn xid(row: Row<'_>, id: &str, age: &str) -> Option<Xid> {
@@ -52,21 +52,21 @@ impl SlowRead for DeadRowsRead {
 
     fn read<'a>(
         &'a mut self,
-        link: &'a SlowLink,
+        connection: &'a SlowConnection,
         server: &'a Server,
-        survey: &'a mut Survey,
+        slow: &'a mut SlowSample,
     ) -> BoxFuture<'a, Result<(), Gap>> {
         Box::pin(async move {
-            survey.dead_rows.clear();
+            slow.dead_rows.clear();
             if server.role == Role::Replica {
                 return Ok(());
             }
             let churning = CHURNING_DATABASES
-                .bind("age", link.target().thresholds.xmin_age.div_ceil(2))
+                .bind("age", connection.target().thresholds.xmin_age.div_ceil(2))
                 .bind("providers_own", PROVIDERS_OWN_DATABASES)
-                .bind("most", MOST_DATABASES);
+                .bind("most", MAX_DATABASES);
             let mut outcome = Ok(());
-            for row in link.read_one(server, None, churning).await?.iter() {
+            for row in connection.read_one(server, None, churning).await?.iter() {
                 let database = row.text("datname");
                 let table = |row: Row<'_>| DeadRows {
                     database: database.to_owned(),
@@ -74,15 +74,13 @@ impl SlowRead for DeadRowsRead {
                     dead_rows: row.get("dead_rows").unwrap_or(0),
                     live_rows: row.get("live_rows").unwrap_or(0),
                 };
-                let query = DEAD_ROWS.bind("most", MOST_TABLES_EACH);
-                match link.read_one(server, Some(database), query).await {
-                    Ok(rows) => survey.dead_rows.extend(rows.iter().map(table)),
+                let query = DEAD_ROWS.bind("most", MAX_TABLES_EACH);
+                match connection.read_one(server, Some(database), query).await {
+                    Ok(rows) => slow.dead_rows.extend(rows.iter().map(table)),
                     Err(error) => outcome = Err(error.into()),
                 }
             }
-            survey
-                .dead_rows
-                .sort_by_key(|table| Reverse(table.dead_rows));
+            slow.dead_rows.sort_by_key(|table| Reverse(table.dead_rows));
             outcome
         })
     }

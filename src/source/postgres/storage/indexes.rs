@@ -9,17 +9,17 @@ use futures_util::future::BoxFuture;
 use tokio::time::Instant;
 
 use crate::quote::postgres_identifier;
-use crate::sample::{Collector, Gap, Index, IndexedTable, Server, Survey, TableName};
+use crate::sample::{Collector, Gap, Index, IndexedTable, Server, SlowSample, TableName};
 use crate::source::postgres::{PROVIDERS_OWN_DATABASES, setting_is_off};
-use crate::source::{Query, Row, Rows, SlowLink, SlowRead, query};
+use crate::source::{Query, Row, Rows, SlowConnection, SlowRead, query};
 
 const DATABASES: Query = query!("postgres/slow/index_databases");
 const INDEXES: Query = query!("postgres/slow/indexes");
 
-const MOST_TABLES_EACH: usize = 200;
-const MOST_TABLES: usize = 1000;
+const MAX_TABLES_EACH: usize = 200;
+const MAX_TABLES: usize = 1000;
 /// One round visits this many databases, or as many as it can begin within `VISITING_TIME`.
-const MOST_VISITS: usize = 8;
+const MAX_VISITS: usize = 8;
 const VISITING_TIME: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
@@ -51,27 +51,27 @@ impl SlowRead for IndexRead {
         Collector::Indexes
     }
 
-    fn least_rounds(&self) -> u32 {
+    fn min_rounds(&self) -> u32 {
         4
     }
 
     fn read<'a>(
         &'a mut self,
-        link: &'a SlowLink,
+        connection: &'a SlowConnection,
         server: &'a Server,
-        survey: &'a mut Survey,
+        slow: &'a mut SlowSample,
     ) -> BoxFuture<'a, Result<(), Gap>> {
         Box::pin(async move {
-            survey.indexes = Arc::default();
+            slow.indexes = Arc::default();
             let listing = DATABASES.bind("providers_own", PROVIDERS_OWN_DATABASES);
-            let databases = link.read_one(server, None, listing).await?;
+            let databases = connection.read_one(server, None, listing).await?;
             if databases.iter().any(|row| !row.is_true("tracks_counts")) {
                 return Err(setting_is_off("track_counts"));
             }
             let (open, closed): (Vec<_>, Vec<_>) =
                 databases.iter().partition(|row| row.is_true("may_connect"));
-            self.visit_in_turn(link, server, open).await;
-            survey.indexes = Arc::new(self.tables.clone());
+            self.visit_in_turn(connection, server, open).await;
+            slow.indexes = Arc::new(self.tables.clone());
             let failed = self.visits.values().find_map(|visit| visit.gap.clone());
             failed.or(closed_to_us(&closed)).map_or(Ok(()), Err)
         })
@@ -79,7 +79,12 @@ impl SlowRead for IndexRead {
 }
 
 impl IndexRead {
-    async fn visit_in_turn(&mut self, link: &SlowLink, server: &Server, mut listed: Vec<Row<'_>>) {
+    async fn visit_in_turn(
+        &mut self,
+        connection: &SlowConnection,
+        server: &Server,
+        mut listed: Vec<Row<'_>>,
+    ) {
         self.visits
             .retain(|name, _| listed.iter().any(|row| row.text("datname") == name));
         self.tables
@@ -88,9 +93,9 @@ impl IndexRead {
         listed.retain(|row| !latest_visit(row).is_some_and(|visit| visit.still_holds(*row)));
         listed.sort_by_key(|row| latest_visit(row).map(|visit| visit.at));
         let started = Instant::now();
-        for row in listed.into_iter().take(MOST_VISITS) {
-            let query = INDEXES.bind("most", MOST_TABLES_EACH);
-            let rows = link
+        for row in listed.into_iter().take(MAX_VISITS) {
+            let query = INDEXES.bind("most", MAX_TABLES_EACH);
+            let rows = connection
                 .read_one(server, Some(row.text("datname")), query)
                 .await;
             self.record(row, rows.map_err(Gap::from));
@@ -141,7 +146,7 @@ impl IndexRead {
             let droppable = table.indexes.iter().filter(|index| !index.is_protected);
             Reverse(droppable.filter_map(|index| index.size_bytes).max())
         });
-        self.tables.extend(tables.into_iter().take(MOST_TABLES));
+        self.tables.extend(tables.into_iter().take(MAX_TABLES));
     }
 }
 
@@ -186,7 +191,7 @@ fn closed_to_us(databases: &[Row<'_>]) -> Option<Gap> {
         ),
         "Grant CONNECT; no restart is needed. The other databases are seen meanwhile.",
     );
-    Some(gap.mended_by(format!(
+    Some(gap.fixed_by(format!(
         "GRANT CONNECT ON DATABASE {} TO {};",
         quoted.join(", "),
         postgres_identifier(role)
