@@ -42,6 +42,32 @@ async fn a_locked_catalog_blinds_one_collector(server: &Server) {
     until_collector(&daemon, "indexes", 1.0).await;
 }
 
+drill!(
+    a_locked_statistics_table_blinds_one_collector,
+    [mysql_5_7, mysql_8_4]
+);
+async fn a_locked_statistics_table_blinds_one_collector(server: &Server) {
+    server.create_orders().await;
+    let config = Config::watching(server).set("slow_interval", "250ms");
+    let daemon = Daemon::start(&config).await;
+    until_all_is_seen(&daemon).await;
+
+    // MySQL 8 rejects LOCK TABLES on it, but not an ALTER, whose pending lock stops readers as well.
+    let read = "BEGIN; SELECT count(*) FROM mysql.innodb_index_stats";
+    let mut reader = holding(server, "report", read).await;
+    let mut maintenance = server.session("maintenance").await;
+    maintenance
+        .start_blocked("ALTER TABLE mysql.innodb_index_stats COMMENT ''")
+        .await;
+    until_collector(&daemon, "indexes", 0.0).await;
+    let scene = PileUp::stage(server, 2).await;
+    blaming(&daemon, "metadata_lock_queue", &scene.holder).await;
+
+    server.end(maintenance.id()).await;
+    reader.run("COMMIT").await;
+    until_collector(&daemon, "indexes", 1.0).await;
+}
+
 drill!(a_locked_grant_table_blinds_one_collector, mysql_8_4);
 async fn a_locked_grant_table_blinds_one_collector(server: &Server) {
     server.create_orders().await;
@@ -126,11 +152,19 @@ async fn a_hung_login_is_not_awaited_from_a_successor(kind: Kind) {
     until_collector(&daemon, "indexes", 1.0).await;
 }
 
-drill!(a_locked_shared_catalog_costs_no_connection, postgres);
-async fn a_locked_shared_catalog_costs_no_connection(server: &Server) {
-    let daemon = Daemon::start(&Config::watching(server).set("slow_interval", "1h")).await;
+drill_by_kind!(a_locked_shared_catalog_costs_no_connection, postgres);
+async fn a_locked_shared_catalog_costs_no_connection(kind: Kind) {
+    // A worker or a client in another database would rightly bring a login there, to read its tables' names.
+    let server = Server::builder(kind)
+        .setting("autovacuum=off")
+        .start()
+        .await;
+    let proxy = Proxy::start(&server).await;
+    let config = Config::quick().set("slow_interval", "1h");
+    let daemon = Daemon::start(&config.target(TARGET, proxy.url())).await;
     until_all_is_seen(&daemon).await;
-    let mut maintenance = server.admin().await;
+    let logins = proxy.accepted();
+    let mut maintenance = server.session("maintenance").await;
     let oldest =
         "SELECT pid FROM pg_stat_activity WHERE usename = 'dbtriage' ORDER BY backend_start";
     let fast_connection = maintenance.value(oldest).await;
@@ -143,6 +177,7 @@ async fn a_locked_shared_catalog_costs_no_connection(server: &Server) {
     maintenance.run("COMMIT").await;
     until_collector(&daemon, "sessions", 1.0).await;
     assert_eq!(maintenance.value(oldest).await, fast_connection);
+    assert_eq!(proxy.accepted(), logins);
 }
 
 drill!(an_explain_that_meets_a_lock_gives_up_alone, both_engines);
