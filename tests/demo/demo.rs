@@ -13,9 +13,9 @@ async fn main() {
     let once = std::env::args().any(|argument| argument == "--once");
 
     println!("Starting throwaway servers on loopback...");
-    let mysql = match programs::is_installed(Kind::Mysql84.name()) {
-        true => Kind::Mysql84,
-        false => Kind::Mariadb,
+    let mysql = match programs::try_folder(Kind::Mysql84.name()) {
+        Some(_) => Kind::Mysql84,
+        None => Kind::Mariadb,
     };
     let mut servers = Vec::new();
     let mut config = Config::defaults();

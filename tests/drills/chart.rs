@@ -1,7 +1,6 @@
 //! The Helm chart, rendered by Helm. No cluster runs here, so its pods are played by local daemons.
 
 use std::collections::BTreeMap;
-use std::process::Command;
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use serde::Deserialize;
@@ -13,9 +12,8 @@ const CHART: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/deploy/helm/dbtriage")
 
 async fn helm(arguments: &[&str], values: &Value) -> Outcome {
     let folder = Folder::new("helm");
-    let mut command = Command::new(programs::cache().join("helm/bin/helm"));
+    let mut command = programs::conda("helm", "helm");
     command
-        .env_clear()
         .env("HOME", folder.path())
         .args(arguments)
         .args([CHART, "--namespace=monitoring", "--values"])

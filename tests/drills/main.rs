@@ -1,4 +1,4 @@
-//! Incidents staged on real servers and watched through the real binary. `tests/run` provides the servers.
+//! Incidents staged on real servers and watched through the real binary.
 
 #[path = "../harness/mod.rs"]
 mod harness;

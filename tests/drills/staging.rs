@@ -66,6 +66,8 @@ async fn servers_die_with_a_killed_test(kind: Kind) {
         std::future::pending::<()>().await;
     }
 
+    // The victim has no time for a download.
+    programs::prefix(kind);
     let folder = Folder::new("victim");
     let note = folder.write("note", "");
     let mut command = std::process::Command::new(std::env::current_exe().unwrap());
@@ -89,4 +91,30 @@ async fn servers_die_with_a_killed_test(kind: Kind) {
         ensure(remains() == (false, false), remains())
     })
     .await;
+}
+
+#[test]
+fn unpacked_programs_take_only_the_c_runtime_from_the_machine() {
+    const C_RUNTIME: [&str; 7] = ["c", "dl", "gcc_s", "m", "pthread", "resolv", "rt"];
+    for (name, program) in [
+        ("chromium", "usr/lib/chromium/chromium"),
+        ("chromium", "usr/bin/chromedriver"),
+        ("mariadb", "usr/sbin/mariadbd"),
+        ("openssl", "usr/bin/openssl"),
+        ("pgbouncer", "usr/sbin/pgbouncer"),
+    ] {
+        let folder = programs::folder(name);
+        let mut ldd = programs::unpacked(name, "ldd".as_ref());
+        let listing = run_to_end(ldd.arg(folder.join(program)));
+        let (own, foreign): (Vec<_>, Vec<_>) = (listing.lines())
+            .filter_map(|line| line.trim().split_once(" => "))
+            .filter(|(library, _)| {
+                !C_RUNTIME
+                    .iter()
+                    .any(|part| library.starts_with(&format!("lib{part}.so")))
+            })
+            .partition(|(_, path)| std::path::Path::new(path).starts_with(&folder));
+        assert!(!own.is_empty(), "{program}: {listing}");
+        assert_eq!(foreign, [], "{program}");
+    }
 }

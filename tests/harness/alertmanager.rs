@@ -43,8 +43,11 @@ impl Alertmanager {
         let (folder, port) = (Folder::new("alertmanager"), Port::free());
         folder.write("alertmanager.yml", config);
         // Where tests/install has made it look for its templates.
-        std::os::unix::fs::symlink(programs::cache().join("debian/usr"), folder.join(".usr"))
-            .unwrap();
+        std::os::unix::fs::symlink(
+            programs::debian_path("alertmanager", "usr"),
+            folder.join(".usr"),
+        )
+        .unwrap();
         let mut command = unprivileged(programs::debian("prometheus-alertmanager"), &folder);
         command
             .args(["--config.file=alertmanager.yml", "--storage.path=data"])

@@ -45,7 +45,7 @@ impl Browser {
         let (folder, port, debian) = (
             Folder::new("chromium"),
             Port::free(),
-            programs::cache().join("debian/usr"),
+            programs::debian_path("chromium", "usr"),
         );
         // The same fonts on every machine, so that the same text fits on a screen.
         let fonts = format!(

@@ -14,7 +14,7 @@
 //! }
 //! ```
 //!
-//! Everything panics on failure, unless its name starts with `try_`. `tests/install` provides the programs.
+//! Everything panics on failure, unless its name starts with `try_`. [`programs`] installs what is lacking.
 
 // Each binary that includes the harness uses a different part of it.
 #![allow(dead_code, unused_imports, unused_macros)]

@@ -1,11 +1,14 @@
-//! Finds the programs that `tests/install` has put in its cache folder.
+//! The programs that `tests/install` provides. Each is installed when it is first asked for, which can take minutes:
+//! ask before staging anything that times out.
 
+use std::collections::BTreeMap;
 use std::env;
 use std::os::unix::fs::MetadataExt;
-use std::path::PathBuf;
-use std::process::Command;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::{Arc, Mutex, OnceLock};
 
-use super::Kind;
+use super::{Kind, run_to_end};
 
 pub fn is_root() -> bool {
     std::fs::metadata("/proc/self")
@@ -14,63 +17,104 @@ pub fn is_root() -> bool {
         == 0
 }
 
-/// Keep in step with `tests/install`.
-pub fn cache() -> PathBuf {
-    match env::var_os("DBTRIAGE_TEST_CACHE") {
-        Some(folder) => folder.into(),
-        None if is_root() => "/var/cache/dbtriage-tests".into(),
-        None => env::home_dir()
-            .expect("find the home folder")
-            .join(".cache/dbtriage-tests"),
-    }
+/// The folder of what `tests/install` calls `name`.
+pub fn folder(name: &str) -> PathBuf {
+    try_folder(name).unwrap_or_else(|| panic!("{name} needs micromamba, mamba or conda"))
 }
 
-/// Whether `tests/install NAME` has provided it.
-pub fn is_installed(name: &str) -> bool {
-    cache().join("installed").join(name).exists()
+/// `None` if it is left out for lack of a conda client.
+pub fn try_folder(name: &str) -> Option<PathBuf> {
+    type Answer = Arc<OnceLock<Option<PathBuf>>>;
+    static ANSWERS: Mutex<BTreeMap<String, Answer>> = Mutex::new(BTreeMap::new());
+    let answer = Arc::clone(ANSWERS.lock().unwrap().entry(name.into()).or_default());
+    let ask = || {
+        let cache = install(&[name]);
+        let is_there = cache.join("installed").join(name).exists();
+        is_there.then(|| cache.join(name))
+    };
+    answer.get_or_init(ask).clone()
+}
+
+/// Where the data directories' templates are kept.
+pub(super) fn templates() -> &'static Path {
+    static FOLDER: OnceLock<PathBuf> = OnceLock::new();
+    FOLDER.get_or_init(|| install(&[]).join("templates"))
+}
+
+/// Returns the cache folder.
+fn install(names: &[&str]) -> PathBuf {
+    let mut command = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/install"));
+    // Past the test runner's capture, so that a download is announced as it starts.
+    command.args(names).stderr(Stdio::inherit());
+    run_to_end(&mut command).trim_end_matches('\n').into()
 }
 
 /// The folder that holds a server's `bin` and `share`.
 pub fn prefix(kind: Kind) -> PathBuf {
-    let name = kind.name();
+    match debian_package(kind) {
+        Some(name) => folder(name).join(kind.pick("server", "usr")),
+        None => folder(kind.name()),
+    }
+}
+
+fn debian_package(kind: Kind) -> Option<&'static str> {
     match kind {
-        Kind::Postgres18 if !is_installed(name) && is_installed("postgres_debian") => {
-            cache().join("postgres_debian")
-        }
-        _ if !is_installed(name) => panic!("{name} is lacking: run tests/install {name}"),
-        Kind::Mariadb => cache().join("debian/usr"),
-        _ => cache().join(name),
+        Kind::Mariadb => Some("mariadb"),
+        Kind::Postgres18 if try_folder(kind.name()).is_none() => Some("postgres_debian"),
+        _ => None,
     }
 }
 
 /// A program that comes with a server, such as `pgbench`.
 pub fn of_server(kind: Kind, program: &str) -> Command {
-    find(prefix(kind), program)
+    let path = find(&prefix(kind), program);
+    match debian_package(kind) {
+        Some(name) => unpacked(name, &path),
+        None => isolated(&path),
+    }
 }
 
-/// A program from Debian's packages: `prometheus`, `promtool`, `pgbouncer` or `openssl`.
+/// A program from conda-forge, such as `helm`, of what `tests/install` calls `name`.
+pub fn conda(name: &str, program: &str) -> Command {
+    isolated(&find(&folder(name), program))
+}
+
+/// A program from Debian's packages, such as `promtool` or `pgbouncer`.
 pub fn debian(program: &str) -> Command {
-    find(cache().join("debian/usr"), program)
+    let name = match program {
+        "chromedriver" => "chromium",
+        "promtool" => "prometheus",
+        "prometheus-alertmanager" => "alertmanager",
+        _ if program.ends_with("-exporter") => "exporters",
+        _ => program,
+    };
+    unpacked(name, &find(&folder(name).join("usr"), program))
 }
 
-/// A folder of Debian's packages, with `*` for the architecture's name.
-pub fn debian_folder(path: &str) -> PathBuf {
+/// A path among the Debian packages of `name`, with `*` for the architecture's name.
+pub fn debian_path(name: &str, path: &str) -> PathBuf {
     let triplet = format!("{}-linux-gnu", env::consts::ARCH);
-    cache().join("debian").join(path.replace('*', &triplet))
+    folder(name).join(path.replace('*', &triplet))
 }
 
-fn find(prefix: PathBuf, program: &str) -> Command {
-    let path = ["bin", "sbin"]
+/// Any program, with the libraries of the Debian packages of `name`.
+pub fn unpacked(name: &str, program: &Path) -> Command {
+    let mut command = isolated(&folder(name).join("run"));
+    command.arg(program);
+    command
+}
+
+fn find(prefix: &Path, program: &str) -> PathBuf {
+    ["bin", "sbin"]
         .into_iter()
         .map(|folder| prefix.join(folder).join(program))
         .find(|path| path.exists())
-        .unwrap_or_else(|| panic!("{} lacks {program}: run tests/run", prefix.display()));
-    let mut command = Command::new(path);
-    // The user's PGPORT, MYSQL_HOST and the like must not reach our servers.
+        .unwrap_or_else(|| panic!("{} lacks {program}", prefix.display()))
+}
+
+/// The user's PGPORT, MYSQL_HOST and the like must not reach our servers.
+fn isolated(program: &Path) -> Command {
+    let mut command = Command::new(program);
     command.env_clear().env("PATH", "/usr/bin:/bin");
-    if !prefix.join("conda-meta").exists() {
-        let libraries = ["usr/lib/*", "usr/lib/*/pulseaudio", "lib/*"].map(debian_folder);
-        command.env("LD_LIBRARY_PATH", env::join_paths(libraries).unwrap());
-    }
     command
 }

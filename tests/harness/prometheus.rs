@@ -45,7 +45,7 @@ impl Prometheus {
         folder.write("prometheus.yml", config.to_string());
 
         let port = Port::free();
-        let pages = programs::cache().join("debian/usr/share/prometheus/web");
+        let pages = programs::debian_path("prometheus", "usr/share/prometheus/web");
         let mut command = unprivileged(programs::debian("prometheus"), &folder);
         command
             .args(["--config.file=prometheus.yml", "--storage.tsdb.path=data"])

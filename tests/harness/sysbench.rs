@@ -1,4 +1,4 @@
-//! sysbench, for load on MySQL. `tests/install sysbench` provides it.
+//! sysbench, for load on MySQL.
 
 use std::process::Command;
 
@@ -28,8 +28,8 @@ impl Sysbench {
 }
 
 fn command(server: &Server, arguments: &[&str]) -> Command {
-    let scripts = programs::debian_folder("usr/share/sysbench");
-    let plugins = programs::debian_folder("usr/lib/*/libmariadb3/plugin");
+    let scripts = programs::debian_path("sysbench", "usr/share/sysbench");
+    let plugins = programs::debian_path("sysbench", "usr/lib/*/libmariadb3/plugin");
     let mut command = programs::debian("sysbench");
     command
         .env("MARIADB_PLUGIN_DIR", plugins)

@@ -23,10 +23,10 @@ fn cached(kind: Kind) -> PathBuf {
     format!("{initialise:?}")
         .replace(scratch.path().to_str().unwrap(), "")
         .hash(&mut recipe);
-    let templates = programs::cache().join("templates");
+    let templates = programs::templates();
     let template = templates.join(format!("{}-{:x}", kind.name(), recipe.finish()));
 
-    fs::create_dir_all(&templates).expect("make the template folder");
+    fs::create_dir_all(templates).expect("make the template folder");
     let lock = File::create(template.with_extension("lock")).expect("make the template's lock");
     lock.lock().expect("lock the template");
     if !template.exists() {

@@ -24,16 +24,13 @@ async fn assert_ages_are_right(daemon: &Daemon, begun: Instant) {
 
 drill!(ages_are_right_when_our_clock_is_wrong, both_engines);
 async fn ages_are_right_when_our_clock_is_wrong(server: &Server) {
+    let library = programs::debian_path("faketime", "usr/lib/*/faketime/libfaketimeMT.so.1");
     server.create_orders().await;
     let begun = Instant::now();
     let _holder = holding(server, "checkout", HOLD_ROW).await;
     let mut waiter = server.session("refunds").await;
     waiter.start_blocked(WANT_ROW).await;
 
-    let library = programs::cache().join(format!(
-        "debian/usr/lib/{}-linux-gnu/faketime/libfaketimeMT.so.1",
-        std::env::consts::ARCH
-    ));
     for hours in [-3.0, 3.0] {
         let folder = Folder::new("dbtriage");
         let file = folder.write("dbtriage.toml", Config::watching(server).to_string());
