@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::{assert_none, files, pages, path, read};
+use crate::{assert_none, files, path, read};
 
 /// The lines outside code blocks.
 fn prose(page: &str) -> impl Iterator<Item = &str> {
@@ -38,7 +38,7 @@ fn leads_somewhere(page: &Path, link: &str) -> bool {
 #[test]
 fn no_link_is_broken() {
     let mut faults = Vec::new();
-    for page in pages() {
+    for page in [files("docs", "md"), files(".", "md")].concat() {
         for link in links(&read(&page)).filter(|link| !leads_somewhere(&page, link)) {
             faults.push(format!("{}: {link}", page.display()));
         }
