@@ -55,6 +55,70 @@ async fn a_lease_starts_clean(kind: Kind) {
     }
 }
 
+drill_by_kind!(a_synchronous_replica_stalls_commits_and_takes_over, all);
+async fn a_synchronous_replica_stalls_commits_and_takes_over(kind: Kind) {
+    const TOTAL: &str = "SELECT total FROM orders WHERE id = 1";
+    let mut pair = Pair::synchronous(kind).await;
+    pair.primary.create_orders().await;
+    let daemon = Daemon::start(&pair.config()).await;
+    for role in [PRIMARY, REPLICA] {
+        let labels = [("target", role), ("role", role)];
+        daemon.until_metric("server_info", &labels, 1.0).await;
+    }
+    drop(daemon);
+
+    pair.replica.stop().await;
+    let mut writer = pair.primary.session("checkout").await;
+    writer.start("UPDATE orders SET total = 1 WHERE id = 1");
+    pair.primary.until_awaiting_replica(&writer).await;
+    pair.replica.start_again().await;
+    writer.finish().await.unwrap();
+    pair.until_caught_up().await;
+    assert_eq!(pair.replica.run(TOTAL).await, [["1"]]);
+
+    pair.primary.kill().await;
+    let successor = pair.replica.promote().await;
+    successor.create_user("clerk").await;
+    let mut clerk = successor.session_as("clerk", "checkout").await;
+    clerk.run("UPDATE orders SET total = total + 1").await;
+    assert_eq!(clerk.value(TOTAL).await, "2");
+}
+
+drill_by_kind!(a_late_replica_has_the_earlier_rows, all);
+async fn a_late_replica_has_the_earlier_rows(kind: Kind) {
+    let primary = Server::builder(kind).binlog().start().await;
+    primary.create_orders().await;
+    let builder = Replica::builder().name("reports").slot().writable();
+    let replica = builder.follow(&primary).await;
+    assert_eq!(replica.run("SELECT count(*) FROM orders").await, [["10"]]);
+    if kind.is_postgres() {
+        let slots = "SELECT slot_name, application_name, sync_state
+                     FROM pg_replication_slots JOIN pg_stat_replication ON pid = active_pid";
+        assert_eq!(primary.run(slots).await, [["reports", "reports", "async"]]);
+    } else {
+        let hosts = match kind.is_mysql_8_or_later() {
+            true => "SHOW REPLICAS",
+            false => "SHOW SLAVE HOSTS",
+        };
+        assert_eq!(primary.run(hosts).await[0][1], "reports");
+        assert_eq!(replica.run("SELECT @@read_only + 0").await, [["0"]]);
+    }
+}
+
+drill!(the_backup_programs_run, all);
+async fn the_backup_programs_run(server: &Server) {
+    server.create_orders().await;
+    server.run("UPDATE orders SET note = 'gift-wrapped'").await;
+    let dump = run_to_end(server.dump().arg("shop"));
+    assert_eq!(dump.matches("gift-wrapped").count(), 10, "{dump}");
+    if server.kind().is_postgres() {
+        let folder = Folder::new("backup");
+        let mut backup = unprivileged(server.base_backup(), &folder);
+        run_to_end(backup.args(["--pgdata=data", "--checkpoint=fast", "--no-sync"]));
+        assert!(folder.join("data/backup_label").exists());
+    }
+}
+
 drill_by_kind!(servers_die_with_a_killed_test, both_engines);
 async fn servers_die_with_a_killed_test(kind: Kind) {
     // The test runs a second copy of itself as the victim.

@@ -5,7 +5,7 @@ use std::fmt;
 
 use serde_json::Value;
 
-use super::Server;
+use super::{PRIMARY, REPLICA, Server};
 
 /// The name of the target of [`Config::watching`].
 pub const TARGET: &str = "db";
@@ -48,6 +48,14 @@ impl Config {
 
     pub fn target(self, name: &str, url: &str) -> Config {
         self.toml("[[target]]").with("name", name).with("url", url)
+    }
+
+    /// Adds the targets [`PRIMARY`] and [`REPLICA`], both in the cluster `shop`.
+    pub fn cluster(self, primary: &Server, replica: &Server) -> Config {
+        self.target(PRIMARY, &primary.url())
+            .with("cluster", "shop")
+            .target(REPLICA, &replica.url())
+            .with("cluster", "shop")
     }
 
     /// A key of the latest target. It may be dotted, as in `labels.team` or `thresholds.lock_wait`.

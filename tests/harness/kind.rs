@@ -59,6 +59,27 @@ impl Kind {
         matches!(self, Kind::Mysql80 | Kind::Mysql84 | Kind::Mysql96)
     }
 
+    /// Turns MySQL 8's words for replication, as in `STOP REPLICA`, into the older ones of 5.7 and MariaDB.
+    pub fn spell(self, text: &str) -> String {
+        const OLDER: [(&str, &str); 4] = [
+            ("SOURCE", "MASTER"),
+            ("source", "master"),
+            ("REPLICA", "SLAVE"),
+            ("replica", "slave"),
+        ];
+        let older = OLDER.iter().filter(|_| !self.is_mysql_8_or_later());
+        // Word by word, so that REPLICATION stays.
+        text.split_inclusive(|c: char| !c.is_alphabetic())
+            .map(|piece| {
+                let word = piece.trim_end_matches(|c: char| !c.is_alphabetic());
+                match older.clone().find(|(newer, _)| *newer == word) {
+                    Some((newer, older)) => piece.replace(newer, older),
+                    None => piece.into(),
+                }
+            })
+            .collect()
+    }
+
     /// Chooses between two spellings of one thing.
     pub fn pick<T>(self, postgres: T, mysql: T) -> T {
         if self.is_postgres() { postgres } else { mysql }

@@ -14,12 +14,35 @@
 //! }
 //! ```
 //!
+//! A [`Pair`] is a primary and its replica, on any kind of server:
+//!
+//! ```ignore
+//! drill_by_kind!(a_commit_waits, all);
+//! async fn a_commit_waits(kind: Kind) {
+//!     let mut pair = Pair::synchronous(kind).await; // or Pair::start, or Pair::of(two builders)
+//!     pair.primary.create_orders().await;
+//!     let daemon = Daemon::start(&pair.config()).await; // the targets PRIMARY and REPLICA, in one cluster
+//!     pair.replica.stop().await;
+//!     let mut writer = pair.primary.session("checkout").await;
+//!     writer.start("UPDATE orders SET total = 1");
+//!     pair.primary.until_awaiting_replica(&writer).await;
+//!     pair.replica.start_again().await;
+//!     pair.until_caught_up().await; // fails if replication has stopped
+//!     let successor = pair.replica.promote().await;
+//! }
+//! ```
+//!
+//! `Replica::builder().name("reports").slot().follow(&server)` adds one to a running server: see [`ReplicaBuilder`].
+//! [`Kind::spell`] words a statement on replication for MySQL 5.7 and MariaDB. [`Server::dump`] and
+//! [`Server::base_backup`] are the backup programs, logged in.
+//!
 //! Everything panics on failure, unless its name starts with `try_`. [`programs`] installs what is lacking.
 
 // Each binary that includes the harness uses a different part of it.
 #![allow(dead_code, unused_imports, unused_macros)]
 
 mod alertmanager;
+mod backup;
 pub mod browser;
 mod command;
 mod config;
@@ -42,6 +65,7 @@ mod prometheus;
 mod proxy;
 mod quantiles;
 mod recordings;
+mod replica;
 mod samples;
 mod server;
 mod session;
@@ -70,6 +94,7 @@ pub use prometheus::Prometheus;
 pub use proxy::{Fault, Proxy};
 pub use quantiles::{median, quantile};
 pub use recordings::recording;
+pub use replica::{PRIMARY, Pair, REPLICA, REPLICATION_USER, Replica, ReplicaBuilder};
 pub use server::{APP_PASSWORD, APP_USER, MONITOR_PASSWORD, MONITOR_USER, Server, ServerBuilder};
 pub use session::{Login, Rows, Session, SqlError};
 pub use sysbench::Sysbench;

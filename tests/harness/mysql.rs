@@ -79,6 +79,15 @@ pub fn serve(server: &Server, options: &ServerBuilder) -> Command {
     if !options.stock {
         settings.extend(UNLESS_STOCK.map(String::from));
     }
+    if server.kind() == Kind::Mysql57 {
+        // This build looks for its plugins in the wrong folder.
+        let plugins = programs::prefix(Kind::Mysql57).join("lib/plugin");
+        settings.push(format!("plugin-dir={}", plugins.display()));
+    }
+    if options.has_binlog {
+        settings.extend(["log-bin=binlog", "sync-binlog=0"].map(String::from));
+        settings.push(format!("server-id={}", server.port()));
+    }
     if let Some(tls) = server.certificates() {
         settings.push(format!("ssl-ca={}", tls.authority.display()));
         settings.push(format!("ssl-cert={}", tls.certificate.display()));

@@ -41,19 +41,6 @@ pub fn initialise(kind: Kind, folder: &Folder) -> Command {
     command
 }
 
-/// Makes the data directory `data` in `folder`, set up to follow `primary`.
-pub fn copy_as_standby(primary: &Server, folder: &Folder) {
-    let program = programs::of_server(primary.kind(), "pg_basebackup");
-    super::run_to_end(
-        unprivileged(program, folder)
-            .env("PGPASSWORD", APP_PASSWORD)
-            .args(
-                "-D data -h 127.0.0.1 --write-recovery-conf --checkpoint=fast --no-sync".split(' '),
-            )
-            .args(["-U", APP_USER, "-p", &primary.port().to_string()]),
-    );
-}
-
 pub fn serve(server: &Server, options: &ServerBuilder) -> Command {
     let folder = server.folder();
     let mut command = unprivileged(programs::of_server(server.kind(), "postgres"), folder);

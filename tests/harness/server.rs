@@ -14,10 +14,12 @@ pub const MONITOR_PASSWORD: &str = "monitor-s3cret";
 pub const APP_USER: &str = "app";
 pub const APP_PASSWORD: &str = "app-s3cret";
 
+#[derive(Clone)]
 pub struct ServerBuilder {
-    kind: Kind,
+    pub(super) kind: Kind,
     pub(super) settings: Vec<String>,
     pub(super) stock: bool,
+    pub(super) has_binlog: bool,
     environment: Vec<(String, String)>,
     tls: bool,
 }
@@ -47,21 +49,23 @@ impl ServerBuilder {
         self
     }
 
+    /// On MySQL, keeps a binary log, which a [`Replica`](super::Replica) needs.
+    pub fn binlog(mut self) -> Self {
+        self.has_binlog = true;
+        self
+    }
+
     pub async fn start(self) -> Server {
         let kind = self.kind;
         let folder = Folder::new(kind.name());
         template::copy_into(kind, &folder);
-        let certificates = self.tls.then(|| Certificates::create(&folder));
-        let mut server = Server {
-            process: None,
-            options: self,
-            certificates,
-            port: Port::free(),
-            folder,
-        };
-        server.start_again().await;
+        let server = self.start_in(folder).await;
 
         let mut admin = server.admin().await;
+        if !kind.is_postgres() {
+            // A replica has been set up like this already.
+            admin.run("SET sql_log_bin = 0").await;
+        }
         let grants = kind.pick(postgres::GRANTS, mysql::GRANTS);
         admin
             .run(&grants.replace("CHANGE_ME", MONITOR_PASSWORD))
@@ -71,6 +75,19 @@ impl ServerBuilder {
             .await;
         admin.run("CREATE DATABASE shop").await;
         admin.close().await;
+        server
+    }
+
+    /// Starts it on the `data` that `folder` holds.
+    pub(super) async fn start_in(self, folder: Folder) -> Server {
+        let mut server = Server {
+            process: None,
+            certificates: self.tls.then(|| Certificates::create(&folder)),
+            options: self,
+            port: Port::free(),
+            folder,
+        };
+        server.start_again().await;
         server
     }
 }
@@ -95,6 +112,7 @@ impl Server {
             kind,
             settings: Vec::new(),
             stock: false,
+            has_binlog: false,
             environment: Vec::new(),
             tls: false,
         }
@@ -130,27 +148,22 @@ impl Server {
         process.until_ready(probe).await.close().await;
     }
 
-    /// A PostgreSQL standby that streams from this server.
-    pub async fn standby(&self) -> Server {
-        let folder = Folder::new("standby");
-        postgres::copy_as_standby(self, &folder);
-        let mut standby = Server {
-            process: None,
-            options: Server::builder(self.kind()),
-            certificates: None,
-            port: Port::free(),
-            folder,
-        };
-        standby.start_again().await;
-        standby
-    }
-
     /// Restarts it with further settings, each `name=value`.
     pub async fn restart_with(&mut self, settings: &[&str]) {
         self.stop().await;
-        let added = settings.iter().map(|setting| setting.to_string());
-        self.options.settings.extend(added);
+        for setting in settings {
+            self.keep_setting(setting);
+        }
         self.start_again().await;
+    }
+
+    /// For every later start.
+    pub(super) fn keep_setting(&mut self, setting: &str) {
+        self.options.settings.push(setting.into());
+    }
+
+    pub(super) fn options(&self) -> &ServerBuilder {
+        &self.options
     }
 
     pub fn process(&self) -> &Process {

@@ -91,11 +91,11 @@ async fn a_switchover_is_followed_at_once(kind: Kind) {
 drill!(a_promoted_standby_becomes_the_primary, postgres_18);
 async fn a_promoted_standby_becomes_the_primary(primary: &Server) {
     primary.create_orders().await;
-    let standby = primary.standby().await;
+    let standby = Replica::builder().follow(primary).await;
     let daemon = Daemon::watch(&standby).await;
     until_role(&daemon, "replica").await;
 
-    standby.run("SELECT pg_promote()").await;
+    let standby = standby.promote().await;
     let metrics = until_role(&daemon, "primary").await;
     assert_eq!(metrics.matching("server_info", &[]).len(), 1);
     until_all_is_seen(&daemon).await;

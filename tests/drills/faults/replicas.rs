@@ -9,7 +9,7 @@ async fn a_standby_with_a_slot_sees_no_error(primary: &Server) {
     primary.create_orders().await;
     primary.run("CREATE INDEX by_total ON orders (total)").await;
     primary.run("CREATE EXTENSION pg_stat_statements").await;
-    let standby = primary.standby().await;
+    let standby = Replica::builder().follow(primary).await;
     standby
         .run("SELECT pg_create_physical_replication_slot('cascade', true)")
         .await;
@@ -29,11 +29,15 @@ async fn a_standby_with_a_slot_sees_no_error(primary: &Server) {
 
 drill_by_kind!(super_read_only_sees_no_error, [mysql_5_7, mysql_8_4]);
 async fn super_read_only_sees_no_error(kind: Kind) {
-    let server = Server::start(kind).await;
-    server.create_orders().await;
-    server.run("CREATE INDEX by_total ON orders (total)").await;
+    let pair = Pair::start(kind).await;
+    pair.primary.create_orders().await;
+    pair.primary
+        .run("CREATE INDEX by_total ON orders (total)")
+        .await;
+    pair.until_caught_up().await;
+    let server = &pair.replica;
     server.run("SET GLOBAL super_read_only = ON").await;
-    let daemon = Daemon::start(&Config::watching(&server).set("slow_interval", "250ms")).await;
+    let daemon = Daemon::start(&Config::watching(server).set("slow_interval", "250ms")).await;
     daemon.polls(8).await;
 
     let metrics = until_all_is_seen(&daemon).await;

@@ -69,16 +69,7 @@ async fn understands_a_real_dump(server: &Server) {
     server.run(POSTGRES[0]).await;
     server.run(POSTGRES[1]).await;
     server.run("CREATE INDEX ON events (size); ALTER TABLE events ADD UNIQUE (day); CREATE TABLE counted (id SERIAL)").await;
-    let login = server.login("").administrator();
-    let mut dump = programs::of_server(server.kind(), "pg_dump");
-    let dump = outcome_of(dump.arg("--host").arg(server.socket()).args([
-        "--port",
-        &server.port().to_string(),
-        "--username",
-        &login.user,
-        "shop",
-    ]))
-    .await;
+    let dump = outcome_of(server.dump().arg("shop")).await;
     assert_eq!(dump.code, Some(0), "{dump:#?}");
 
     server

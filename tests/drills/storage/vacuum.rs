@@ -112,32 +112,6 @@ async fn names_a_session_whose_role_was_dropped(server: &Server) {
     daemon.until_closed(KIND).await;
 }
 
-async fn start_standby(primary: &Server) -> Server {
-    let builder = Server::builder(primary.kind()).setting("hot_standby_feedback=on");
-    let mut standby = builder
-        .setting("wal_receiver_status_interval=1s")
-        .start()
-        .await;
-    standby.kill().await;
-    std::fs::remove_dir_all(standby.folder().join("data")).unwrap();
-    let source = format!(
-        "host=127.0.0.1 port={} user={APP_USER} password={APP_PASSWORD} application_name=reports",
-        primary.port()
-    );
-    let backup = programs::of_server(primary.kind(), "pg_basebackup");
-    run_to_end(unprivileged(backup, standby.folder()).args([
-        "--pgdata=data",
-        "--write-recovery-conf",
-        "--checkpoint=fast",
-        "--no-sync",
-        "--no-manifest",
-        "--dbname",
-        &source,
-    ]));
-    standby.start_again().await;
-    standby
-}
-
 /// Opens a snapshot on the standby, and waits until the primary has heard of it through that view's column.
 async fn open_report(primary: &Server, standby: &Server, column: &str, view: &str) -> Session {
     let mut report = standby.session("report").await;
@@ -163,7 +137,12 @@ async fn follows_a_standbys_feedback_to_its_query_and_to_the_slot_it_leaves(kind
         .start()
         .await;
     primary.create_orders().await;
-    let mut standby = start_standby(&primary).await;
+    let mut standby = Replica::builder()
+        .name("reports")
+        .setting("hot_standby_feedback=on")
+        .setting("wal_receiver_status_interval=1s")
+        .follow(&primary)
+        .await;
     let alone = Daemon::start(&quick().target("primary", &primary.url())).await;
     let config = quick()
         .target("primary", &primary.url())
