@@ -224,18 +224,17 @@ fn tls(target: &Target, encryption: Option<Encryption>) -> Check {
 }
 
 fn version(server: &Server) -> Check {
-    let (name, major, minor) = match server.flavor {
-        Flavor::Postgres => ("PostgreSQL", 13, 0),
-        Flavor::MySql => ("MySQL", 5, 7),
-        Flavor::Aurora => ("Aurora MySQL", 5, 7),
-        Flavor::MariaDb => ("MariaDB", 10, 5),
-        Flavor::PgBouncer => ("PgBouncer", 1, 18),
+    let (major, minor) = match server.flavor {
+        Flavor::Postgres => (13, 0),
+        Flavor::MySql => (5, 7),
+        Flavor::MariaDb => (10, 5),
+        Flavor::PgBouncer => (1, 18),
     };
     let role = match server.flavor {
         Flavor::PgBouncer => String::new(),
         _ => format!(", {}", <&str>::from(server.role)),
     };
-    let summary = format!("{name} {}{role}", server.version);
+    let summary = format!("{} {}{role}", server.product(), server.version);
     if server.version.is_at_least(major, minor) {
         return line(Subject::Version, Status::Ok, summary);
     }

@@ -102,7 +102,7 @@ pub(super) fn write(report: &Report, series: &mut Series<'_>) {
     series.add(
         &SERVER_INFO,
         &[
-            server.flavor.into(),
+            server.flavor_name(),
             &server.version.to_string(),
             server.role.into(),
             cluster,

@@ -17,7 +17,7 @@ pub(super) fn log_changes(previous: Option<&Report>, report: &Report) {
         .ok()
         .filter(|_| previous.is_none_or(|previous| previous.sample.is_err()))
     {
-        let flavor: &str = sample.server.flavor.into();
+        let flavor: &str = sample.server.flavor_name();
         tracing::info!(db = target, flavor, version = %sample.server.version, "watching");
     }
     for finding in report.findings.iter().filter(|finding| {

@@ -131,7 +131,7 @@ impl Verdict {
         });
         Self {
             target: target.name.clone(),
-            flavor: forecast.server.flavor.into(),
+            flavor: forecast.server.flavor_name(),
             version: forecast.server.version.to_string(),
             database: forecast.database.clone(),
             safe: statements

@@ -31,7 +31,7 @@ impl From<&Report> for TargetStatus {
     fn from(report: &Report) -> Self {
         let description = report.sample.as_ref().map_or(String::new(), |sample| {
             let server = &sample.server;
-            let (flavor, role): (&str, &str) = (server.flavor.into(), server.role.into());
+            let (flavor, role): (&str, &str) = (server.flavor_name(), server.role.into());
             let slots = sample
                 .connections_used
                 .zip(sample.connections_limit)

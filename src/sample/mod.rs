@@ -34,7 +34,7 @@ pub use self::pooler::{
     PoolMode, Pooled, PooledClient, PooledServer, Pooler, PoolerDatabase, PoolerPool,
     PoolerSettings, PoolerUser,
 };
-pub use self::server::{Engine, Flavor, Role, Server, Version};
+pub use self::server::{Engine, Flavor, Hosting, Role, Server, Version};
 pub use self::session::{
     PreparedHandle, SchemaChange, Session, SessionId, SessionKind, SessionState, Snapshot,
     TableLock, Transaction,

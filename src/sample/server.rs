@@ -23,7 +23,6 @@ pub enum Flavor {
     Postgres,
     MySql,
     MariaDb,
-    Aurora,
     PgBouncer,
 }
 
@@ -36,7 +35,7 @@ impl Flavor {
     pub fn engine(self) -> Engine {
         match self {
             Self::Postgres => Engine::Postgres,
-            Self::MySql | Self::MariaDb | Self::Aurora => Engine::MySql,
+            Self::MySql | Self::MariaDb => Engine::MySql,
             Self::PgBouncer => Engine::PgBouncer,
         }
     }
@@ -53,6 +52,14 @@ pub enum Role {
     Replica,
 }
 
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Hosting {
+    #[default]
+    SelfManaged,
+    Rds,
+    Aurora,
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Server {
     /// Differs between two servers that answer to one name.
@@ -61,11 +68,38 @@ pub struct Server {
     pub version: Version,
     pub role: Role,
     pub uptime_seconds: Option<f64>,
-    /// On Amazon RDS and Aurora, other users' sessions are ended through stored procedures.
-    pub is_on_rds: bool,
+    #[serde(default)]
+    pub hosting: Hosting,
 }
 
 impl Server {
+    pub fn is_aurora(&self) -> bool {
+        self.hosting == Hosting::Aurora
+    }
+
+    /// There, settings change through a parameter group, and MySQL's sessions end through stored procedures.
+    pub fn is_on_rds(&self) -> bool {
+        matches!(self.hosting, Hosting::Rds | Hosting::Aurora)
+    }
+
+    /// As the `flavor` label has it.
+    pub fn flavor_name(&self) -> &'static str {
+        match self.flavor {
+            Flavor::MySql if self.is_aurora() => "aurora",
+            flavor => flavor.into(),
+        }
+    }
+
+    pub fn product(&self) -> &'static str {
+        match self.flavor {
+            Flavor::Postgres => "PostgreSQL",
+            Flavor::MySql if self.is_aurora() => "Aurora MySQL",
+            Flavor::MySql => "MySQL",
+            Flavor::MariaDb => "MariaDB",
+            Flavor::PgBouncer => "PgBouncer",
+        }
+    }
+
     /// Whether counters read from `earlier` can be compared with ours.
     pub fn continues(&self, earlier: &Self) -> bool {
         let restarted = self
@@ -77,7 +111,7 @@ impl Server {
 
     /// MySQL 8.0 or later, Aurora included, as opposed to MySQL 5.7 and MariaDB.
     pub fn is_mysql_8_or_later(&self) -> bool {
-        matches!(self.flavor, Flavor::MySql | Flavor::Aurora) && self.version.major >= 8
+        self.flavor == Flavor::MySql && self.version.major >= 8
     }
 }
 

@@ -20,11 +20,11 @@ impl Advisor<'_> {
         let mut advice = match self.server.flavor {
             Flavor::Postgres => self.postgres_idle_timeout(),
             Flavor::MariaDb => self.mariadb_idle_timeout(),
-            Flavor::MySql | Flavor::Aurora => self.mysql_idle_timeout(),
+            Flavor::MySql => self.mysql_idle_timeout(),
             Flavor::PgBouncer => return None,
         };
         // There, settings change only through the parameter group.
-        if self.server.is_on_rds {
+        if self.server.is_on_rds() {
             advice.actions.clear();
         }
         Some(advice)

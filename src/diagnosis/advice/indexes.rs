@@ -42,7 +42,7 @@ impl Advisor<'_> {
     fn hide_index(self, table: &TableName, index: &Index) -> Option<Action> {
         let hidden = match self.server.flavor {
             Flavor::MariaDb if self.server.version.is_at_least(10, 6) => "IGNORED",
-            Flavor::MySql | Flavor::Aurora if self.server.is_mysql_8_or_later() => "INVISIBLE",
+            Flavor::MySql if self.server.is_mysql_8_or_later() => "INVISIBLE",
             _ => return None,
         };
         let (table, index) = (

@@ -110,7 +110,7 @@ impl Advisor<'_> {
                     "SELECT {postgres}(pid) FROM pg_stat_activity WHERE pid = {id} AND backend_start = {started};"
                 ))
             }
-            Engine::MySql if self.server.is_on_rds => Some(format!("CALL {rds}({id});")),
+            Engine::MySql if self.server.is_on_rds() => Some(format!("CALL {rds}({id});")),
             Engine::MySql => Some(format!("{mysql} {id};")),
             Engine::PgBouncer => None,
         }
@@ -153,14 +153,14 @@ impl Advisor<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::sample::{Flavor, SessionId};
+    use crate::sample::{Flavor, Hosting, SessionId};
 
     #[test]
     fn rds_gets_its_procedures_and_replication_is_left_alone() {
         let target = Target::from_url("mysql://db", &Default::default()).unwrap();
         let server = Server {
-            flavor: Flavor::Aurora,
-            is_on_rds: true,
+            flavor: Flavor::MySql,
+            hosting: Hosting::Aurora,
             ..Server::default()
         };
         let advisor = Advisor {

@@ -9,7 +9,7 @@ use super::wait_graph::{Root, longest_seconds};
 use crate::diagnosis::{Context, Detector, Output};
 use crate::human;
 use crate::report::{Cause, Finding, Kind};
-use crate::sample::{Flavor, Layer, Moment, SchemaChange, SessionId};
+use crate::sample::{Flavor, Layer, Moment, SchemaChange, Server, SessionId};
 
 #[derive(Default)]
 pub struct BlockingDdl {
@@ -132,7 +132,7 @@ fn finding(
             "blocked_objects": blocked,
             "inferred": root.inferred,
         }),
-        remedy: remedy(context.sample.server.flavor).to_owned(),
+        remedy: remedy(&context.sample.server).to_owned(),
         actions: context
             .advisor()
             .cancel(
@@ -149,17 +149,17 @@ fn finding(
     }
 }
 
-fn remedy(flavor: Flavor) -> &'static str {
-    match flavor {
+fn remedy(server: &Server) -> &'static str {
+    match server.flavor {
         Flavor::Postgres | Flavor::PgBouncer => {
             "Let it finish if it is nearly done, or cancel it. Build indexes CONCURRENTLY, add constraints NOT VALID and validate them \
              afterwards, and change a column's type through a new column."
         }
-        Flavor::MySql | Flavor::MariaDb => {
+        _ if !server.is_aurora() => {
             "Let it finish if it is nearly done, or cancel it. Write ALGORITHM=INPLACE, LOCK=NONE in every ALTER, so that the server refuses \
              one that would block. A foreign key can be added that way only with foreign_key_checks = 0, so check for orphans first."
         }
-        Flavor::Aurora => {
+        _ => {
             "Let it finish if it is nearly done, or cancel it. Write ALGORITHM=INPLACE, LOCK=NONE in every ALTER, so that the server refuses \
              one that would block. For the rest use an online schema-change tool; AWS advises against DDL with foreign_key_checks = 0."
         }

@@ -8,7 +8,7 @@ use crate::diagnosis::cluster::{Member, other_servers};
 use crate::diagnosis::{Context, Detector, Output};
 use crate::human;
 use crate::report::{Finding, Kind, Level};
-use crate::sample::{AuroraCluster, Collector, Flavor, Role};
+use crate::sample::{AuroraCluster, Collector, Role};
 
 #[derive(Default)]
 pub struct Aurora {
@@ -50,7 +50,7 @@ impl Detector for Aurora {
 
 fn is_yet_to_name_itself(peer: Member<'_>) -> bool {
     let collector = Collector::AuroraInstances;
-    peer.sample.server.flavor == Flavor::Aurora
+    peer.sample.server.is_aurora()
         && peer.target.collects(collector)
         && peer.sample.coverage.iter().all(|(ran, _)| ran != collector)
 }

@@ -6,8 +6,8 @@ use crate::config::Target;
 use crate::diagnosis::Diagnostician;
 use crate::report::{Finding, Kind, Report};
 use crate::sample::{
-    AuroraCluster, AuroraReader, Collector, Flavor, Gap, Outage, OutageReason, Role, Sample,
-    Server, Session, SessionId, SessionState, SlowSample, Snapshot, Transaction,
+    AuroraCluster, AuroraReader, Collector, Flavor, Gap, Hosting, Outage, OutageReason, Role,
+    Sample, Server, Session, SessionId, SessionState, SlowSample, Snapshot, Transaction,
 };
 
 fn watch(name: &str) -> Diagnostician {
@@ -16,7 +16,7 @@ fn watch(name: &str) -> Diagnostician {
     Diagnostician::new(Arc::new(target))
 }
 
-fn instance(name: &str, flavor: Flavor, role: Role, second: u32) -> Sample {
+fn instance(name: &str, hosting: Hosting, role: Role, second: u32) -> Sample {
     let reader = |instance: &str, lag_seconds| AuroraReader {
         instance: instance.to_owned(),
         lag_seconds: Some(lag_seconds),
@@ -29,13 +29,13 @@ fn instance(name: &str, flavor: Flavor, role: Role, second: u32) -> Sample {
     let mut sample = Sample {
         server: Server {
             identity: name.to_owned(),
-            flavor,
+            flavor: Flavor::MySql,
             role,
-            is_on_rds: flavor == Flavor::Aurora,
+            hosting,
             ..Server::default()
         },
         slow: Arc::new(SlowSample {
-            aurora: (flavor == Flavor::Aurora).then_some(cluster),
+            aurora: (hosting == Hosting::Aurora).then_some(cluster),
             ..SlowSample::default()
         }),
         ..Sample::default()
@@ -47,8 +47,8 @@ fn instance(name: &str, flavor: Flavor, role: Role, second: u32) -> Sample {
     sample
 }
 
-fn reader_with_report(flavor: Flavor) -> Arc<Report> {
-    let mut sample = instance("reader", flavor, Role::Replica, 0);
+fn reader_with_report(hosting: Hosting) -> Arc<Report> {
+    let mut sample = instance("reader", hosting, Role::Replica, 0);
     let mut report = Session::new(SessionId::Connection(812), SessionState::Active);
     report.transaction = Some(Box::new(Transaction {
         age_seconds: Some(7200.0),
@@ -57,15 +57,15 @@ fn reader_with_report(flavor: Flavor) -> Arc<Report> {
         ..Transaction::default()
     }));
     sample.sessions.insert(report);
-    sample.replicates_by_binlog = flavor != Flavor::Aurora;
+    sample.replicates_by_binlog = hosting != Hosting::Aurora;
     Arc::new(watch("reader").on_sample(sample, &[]))
 }
 
 /// The writer's reports over two minutes in which its history list is as long as `length` says.
-fn replay(flavor: Flavor, peers: &[Arc<Report>], length: impl Fn(u32) -> u32) -> Vec<Report> {
+fn replay(hosting: Hosting, peers: &[Arc<Report>], length: impl Fn(u32) -> u32) -> Vec<Report> {
     let mut writer = watch("writer");
     let report = |second| {
-        let mut sample = instance("writer", flavor, Role::Primary, second);
+        let mut sample = instance("writer", hosting, Role::Primary, second);
         sample.history_list_length = Some(length(second).into());
         writer.on_sample(sample, peers)
     };
@@ -83,8 +83,8 @@ fn growing(second: u32) -> u32 {
 #[test]
 fn the_writers_finding_aims_at_the_reader() {
     let reports = replay(
-        Flavor::Aurora,
-        &[reader_with_report(Flavor::Aurora)],
+        Hosting::Aurora,
+        &[reader_with_report(Hosting::Aurora)],
         growing,
     );
     let finding = of_kind(&reports[119], Kind::PurgeBlocked).unwrap();
@@ -110,7 +110,11 @@ fn the_writers_finding_aims_at_the_reader() {
 
 #[test]
 fn a_binary_log_replica_is_not_blamed() {
-    let reports = replay(Flavor::MySql, &[reader_with_report(Flavor::MySql)], growing);
+    let reports = replay(
+        Hosting::SelfManaged,
+        &[reader_with_report(Hosting::SelfManaged)],
+        growing,
+    );
     assert_eq!(
         of_kind(&reports[119], Kind::PurgeBlocked).unwrap().culprits,
         []
@@ -119,13 +123,13 @@ fn a_binary_log_replica_is_not_blamed() {
 
 #[test]
 fn a_list_that_is_flat_drains_or_saws_is_quiet() {
-    let holder = [reader_with_report(Flavor::Aurora)];
+    let holder = [reader_with_report(Hosting::Aurora)];
     let scenes = [
-        replay(Flavor::Aurora, &holder, |_| 500_000),
-        replay(Flavor::Aurora, &holder, |second| {
+        replay(Hosting::Aurora, &holder, |_| 500_000),
+        replay(Hosting::Aurora, &holder, |second| {
             900_000 - 1000 * second + second % 3 / 2 * 1200
         }),
-        replay(Flavor::Aurora, &[], |second| 150_000 + second % 10 * 9000),
+        replay(Hosting::Aurora, &[], |second| 150_000 + second % 10 * 9000),
     ];
     for report in scenes.iter().flatten() {
         assert_eq!(of_kind(report, Kind::PurgeBlocked), None);
@@ -137,9 +141,9 @@ fn a_reader_that_is_down_still_counts_as_watched() {
     let mut writer = watch("writer");
     let outage: Outage = OutageReason::Refused.because("refused");
     let down = Arc::new(watch("reader").on_outage(outage, Default::default()));
-    for peer in [reader_with_report(Flavor::Aurora), down] {
+    for peer in [reader_with_report(Hosting::Aurora), down] {
         let report = writer.on_sample(
-            instance("writer", Flavor::Aurora, Role::Primary, 0),
+            instance("writer", Hosting::Aurora, Role::Primary, 0),
             &[peer],
         );
         let finding = of_kind(&report, Kind::BlindSpot).unwrap();
@@ -152,9 +156,9 @@ fn a_reader_that_is_down_still_counts_as_watched() {
 
 #[test]
 fn a_readers_lag_is_the_writers_figure_if_there_is_one() {
-    let writer = Arc::new(replay(Flavor::Aurora, &[], |_| 0).remove(0));
+    let writer = Arc::new(replay(Hosting::Aurora, &[], |_| 0).remove(0));
     let lag_seconds = |peers: &[Arc<Report>]| {
-        let sample = instance("reader", Flavor::Aurora, Role::Replica, 0);
+        let sample = instance("reader", Hosting::Aurora, Role::Replica, 0);
         watch("reader")
             .on_sample(sample, peers)
             .measures

@@ -111,7 +111,7 @@ fn finding(context: &Context<'_>, pool: BufferPool, traffic: &Traffic) -> Findin
         .map(|bytes| format!(" of {}", human::bytes(bytes)));
     let latency = latency_seconds.map(|seconds| format!(", at {:.3} ms a read", seconds * 1000.0));
     let enlarge = match context.sample.server.flavor {
-        Flavor::Aurora => {
+        _ if context.sample.server.is_aurora() => {
             "move to a larger instance class: Aurora already gives the pool three quarters of the memory"
         }
         Flavor::Postgres => {

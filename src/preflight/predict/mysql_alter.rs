@@ -6,9 +6,9 @@ use crate::preflight::command::{
     Action, Algorithm, Generated, LockClause, MysqlAction, NewColumn, NewForeignKey, NewIndex,
 };
 use crate::preflight::forecast::{Role, Span, WorkKind};
+use crate::sample::LockMode;
 use crate::sample::MetadataMode::{Exclusive, SharedNoWrite, SharedReadOnly, SharedUpgradable};
 use crate::sample::schema::{IndexKind, TableName};
-use crate::sample::{Flavor, LockMode};
 
 /// Each can do whatever those before it can.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -372,7 +372,7 @@ impl Replay<'_> {
         }
         plan.needs(self.metadata_change());
         if self.foreign_key_checks() {
-            let aurora = self.catalog.schema.server.flavor == Flavor::Aurora;
+            let aurora = self.catalog.schema.server.is_aurora();
             plan.copies(if aurora {
                 advice::AURORA_FOREIGN_KEY
             } else {

@@ -5,7 +5,9 @@ use tokio::time::Instant;
 use super::{INNODB_METRICS, SERVER};
 use crate::config::Target;
 use crate::quote::mysql_account;
-use crate::sample::{Collector, Flavor, Gap, GapKind, Outage, OutageReason, Role, Server, Version};
+use crate::sample::{
+    Collector, Flavor, Gap, GapKind, Hosting, Outage, OutageReason, Role, Server, Version,
+};
 use crate::source::{
     Connection, Query, ReadError, ReadErrorKind, Row, Rows, SlowConnection, query,
 };
@@ -24,7 +26,7 @@ pub struct Capabilities {
     identity: String,
     variables: Rows,
     version: Version,
-    is_on_rds: bool,
+    hosting: Hosting,
     account: String,
     performance_schema_is_on: bool,
     instruments: Result<Rows, ReadError>,
@@ -77,7 +79,6 @@ impl Capabilities {
         let variable = |name| variables.named::<String>(name);
         let flavor = match facts.text("version") {
             version if version.contains("MariaDB") => Flavor::MariaDb,
-            _ if variable("aurora_version").is_some() => Flavor::Aurora,
             _ => Flavor::MySql,
         };
         Self {
@@ -89,8 +90,11 @@ impl Capabilities {
             identity: facts.text("identity").to_owned(),
             variables: variables.clone(),
             version: Version::parse(facts.text("version")),
-            is_on_rds: flavor == Flavor::Aurora
-                || variable("basedir").is_some_and(|path| path.starts_with("/rdsdbbin/")),
+            hosting: match variable("basedir") {
+                _ if variable("aurora_version").is_some() => Hosting::Aurora,
+                Some(path) if path.starts_with("/rdsdbbin/") => Hosting::Rds,
+                _ => Hosting::SelfManaged,
+            },
             account: facts.text("monitor_user").to_owned(),
             performance_schema_is_on: variable("performance_schema")
                 .is_some_and(|value| value == "ON"),
@@ -106,7 +110,7 @@ impl Capabilities {
     /// `facts` is the row of [`SERVER`].
     pub fn server(&self, facts: Row<'_>) -> Server {
         // An Aurora writer that applies another cluster's binary log is read-only too.
-        let is_replica = if self.flavor == Flavor::Aurora {
+        let is_replica = if self.hosting == Hosting::Aurora {
             "is_storage_read_only"
         } else {
             "is_replica"
@@ -121,7 +125,7 @@ impl Capabilities {
                 Role::Primary
             },
             uptime_seconds: None,
-            is_on_rds: self.is_on_rds,
+            hosting: self.hosting,
         }
     }
 

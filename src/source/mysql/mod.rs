@@ -42,7 +42,7 @@ pub(super) fn slow_reads(server: &Server) -> Vec<Box<dyn SlowRead>> {
         super::statements::of_mysql(),
         Box::new(storage::indexes::IndexRead),
     ];
-    if server.flavor == Flavor::Aurora {
+    if server.is_aurora() {
         reads.push(Box::new(replication::aurora::AuroraRead));
     }
     if keeps_history_list(server) && server.flavor != Flavor::MariaDb {
@@ -53,7 +53,7 @@ pub(super) fn slow_reads(server: &Server) -> Vec<Box<dyn SlowRead>> {
 
 /// Aurora's readers share the writer's undo, and purge none themselves.
 fn keeps_history_list(server: &Server) -> bool {
-    (server.flavor, server.role) != (Flavor::Aurora, Role::Replica)
+    !(server.is_aurora() && server.role == Role::Replica)
 }
 
 pub(super) struct Watcher {

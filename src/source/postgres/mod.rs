@@ -22,7 +22,7 @@ use super::{BatchResults, Connection, Query, ReadError, Row, SlowConnection, Slo
 use crate::config::Target;
 use crate::quote::postgres_identifier;
 use crate::sample::{
-    Collector, Flavor, Gap, GapKind, Outage, OutageReason, Role, Sample, Server, Version,
+    Collector, Flavor, Gap, GapKind, Hosting, Outage, OutageReason, Role, Sample, Server, Version,
 };
 
 pub const SERVER: Query = query!("postgres/poll/server").frequent();
@@ -65,7 +65,7 @@ pub fn server(row: Row<'_>) -> Server {
             Role::Primary
         },
         uptime_seconds: row.seconds("uptime_seconds"),
-        is_on_rds: false,
+        hosting: Hosting::SelfManaged,
     }
 }
 

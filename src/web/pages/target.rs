@@ -16,7 +16,7 @@ use crate::human;
 use crate::incident::Filter;
 use crate::poll::{Gauge, Trends};
 use crate::report::{Finding, Level, Report};
-use crate::sample::{Engine, Flavor, Role};
+use crate::sample::{Engine, Role};
 
 pub(super) async fn page(State(site): State<Arc<Site>>, Path(name): Path<String>) -> Response {
     if !site.fleet.has_target(&name) {
@@ -61,13 +61,7 @@ pub(super) fn server(report: &Report) -> String {
     let Ok(sample) = &report.sample else {
         return String::new();
     };
-    let product = match sample.server.flavor {
-        Flavor::Postgres => "PostgreSQL",
-        Flavor::MySql => "MySQL",
-        Flavor::MariaDb => "MariaDB",
-        Flavor::Aurora => "Aurora MySQL",
-        Flavor::PgBouncer => "PgBouncer",
-    };
+    let product = sample.server.product();
     let role = if sample.server.role == Role::Replica {
         ", replica"
     } else {

@@ -12,7 +12,7 @@ use crate::diagnosis::window::Window;
 use crate::diagnosis::{Context, Detector, Output};
 use crate::human;
 use crate::report::{Finding, Kind, Level};
-use crate::sample::{Flavor, Role, SessionId};
+use crate::sample::{Role, SessionId};
 
 #[derive(Default)]
 pub struct PurgeBlocked {
@@ -192,7 +192,7 @@ fn remedy(
         };
     };
     let server = &member.sample.server;
-    let advice = if server.flavor == Flavor::Aurora && server.role == Role::Replica {
+    let advice = if server.is_aurora() && server.role == Role::Replica {
         "Readers share the writer's undo. A reader ignores READ COMMITTED unless the session first runs SET SESSION \
          aurora_read_replica_read_committed = ON; then SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED lets purge go on, \
          but one statement may see rows change while it runs. Run reports that must be exact on a clone."
@@ -200,7 +200,7 @@ fn remedy(
         "Run reports under READ COMMITTED, which drops the view after each statement. That does not help one long statement: \
          split it."
     };
-    let premise = if server.flavor != Flavor::Aurora && member.target.name != context.target.name {
+    let premise = if !server.is_aurora() && member.target.name != context.target.name {
         " A session on another server is to blame only if the two share their storage, as Aurora's instances do."
     } else {
         ""

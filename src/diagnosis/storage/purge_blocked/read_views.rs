@@ -17,9 +17,9 @@ pub struct Holder<'a> {
 /// Aurora's instances share their undo, and so may servers on other shared storage. Binary log replicas never do.
 fn shares_undo(context: &Context<'_>, peer: Member<'_>) -> bool {
     let (own, other) = (context.sample, peer.sample);
-    match (own.server.flavor, other.server.flavor) {
-        (Flavor::Aurora, Flavor::Aurora) => other.server.role == Role::Replica,
-        (Flavor::Aurora, _) | (_, Flavor::Aurora) => false,
+    match (own.server.is_aurora(), other.server.is_aurora()) {
+        (true, true) => other.server.role == Role::Replica,
+        (true, _) | (_, true) => false,
         _ => {
             own.server.role == Role::Primary
                 && !own.replicates_by_binlog

@@ -112,7 +112,7 @@ impl DeadlockWatch {
         let is_due = total.is_some()
             && (total != self.reported_total || undercounts && row_waiters <= FEW_WAITERS);
         // An Aurora reader takes no row locks, and may refuse the statement.
-        if !is_due || (server.flavor, server.role) == (Flavor::Aurora, Role::Replica) {
+        if !is_due || (server.is_aurora() && server.role == Role::Replica) {
             return Ok(());
         }
         let status = poll.connection.read_one(INNODB_STATUS).await?;

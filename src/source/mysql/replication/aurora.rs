@@ -58,7 +58,7 @@ fn cluster(rows: &Rows) -> Option<AuroraCluster> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::sample::{Flavor, Role};
+    use crate::sample::Role;
     use crate::source::mysql::{Capabilities, keeps_history_list};
 
     /// Written from the Aurora user guide's description of the table, not captured from a cluster.
@@ -80,7 +80,7 @@ mod tests {
         let described = |facts| {
             let server =
                 Capabilities::new(facts, &variables, Ok(Rows::default()), None).server(facts);
-            assert!(server.flavor == Flavor::Aurora && server.is_on_rds);
+            assert!(server.is_aurora() && server.is_on_rds());
             (server.role, keeps_history_list(&server))
         };
         let roles: Vec<_> = facts.iter().map(described).collect();
