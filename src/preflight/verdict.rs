@@ -126,7 +126,7 @@ impl Verdict {
             .map(|step| judge.statement(step))
             .collect();
         let unseen = holdings.unseen.iter().map(|gap| {
-            let fix = [gap.remedy.as_str()].into_iter().chain(gap.statements.iter().map(String::as_str)).collect::<Vec<_>>().join(" ");
+            let fix = gap.advice();
             format!("every open transaction holds the file's tables, and nothing else does, since {}. {fix}", gap.reason)
         });
         Self {

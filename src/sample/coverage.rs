@@ -1,9 +1,11 @@
 //! What a poll could see, and what would fix the rest.
 
-use std::sync::Arc;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use serde::{Deserialize, Serialize};
-use strum::VariantArray;
+
+use super::Fix;
 
 /// A part of the poll that fails, and can be disabled, on its own.
 #[derive(
@@ -18,10 +20,9 @@ use strum::VariantArray;
     Serialize,
     Deserialize,
     strum::IntoStaticStr,
-    strum::EnumIter,
-    VariantArray,
+    strum::EnumString,
 )]
-#[serde(rename_all = "snake_case")]
+#[serde(rename_all = "snake_case", into = "&'static str")]
 #[strum(serialize_all = "snake_case")]
 pub enum Collector {
     Sessions,
@@ -56,9 +57,38 @@ pub enum Collector {
     StatementCoverage,
     /// Not a read of the server: whether what is learnt about it can be kept.
     Store,
+    /// See [`Collector::named`].
+    #[serde(skip_deserializing)]
+    #[strum(transparent)]
+    Named(CollectorName),
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct CollectorName(&'static str);
+
+impl From<&CollectorName> for &'static str {
+    fn from(name: &CollectorName) -> Self {
+        name.0
+    }
 }
 
 impl Collector {
+    /// The built-in one of that name, or else a new one. Each name is kept once and for good, so it must come
+    /// from the settings and not from a server.
+    pub fn named(name: &str) -> Self {
+        static NAMES: Mutex<BTreeSet<&str>> = Mutex::new(BTreeSet::new());
+        if let Some(built_in) = name.parse().ok().filter(|_| name != "named") {
+            return built_in;
+        }
+        let mut names = NAMES.lock().unwrap_or_else(PoisonError::into_inner);
+        let kept = names
+            .get(name)
+            .copied()
+            .unwrap_or_else(|| name.to_owned().leak());
+        names.insert(kept);
+        Self::Named(CollectorName(kept))
+    }
+
     /// What is hidden when this collector is blind.
     pub fn subject(self) -> &'static str {
         match self {
@@ -84,6 +114,7 @@ impl Collector {
             Self::Statements => "statement statistics",
             Self::StatementCoverage => "some statements' statistics",
             Self::Store => "the history on disk",
+            Self::Named(name) => name.0,
         }
     }
 
@@ -103,8 +134,8 @@ pub struct Gap {
     pub reason: String,
     /// What fixes it, with any parameter and whether that needs a restart.
     pub remedy: String,
-    /// Statements that fix it, for an administrator to run.
-    pub statements: Vec<String>,
+    /// For an administrator to run.
+    pub fixes: Vec<Fix>,
     /// Server options that fix it, as `name=value`. They take effect at the next start.
     pub start_options: Vec<String>,
     pub kind: GapKind,
@@ -127,10 +158,15 @@ impl Gap {
         Self {
             reason: reason.into(),
             remedy: remedy.into(),
-            statements: Vec::new(),
+            fixes: Vec::new(),
             start_options: Vec::new(),
             kind: GapKind::default(),
         }
+    }
+
+    /// The remedy, and then the statements.
+    pub fn advice(&self) -> String {
+        (self.fixes.iter()).fold(self.remedy.clone(), |text, fix| format!("{text} {fix}"))
     }
 
     pub fn of_kind(self, kind: GapKind) -> Self {
@@ -142,8 +178,8 @@ impl Gap {
         self
     }
 
-    pub fn fixed_by(mut self, statement: impl Into<String>) -> Self {
-        self.statements.push(statement.into());
+    pub fn fixed_by(mut self, fix: Fix) -> Self {
+        self.fixes.push(fix);
         self
     }
 }
@@ -151,23 +187,22 @@ impl Gap {
 /// The outcome of each collector that ran. Disabled ones, and those of other engines, are absent.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(from = "Outcomes", into = "Outcomes")]
-pub struct Coverage([Option<Outcome>; Collector::VARIANTS.len()]);
+pub struct Coverage(BTreeMap<Collector, Result<(), Arc<Gap>>>);
 
-type Outcome = Result<(), Arc<Gap>>;
-type Outcomes = Vec<(Collector, Option<Gap>)>;
+type Outcomes = Vec<(String, Option<Gap>)>;
 
 impl From<Coverage> for Outcomes {
     fn from(coverage: Coverage) -> Self {
-        let owned = |(collector, gap): (_, Option<&Gap>)| (collector, gap.cloned());
-        coverage.iter().map(owned).collect()
+        let name = |collector| <&str>::from(collector).to_owned();
+        Vec::from_iter(coverage.iter().map(|(key, gap)| (name(key), gap.cloned())))
     }
 }
 
 impl From<Outcomes> for Coverage {
     fn from(outcomes: Outcomes) -> Self {
         let mut coverage = Self::default();
-        for (collector, gap) in outcomes {
-            coverage.record(collector, gap.map_or(Ok(()), Err));
+        for (name, gap) in outcomes {
+            coverage.record(Collector::named(&name), gap.map_or(Ok(()), Err));
         }
         coverage
     }
@@ -180,7 +215,7 @@ impl Coverage {
         collector: Collector,
         outcome: Result<T, impl Into<Gap>>,
     ) -> Option<T> {
-        let entry = self.0[collector as usize].get_or_insert(Ok(()));
+        let entry = self.0.entry(collector).or_insert(Ok(()));
         outcome
             .map_err(|gap| {
                 if entry.is_ok() {
@@ -192,42 +227,55 @@ impl Coverage {
 
     /// Gives `dependents` the gap that `collector` has, since they cannot work without it.
     pub fn share_gap(&mut self, collector: Collector, dependents: &[Collector]) {
-        if let Some(gap @ Err(_)) = self.0[collector as usize].clone() {
+        if let Some(gap @ Err(_)) = self.0.get(&collector).cloned() {
             for dependent in dependents {
-                self.0[*dependent as usize] = Some(gap.clone());
+                self.0.insert(*dependent, gap.clone());
             }
         }
     }
 
     pub fn forget(&mut self, collector: Collector) {
-        self.0[collector as usize] = None;
+        self.0.remove(&collector);
     }
 
     pub fn retain(&mut self, keep: impl Fn(Collector) -> bool) {
-        for (collector, outcome) in Collector::VARIANTS.iter().zip(&mut self.0) {
-            outcome.take_if(|_| !keep(*collector));
-        }
+        self.0.retain(|collector, _| keep(*collector));
     }
 
     pub fn merge(&mut self, other: &Self) {
-        for (own, other) in self.0.iter_mut().zip(&other.0) {
-            if other.is_some() && !matches!(own, Some(Err(_))) {
-                own.clone_from(other);
+        for (collector, outcome) in &other.0 {
+            if !matches!(self.0.get(collector), Some(Err(_))) {
+                self.0.insert(*collector, outcome.clone());
             }
         }
     }
 
     pub fn sees(&self, collector: Collector) -> bool {
-        matches!(self.0[collector as usize], Some(Ok(())))
+        self.0.get(&collector) == Some(&Ok(()))
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (Collector, Option<&Gap>)> {
-        let outcomes = Collector::VARIANTS.iter().zip(&self.0);
-        outcomes.filter_map(|(collector, outcome)| {
-            Some((
-                *collector,
-                outcome.as_ref()?.as_ref().err().map(Arc::as_ref),
-            ))
-        })
+        (self.0.iter()).map(|(key, outcome)| (*key, outcome.as_ref().err().map(Arc::as_ref)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_collector_made_at_run_time_fails_alone_and_is_no_setting() {
+        let [orders, jobs] = ["orders", "named"].map(Collector::named);
+        let mut coverage = Coverage::default();
+        coverage.record::<()>(orders, Err(Gap::new("it failed", "")));
+        coverage.record(jobs, Ok::<_, Gap>(()));
+        let coverage: Coverage = serde_json::from_value(serde_json::json!(coverage)).unwrap();
+        assert_eq!([orders, jobs].map(|one| coverage.sees(one)), [false, true]);
+        assert_eq!(
+            serde_json::json!([orders, jobs]),
+            serde_json::json!(["orders", "named"])
+        );
+        assert_eq!(Collector::named("row_locks"), Collector::RowLocks);
+        assert!(serde_json::from_str::<Collector>("\"orders\"").is_err());
     }
 }

@@ -4,6 +4,7 @@ mod coverage;
 pub mod deadlock_report;
 mod deadlocks;
 mod encryption;
+mod fix;
 mod lock_mode;
 mod outage;
 mod pooler;
@@ -28,6 +29,7 @@ pub use self::coverage::{Collector, Coverage, Gap, GapKind};
 pub use self::deadlock_report::DeadlockReport;
 pub use self::deadlocks::{DeadlockErrors, Deadlocks, Witness, WitnessRole};
 pub use self::encryption::Encryption;
+pub use self::fix::{Fix, Privilege};
 pub use self::lock_mode::{LockMode, MetadataMode, PostgresMode};
 pub use self::outage::{Outage, OutageReason};
 pub use self::pooler::{

@@ -13,7 +13,7 @@ pub enum InspectionError {
     Outage(Outage),
     #[error("cannot read the catalog: {0}")]
     Read(#[from] ReadError),
-    #[error("cannot see who holds locks, because {}. {} {}", .0.reason, .0.remedy, .0.statements.join(" "))]
+    #[error("cannot see who holds locks, because {}. {}", .0.reason, .0.advice())]
     Blind(Gap),
     #[error("there is no role {0}")]
     NoSuchRole(String),
@@ -56,19 +56,13 @@ impl Inspection {
         names: &BTreeSet<String>,
         role: Option<&str>,
     ) -> Result<Schema, InspectionError> {
-        match self.target.url.engine {
-            Engine::Postgres => {
-                postgres::preflight::schema::read(&mut self.connection, names, role).await
-            }
-            _ => {
-                mysql::preflight::schema::read(
-                    &mut self.connection,
-                    names,
-                    self.database.as_deref(),
-                )
-                .await
-            }
-        }
+        let (connection, database) = (&mut self.connection, self.database.as_deref());
+        let schema = match self.target.url.engine {
+            Engine::Postgres => postgres::preflight::schema::read(connection, names, role).await,
+            _ => mysql::preflight::schema::read(connection, names, database).await,
+        };
+        self.connection.missing_columns.require_none()?;
+        schema
     }
 
     pub async fn holdings(&mut self) -> Result<Holdings, InspectionError> {
@@ -78,7 +72,9 @@ impl Inspection {
                 _ => mysql::preflight::holders::read(&mut self.connection, &self.target).await,
             })
         };
-        Limits::SLOW.bound(reading).await?
+        let holdings = Limits::SLOW.bound(reading).await?;
+        self.connection.missing_columns.require_none()?;
+        holdings
     }
 
     pub async fn close(self) {

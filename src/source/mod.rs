@@ -19,7 +19,8 @@ use self::connection::name_check::NameCheck;
 pub use self::connection::query::Query;
 pub(crate) use self::connection::query::query;
 pub use self::connection::rows::{Row, Rows};
-pub use self::connection::slow::SlowConnection;
+pub use self::connection::slow::{SlowConnection, SlowReader};
+pub use self::connection::sql::Sql;
 pub use self::connection::{BatchResults, Connection, Limits};
 pub use self::inspection::{Inspection, InspectionError};
 pub use self::login::encryption::encryption;
@@ -118,15 +119,18 @@ impl Source {
             },
             None => {}
         }
-        let watcher = match self.target.url.engine {
-            Engine::Postgres => {
-                Watcher::Postgres(Box::new(postgres::Watcher::new(self.slow_connection())))
-            }
-            Engine::MySql => Watcher::MySql(Box::new(mysql::Watcher::new(self.slow_connection()))),
+        let mut connection = self.login.open(&self.target).await?;
+        connection.missing_columns = self.slow_connection.missing_columns.clone();
+        self.poll_on(connection, self.new_watcher()).await
+    }
+
+    fn new_watcher(&self) -> Watcher {
+        let slow = self.slow_connection();
+        match self.target.url.engine {
+            Engine::Postgres => Watcher::Postgres(Box::new(postgres::Watcher::new(slow))),
+            Engine::MySql => Watcher::MySql(Box::new(mysql::Watcher::new(slow))),
             Engine::PgBouncer => Watcher::PgBouncer(pgbouncer::Watcher::default()),
-        };
-        let connection = self.login.open(&self.target).await?;
-        self.poll_on(connection, watcher).await
+        }
     }
 
     /// The connection is put back only after a whole poll, so a failure or the deadline discards it.
@@ -135,18 +139,20 @@ impl Source {
         mut connection: Connection,
         mut watcher: Watcher,
     ) -> Result<Sample, Outage> {
-        let sample = match &mut watcher {
-            Watcher::Postgres(watcher) => {
-                let counters = &mut self.postgres_counters;
-                watcher
-                    .poll(&mut connection, &self.target, counters)
-                    .await?
+        loop {
+            let known = connection.missing_columns.count();
+            let (target, counters) = (&self.target, &mut self.postgres_counters);
+            let sample = match &mut watcher {
+                Watcher::Postgres(watcher) => watcher.poll(&mut connection, target, counters).await,
+                Watcher::MySql(watcher) => watcher.poll(&mut connection, target).await,
+                Watcher::PgBouncer(watcher) => watcher.poll(&mut connection, target).await,
+            }?;
+            if connection.missing_columns.count() == known {
+                self.connected = Some((connection, watcher));
+                return Ok(sample);
             }
-            Watcher::MySql(watcher) => watcher.poll(&mut connection, &self.target).await?,
-            Watcher::PgBouncer(watcher) => watcher.poll(&mut connection, &self.target).await?,
-        };
-        self.connected = Some((connection, watcher));
-        Ok(sample)
+            watcher = self.new_watcher();
+        }
     }
 }
 

@@ -3,14 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use futures_util::future::BoxFuture;
 use tokio::time::Instant;
 
-use super::mysql::statements::Digests;
-use super::postgres::statements::Extension;
-use super::{ReadError, ReadErrorKind, Row, Rows, SlowConnection, SlowRead, now};
+use super::schedule::slow_scheduler::{Scheduled, scheduled};
+use super::{ReadError, ReadErrorKind, Row, Rows, SlowRead, SlowReader, now};
 use crate::sample::{
-    Collector, Gap, RankedBy, Server, SlowSample, StatementAnalysis, StatementDetails, StatementId,
+    Collector, Gap, RankedBy, SlowSample, StatementAnalysis, StatementDetails, StatementId,
     Statements, StatementsToInspect, Tally, WorkUnit,
 };
 use crate::sql_text::{Dialect, StatementText};
@@ -23,14 +21,6 @@ const ANALYSES_PER_READ: usize = 5;
 /// An analysis is made again after this many slow intervals.
 const ANALYSIS_LIFE: u32 = 20;
 
-pub(super) fn of_mysql() -> Box<dyn SlowRead> {
-    Box::new(StatementRead::<Digests>::default())
-}
-
-pub(super) fn of_postgres() -> Box<dyn SlowRead> {
-    Box::new(StatementRead::<Extension>::default())
-}
-
 /// What differs between the engines. Rows of both kinds have the columns `db` and `digest`.
 pub trait Statistics: Default + Send + 'static {
     const UNIT: WorkUnit;
@@ -38,22 +28,19 @@ pub trait Statistics: Default + Send + 'static {
 
     fn totals(
         &mut self,
-        connection: &SlowConnection,
-        server: &Server,
+        reader: SlowReader<'_>,
         earlier: &Tally,
     ) -> impl Future<Output = Result<Totals, Gap>> + Send;
 
     /// Rows with the column `text`.
     fn texts(
         &self,
-        connection: &SlowConnection,
-        server: &Server,
+        reader: SlowReader<'_>,
         digests: Vec<&str>,
     ) -> impl Future<Output = Result<Rows, ReadError>> + Send;
 
     fn analysis(
-        connection: &SlowConnection,
-        server: &Server,
+        reader: SlowReader<'_>,
         details: &StatementDetails,
     ) -> impl Future<Output = StatementAnalysis> + Send;
 }
@@ -66,63 +53,54 @@ pub struct Totals {
 }
 
 #[derive(Default)]
-struct StatementRead<S> {
+pub struct StatementRead<S> {
     statistics: S,
     latest: Statements,
     analysed: BTreeMap<StatementId, Instant>,
 }
 
 impl<S: Statistics> SlowRead for StatementRead<S> {
-    fn collector(&self) -> Collector {
-        Collector::Statements
-    }
+    async fn read(&mut self, reader: SlowReader<'_>, slow: &mut SlowSample) -> Result<(), Gap> {
+        slow.statements = None;
+        slow.coverage.forget(Collector::StatementCoverage);
+        let earlier = Arc::clone(&self.latest.totals);
+        let totals = self.statistics.totals(reader, &earlier).await?;
+        self.latest.taken = now();
+        self.latest.unit = S::UNIT;
+        self.latest.totals = Arc::new(totals.tally);
 
-    fn read<'a>(
-        &'a mut self,
-        connection: &'a SlowConnection,
-        server: &'a Server,
-        slow: &'a mut SlowSample,
-    ) -> BoxFuture<'a, Result<(), Gap>> {
-        Box::pin(async move {
-            slow.statements = None;
-            slow.coverage.forget(Collector::StatementCoverage);
-            let earlier = Arc::clone(&self.latest.totals);
-            let totals = self.statistics.totals(connection, server, &earlier).await?;
-            self.latest.taken = now();
-            self.latest.unit = S::UNIT;
-            self.latest.totals = Arc::new(totals.tally);
+        let (to_inspect, tally) = (&slow.to_inspect, &self.latest.totals);
+        let wanted: BTreeSet<StatementId> = (tally.ranked())
+            .chain(tally.since(&earlier).ranked())
+            .chain(
+                to_inspect
+                    .drifting
+                    .iter()
+                    .chain(&to_inspect.ranked)
+                    .copied(),
+            )
+            .collect();
+        self.describe(reader, totals.rows, &wanted).await;
+        self.analysis(reader, to_inspect).await;
 
-            let (to_inspect, tally) = (&slow.to_inspect, &self.latest.totals);
-            let wanted: BTreeSet<StatementId> = (tally.ranked())
-                .chain(tally.since(&earlier).ranked())
-                .chain(
-                    to_inspect
-                        .drifting
-                        .iter()
-                        .chain(&to_inspect.ranked)
-                        .copied(),
-                )
-                .collect();
-            self.describe(connection, server, totals.rows, &wanted)
-                .await;
-            self.analysis(connection, server, to_inspect).await;
-
-            slow.statements = Some(Arc::new(self.latest.clone()));
-            if let Some(completeness) = totals.completeness
-                && connection.target().collects(Collector::StatementCoverage)
-            {
-                (slow.coverage).record(Collector::StatementCoverage, completeness);
-            }
-            Ok(())
-        })
+        slow.statements = Some(Arc::new(self.latest.clone()));
+        if let Some(completeness) = totals.completeness
+            && reader.target().collects(Collector::StatementCoverage)
+        {
+            (slow.coverage).record(Collector::StatementCoverage, completeness);
+        }
+        Ok(())
     }
 }
 
 impl<S: Statistics> StatementRead<S> {
+    pub fn scheduled() -> Scheduled {
+        scheduled(Collector::Statements, Self::default())
+    }
+
     async fn describe(
         &mut self,
-        connection: &SlowConnection,
-        server: &Server,
+        reader: SlowReader<'_>,
         totals: Rows,
         wanted: &BTreeSet<StatementId>,
     ) {
@@ -142,7 +120,7 @@ impl<S: Statistics> StatementRead<S> {
         }
         let digests = missing.values().map(|known| &*known.digest).collect();
         // The numbers stand without their text, which the next read asks for again.
-        let texts = self.statistics.texts(connection, server, digests).await;
+        let texts = self.statistics.texts(reader, digests).await;
         for row in texts.unwrap_or_default().iter() {
             if let Some(known) = missing.get_mut(&id_of(row)) {
                 let text = row.optional_text("text");
@@ -152,13 +130,8 @@ impl<S: Statistics> StatementRead<S> {
         details.extend(missing.into_iter().map(|(id, known)| (id, Arc::new(known))));
     }
 
-    async fn analysis(
-        &mut self,
-        connection: &SlowConnection,
-        server: &Server,
-        to_inspect: &StatementsToInspect,
-    ) {
-        let settings = &connection.target().settings;
+    async fn analysis(&mut self, reader: SlowReader<'_>, to_inspect: &StatementsToInspect) {
+        let settings = &reader.target().settings;
         let planned = if settings.explain { PLANNED } else { 0 };
         let costliest = self.latest.totals.top(RankedBy::TotalTime, planned);
         let candidates =
@@ -177,7 +150,7 @@ impl<S: Statistics> StatementRead<S> {
                 continue;
             }
             left -= 1;
-            let analysis = S::analysis(connection, server, details).await;
+            let analysis = S::analysis(reader, details).await;
             Arc::make_mut(details).analysis = Some(StatementAnalysis {
                 is_of_drift,
                 ..analysis
@@ -197,15 +170,6 @@ fn undescribed(row: Row<'_>) -> StatementDetails {
         digest: row.text("digest").to_owned(),
         ..StatementDetails::default()
     }
-}
-
-/// For `IN (...)` or `ARRAY[...]`.
-pub fn list<T: AsRef<str>>(
-    items: impl IntoIterator<Item = T>,
-    quote: fn(&str) -> String,
-) -> String {
-    let quoted: Vec<String> = items.into_iter().map(|item| quote(item.as_ref())).collect();
-    quoted.join(", ")
 }
 
 pub const NEEDS_SELECT: &str = "the monitoring user lacks SELECT on its tables, which plans need";

@@ -1,5 +1,6 @@
 //! Statements that stop a session, limit a user or set a time-out, spelt for the host and aimed so that a reused id is not hit.
 
+mod fixes;
 pub mod idle_timeout;
 pub mod indexes;
 

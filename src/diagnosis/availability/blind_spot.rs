@@ -37,12 +37,13 @@ fn finding(context: &Context<'_>, gap: &Gap, collectors: &[Collector]) -> Option
         evidence: json!({ "collectors": collectors, "reason": gap.reason }),
         remedy: gap.remedy.clone(),
         actions: gap
-            .statements
+            .fixes
             .iter()
-            .map(|sql| {
-                context
-                    .advisor()
-                    .action(sql, "Run by an administrator, this lets dbtriage see it.")
+            .map(|fix| {
+                context.advisor().action(
+                    fix.to_string(),
+                    "Run by an administrator, this lets dbtriage see it.",
+                )
             })
             .collect(),
         ..context.finding(Kind::BlindSpot, level, first)

@@ -4,11 +4,13 @@
 //! drop the connection with it.
 
 pub mod error;
+pub mod missing_columns;
 pub mod name_check;
 pub mod prepared;
 pub mod query;
 pub mod rows;
 pub mod slow;
+pub mod sql;
 
 use std::time::Duration;
 
@@ -20,8 +22,9 @@ use sqlx::{AssertSqlSafe, Column, Connection as _, Either, Executor, Row};
 use tokio::time::Instant;
 
 use self::error::{ReadError, ReadErrorKind};
+use self::missing_columns::MissingColumns;
 use self::prepared::Prepared;
-use self::query::query;
+use self::query::{QueryName, query};
 use super::login::{self, Driver};
 use super::{Query, Rows};
 
@@ -78,8 +81,9 @@ pub struct Connection {
     guards: String,
     guard_count: usize,
     forbidden_retry: Duration,
-    backoffs: FnvHashMap<&'static str, Backoff>,
+    backoffs: FnvHashMap<QueryName, Backoff>,
     prepared: Prepared,
+    pub(super) missing_columns: MissingColumns,
 }
 
 struct Backoff {
@@ -90,7 +94,7 @@ struct Backoff {
 
 /// The outcome of each query of a batch.
 #[derive(Debug, Default)]
-pub struct BatchResults(Vec<(&'static str, Result<Rows, ReadError>)>);
+pub struct BatchResults(Vec<(QueryName, Result<Rows, ReadError>)>);
 
 impl BatchResults {
     /// `None` if the query was not in the batch. One that was there several times answers in order.
@@ -134,6 +138,7 @@ impl Connection {
             forbidden_retry: settings.slow_interval,
             backoffs: FnvHashMap::default(),
             prepared: Prepared::default(),
+            missing_columns: MissingColumns::default(),
         };
         let statement_ms = limits.statement.as_millis();
         match connection.engine {
@@ -166,10 +171,12 @@ impl Connection {
         for query in queries {
             match self
                 .backoffs
-                .get(query.name)
+                .get(&query.name)
                 .filter(|backoff| Instant::now() < backoff.until)
             {
-                Some(backoff) => results.0.push((query.name, Err(backoff.error.clone()))),
+                Some(backoff) => results
+                    .0
+                    .push((query.name.clone(), Err(backoff.error.clone()))),
                 None => due.push(query),
             }
         }
@@ -205,8 +212,9 @@ impl Connection {
                 else {
                     break;
                 };
-                self.note(query.name, outcome.as_ref().err());
-                results.0.push((query.name, outcome));
+                let outcome = outcome.and_then(|rows| self.missing_columns.check(query, rows));
+                self.note(&query.name, outcome.as_ref().err());
+                results.0.push((query.name.clone(), outcome));
             }
         }
         Ok(results)
@@ -273,7 +281,7 @@ impl Connection {
         Ok(outcomes)
     }
 
-    fn note(&mut self, name: &'static str, error: Option<&ReadError>) {
+    fn note(&mut self, name: &QueryName, error: Option<&ReadError>) {
         let earlier = self.backoffs.remove(name);
         let Some(error) = error else { return };
         let pause = match error.kind {
@@ -285,7 +293,7 @@ impl Connection {
             _ => return,
         };
         self.backoffs.insert(
-            name,
+            name.clone(),
             Backoff {
                 error: error.clone(),
                 pause,

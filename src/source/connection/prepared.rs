@@ -4,14 +4,14 @@ use std::hash::Hasher;
 
 use fnv::{FnvHashMap, FnvHasher};
 
-use crate::source::Query;
+use super::query::{Query, QueryName};
 
 /// Nothing is prepared until [`Prepared::allow`]: behind a pooler it would be left to other clients.
 #[derive(Default)]
 pub struct Prepared {
     is_allowed: bool,
     /// By query, its name on the server; `None` if the server would not prepare it.
-    names: FnvHashMap<&'static str, Option<String>>,
+    names: FnvHashMap<QueryName, Option<String>>,
 }
 
 impl Prepared {
@@ -21,7 +21,7 @@ impl Prepared {
 
     /// The statement that prepares `query`, if that is worth it and has not been tried. It is taken to succeed.
     pub fn preparation(&mut self, query: &Query) -> Option<String> {
-        if !self.is_allowed || !query.is_frequent || self.names.contains_key(query.name) {
+        if !self.is_allowed || !query.is_frequent || self.names.contains_key(&query.name) {
             return None;
         }
         let mut sql = String::new();
@@ -31,20 +31,20 @@ impl Prepared {
         hash.write(sql.as_bytes());
         let name = format!("dbtriage_{:x}", hash.finish());
         let preparation = format!("PREPARE {name} AS {sql}");
-        self.names.insert(query.name, Some(name));
+        self.names.insert(query.name.clone(), Some(name));
         Some(preparation)
     }
 
     /// Has `query` sent whole from now on. False if it already was.
     pub fn give_up(&mut self, query: &Query) -> bool {
         self.names
-            .get_mut(query.name)
+            .get_mut(&query.name)
             .and_then(Option::take)
             .is_some()
     }
 
     pub fn write_to(&self, query: &Query, batch: &mut String) {
-        let Some(Some(name)) = self.names.get(query.name) else {
+        let Some(Some(name)) = self.names.get(&query.name) else {
             return query.write_to(batch);
         };
         batch.extend(["EXECUTE ", name]);

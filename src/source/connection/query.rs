@@ -1,6 +1,9 @@
 //! A statement from `queries/`, with values for its `:name` placeholders.
 
+use std::borrow::Cow;
 use std::fmt::Write;
+
+use super::sql::Sql;
 
 /// Embeds `queries/<path>.sql`, which holds one statement and its semicolon.
 macro_rules! query {
@@ -18,16 +21,27 @@ macro_rules! query {
 }
 pub(crate) use query;
 
+pub type QueryName = Cow<'static, str>;
+
 #[derive(Clone, Debug)]
 pub struct Query {
-    pub name: &'static str,
+    pub name: QueryName,
     pub is_frequent: bool,
-    text: &'static str,
-    values: Vec<(&'static str, String)>,
+    text: Cow<'static, str>,
+    values: Vec<(&'static str, Sql)>,
 }
 
 impl Query {
     pub const fn new(name: &'static str, text: &'static str) -> Self {
+        Self::of(Cow::Borrowed(name), Cow::Borrowed(text))
+    }
+
+    /// One statement, made at run time. It is sent as it is written, and has no placeholders.
+    pub fn owned(name: String, text: String) -> Self {
+        Self::of(name.into(), text.into())
+    }
+
+    const fn of(name: QueryName, text: Cow<'static, str>) -> Self {
         Self {
             name,
             is_frequent: false,
@@ -43,40 +57,41 @@ impl Query {
         self
     }
 
-    /// Fills `:placeholder` with SQL. Untrusted text must have passed through [`crate::quote`].
-    pub fn bind(mut self, placeholder: &'static str, sql: impl ToString) -> Self {
-        self.values.push((placeholder, sql.to_string()));
+    pub fn bind(mut self, placeholder: &'static str, sql: impl Into<Sql>) -> Self {
+        self.values.push((placeholder, sql.into()));
         self
     }
 
     /// Fills `IN (:placeholder)`; an empty list matches nothing.
     pub fn bind_ids(self, placeholder: &'static str, ids: impl IntoIterator<Item = u64>) -> Self {
-        let ids: Vec<String> = ids.into_iter().map(|id| id.to_string()).collect();
-        self.bind(
-            placeholder,
-            if ids.is_empty() {
-                "NULL".to_owned()
-            } else {
-                ids.join(",")
-            },
-        )
+        let ids = Sql::list(ids, Sql::from);
+        self.bind(placeholder, if ids.0.is_empty() { Sql::NULL } else { ids })
+    }
+
+    pub fn into_fragment(self) -> Sql {
+        let mut sql = String::new();
+        self.write_to(&mut sql);
+        Sql(sql.into())
     }
 
     pub fn values(&self) -> impl Iterator<Item = &str> {
-        self.values.iter().map(|(_, sql)| sql.as_str())
+        self.values.iter().map(|(_, sql)| &*sql.0)
     }
 
     /// With `$1` and so on in place of [`Query::values`].
     pub fn with_parameters(&self) -> Self {
         let mut query = self.clone();
         for (number, (_, sql)) in (1..).zip(&mut query.values) {
-            *sql = format!("${number}");
+            sql.0 = format!("${number}").into();
         }
         query
     }
 
     /// Comment lines are left out: PgBouncer's console refuses them, and they would fill the server's logs.
     pub fn write_to(&self, batch: &mut String) {
+        if let Cow::Owned(text) = &self.text {
+            return batch.extend([text.trim_end().trim_end_matches(';'), "\n;"]);
+        }
         for line in self
             .text
             .lines()
@@ -95,7 +110,7 @@ impl Query {
                     .iter()
                     .find(|(placeholder, _)| *placeholder == word)
                 {
-                    Some((_, sql)) => write!(batch, "{sql}{rest}"),
+                    Some((_, sql)) => write!(batch, "{}{rest}", sql.0),
                     None => write!(batch, ":{piece}"),
                 };
             }
@@ -113,9 +128,16 @@ mod tests {
     fn values_are_never_searched_for_placeholders() {
         let mut sql = String::new();
         Query::new("q", "-- why\nSELECT :a::text\n  WHERE id IN (:ids);\n")
-            .bind("a", "':ids'")
+            .bind("a", Sql::postgres_literal(":ids"))
             .bind_ids("ids", [1, 2])
             .write_to(&mut sql);
-        assert_eq!(sql, "SELECT ':ids'::text WHERE id IN (1,2);");
+        assert_eq!(sql, "SELECT ':ids'::text WHERE id IN (1, 2);");
+    }
+
+    #[test]
+    fn one_made_at_run_time_keeps_its_lines_and_comments() {
+        let mut sql = String::new();
+        Query::owned("q".into(), "SELECT 'a\n  b' -- why".into()).write_to(&mut sql);
+        assert_eq!(sql, "SELECT 'a\n  b' -- why\n;");
     }
 }

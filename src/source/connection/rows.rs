@@ -1,9 +1,13 @@
-//! A result as text, read by column name. A NULL or a value that does not parse loses only itself.
+//! A result as text, read by column name. A NULL or a value that does not parse loses only itself; a column
+//! that is missing fails the read.
 
 use std::ops::Range;
 use std::str::FromStr;
 
 use compact_str::CompactString;
+
+use super::missing_columns::MissingColumns;
+use super::query::QueryName;
 
 const USUAL_CELL_BYTES: usize = 16;
 
@@ -13,6 +17,7 @@ pub struct Rows {
     text: String,
     /// Row by row, each cell's place in `text`.
     cells: Vec<Option<Range<usize>>>,
+    pub(super) origin: Option<(QueryName, MissingColumns)>,
 }
 
 #[derive(Clone, Copy)]
@@ -79,6 +84,11 @@ impl Rows {
         self.cells.is_empty()
     }
 
+    /// A result without rows does not tell its columns.
+    pub(super) fn lacks(&self, column: &str) -> bool {
+        !self.is_empty() && !self.columns.iter().any(|name| name == column)
+    }
+
     /// In a result of name and value pairs, such as SHOW STATUS gives, the value for `name`.
     pub fn named<T: FromStr>(&self, name: &str) -> Option<T> {
         let row = self.iter().find(|row| {
@@ -96,7 +106,18 @@ impl<'a> Row<'a> {
 
     /// `column` is in lower case, whatever the server sent.
     pub fn optional_text(self, column: &str) -> Option<&'a str> {
-        self.cell(self.rows.columns.iter().position(|name| name == column)?)
+        let index = self.rows.columns.iter().position(|name| name == column);
+        if let (None, Some((query, missing))) = (index, &self.rows.origin)
+            && !self.cells.is_empty()
+        {
+            missing.note(query, column);
+        }
+        self.cell(index?)
+    }
+
+    /// For a column that only some versions, or only some of the queries that share a reader, have.
+    pub fn get_if_present<T: FromStr>(self, column: &str) -> Option<T> {
+        (!self.rows.lacks(column)).then(|| self.get(column))?
     }
 
     /// Empty for NULL.

@@ -7,6 +7,7 @@ use std::time::Duration;
 use tokio::sync::{Mutex, watch};
 use tokio::time::Instant;
 
+use super::missing_columns::MissingColumns;
 use crate::config::Target;
 use crate::sample::{Engine, Outage, OutageReason, Server};
 use crate::source::login::home_database;
@@ -20,6 +21,7 @@ const SLOT_RELEASE: Duration = Duration::from_millis(100);
 
 pub struct SlowConnection {
     target: Arc<Target>,
+    pub(in crate::source) missing_columns: MissingColumns,
     /// Locked for the whole of a visit too, so that there is never a third connection.
     line: Mutex<Line>,
     connection_id: AtomicU64,
@@ -30,6 +32,40 @@ pub struct SlowConnection {
     interrupted_at: watch::Sender<Option<Instant>>,
     wants_new_login: AtomicBool,
     latest_login_reached: watch::Sender<Option<String>>,
+}
+
+/// The slow connection, provided that it reaches the same server as the fast one.
+#[derive(Clone, Copy)]
+pub struct SlowReader<'a> {
+    pub connection: &'a SlowConnection,
+    pub server: &'a Server,
+}
+
+impl<'a> SlowReader<'a> {
+    pub fn target(self) -> &'a Target {
+        &self.connection.target
+    }
+
+    pub async fn read(self, queries: &[Query]) -> Result<BatchResults, ReadError> {
+        self.connection.read(self.server, None, queries).await
+    }
+
+    pub async fn read_one(self, query: Query) -> Result<Rows, ReadError> {
+        self.read(std::slice::from_ref(&query)).await?.rows(&query)
+    }
+
+    /// On PostgreSQL. Another database than the URL's is left at once.
+    pub async fn read_in(self, database: &str, query: Query) -> Result<Rows, ReadError> {
+        let visited = (database != home_database(&self.target().url)).then_some(database);
+        let batch = std::slice::from_ref(&query);
+        (self.connection.read(self.server, visited, batch).await?).rows(&query)
+    }
+
+    /// On a connection that ends with the batch, and with it whatever the batch has set or prepared. On MySQL the
+    /// batch has to choose the database itself.
+    pub async fn visit(self, database: &str, batch: &[Query]) -> Result<BatchResults, ReadError> {
+        (self.connection.read(self.server, Some(database), batch)).await
+    }
 }
 
 #[derive(Default)]
@@ -44,6 +80,7 @@ impl SlowConnection {
     pub fn new(target: Arc<Target>) -> Self {
         Self {
             target,
+            missing_columns: MissingColumns::default(),
             line: Mutex::default(),
             connection_id: AtomicU64::new(0),
             logins_total: AtomicU64::new(0),
@@ -99,32 +136,14 @@ impl SlowConnection {
         self.latest_login_reached.send_replace(None)
     }
 
-    /// Runs a batch, provided that it reaches `server`. On PostgreSQL, `database` may name another
-    /// database than the URL's, which is left at once.
-    pub async fn read(
-        &self,
-        server: &Server,
-        database: Option<&str>,
-        queries: &[Query],
-    ) -> Result<BatchResults, ReadError> {
-        let url = &self.target.url;
-        let visited = database
-            .filter(|database| url.engine == Engine::Postgres && *database != home_database(url));
-        self.read_in(server, visited, queries).await
+    pub fn to<'a>(&'a self, server: &'a Server) -> SlowReader<'a> {
+        SlowReader {
+            connection: self,
+            server,
+        }
     }
 
-    /// Like [`SlowConnection::read`], on a connection that ends with the batch, and with it whatever the batch
-    /// has set or prepared. On MySQL the batch has to choose the database itself.
-    pub async fn visit(
-        &self,
-        server: &Server,
-        database: &str,
-        queries: &[Query],
-    ) -> Result<BatchResults, ReadError> {
-        self.read_in(server, Some(database), queries).await
-    }
-
-    async fn read_in(
+    async fn read(
         &self,
         server: &Server,
         visited: Option<&str>,
@@ -182,17 +201,6 @@ impl SlowConnection {
         Ok(results)
     }
 
-    pub async fn read_one(
-        &self,
-        server: &Server,
-        database: Option<&str>,
-        query: Query,
-    ) -> Result<Rows, ReadError> {
-        self.read(server, database, std::slice::from_ref(&query))
-            .await?
-            .rows(&query)
-    }
-
     /// Does not wait for a read that is under way.
     pub async fn close(&self) {
         let connection = self
@@ -236,6 +244,7 @@ impl SlowConnection {
             }
             outcome => outcome?,
         };
+        connection.missing_columns = self.missing_columns.clone();
         let results = self.timed(&mut connection, batch).await?;
         Ok((connection, results))
     }

@@ -4,13 +4,11 @@ use tokio::time::Instant;
 
 use super::{INNODB_METRICS, SERVER};
 use crate::config::Target;
-use crate::quote::mysql_account;
 use crate::sample::{
-    Collector, Flavor, Gap, GapKind, Hosting, Outage, OutageReason, Role, Server, Version,
+    Collector, Fix, Flavor, Gap, GapKind, Hosting, Outage, OutageReason, Privilege, Role, Server,
+    Version,
 };
-use crate::source::{
-    Connection, Query, ReadError, ReadErrorKind, Row, Rows, SlowConnection, query,
-};
+use crate::source::{Connection, Query, ReadError, ReadErrorKind, Row, Rows, SlowReader, query};
 
 const VARIABLES: Query = query!("mysql/poll/variables");
 const INSTRUMENTS: Query = query!("mysql/poll/instruments");
@@ -56,12 +54,9 @@ impl Capabilities {
     }
 
     /// For a slow read, so that it words a gap just as the fast poll does.
-    pub(super) async fn read_slowly(
-        connection: &SlowConnection,
-        server: &Server,
-    ) -> Result<Self, ReadError> {
+    pub(super) async fn read_slowly(reader: SlowReader<'_>) -> Result<Self, ReadError> {
         let batch = [SERVER, VARIABLES, INSTRUMENTS, INNODB_METRICS];
-        let mut results = connection.read(server, None, &batch).await?;
+        let mut results = reader.read(&batch).await?;
         Ok(Self::new(
             results.rows(&SERVER)?.first(),
             &results.rows(&VARIABLES)?,
@@ -200,7 +195,7 @@ impl Capabilities {
         }
         // So that one visit to the server fixes it all.
         if let Err(missing) = self.select() {
-            gap.statements = missing.statements;
+            gap.fixes = missing.fixes;
         }
         Err(gap)
     }
@@ -211,16 +206,16 @@ impl Capabilities {
             "the Performance Schema is not recording metadata locks",
             "Enable the instrument; if it is on, raise performance_schema_max_metadata_locks, which needs a restart.",
         )
-        .fixed_by(enable_instrument(METADATA_LOCK_INSTRUMENT))
+        .fixed_by(Fix::EnableInstrument(METADATA_LOCK_INSTRUMENT.into()))
     }
 
     fn select(&self) -> Result<&Rows, Gap> {
         self.instruments.as_ref().map_err(|error| match error.kind {
             // We cannot look, but these versions come with the instrument off.
             ReadErrorKind::Forbidden if self.is_legacy() && self.performance_schema_is_on => self
-                .missing_grant("SELECT", "performance_schema.*")
-                .fixed_by(enable_instrument(METADATA_LOCK_INSTRUMENT)),
-            ReadErrorKind::Forbidden => self.missing_grant("SELECT", "performance_schema.*"),
+                .missing_grant(Privilege::PerformanceSchema)
+                .fixed_by(Fix::EnableInstrument(METADATA_LOCK_INSTRUMENT.into())),
+            ReadErrorKind::Forbidden => self.missing_grant(Privilege::PerformanceSchema),
             _ => error.clone().into(),
         })
     }
@@ -229,26 +224,22 @@ impl Capabilities {
         if self.has_process {
             return Ok(());
         }
-        let mut gap = self.missing_grant("PROCESS", "*.*");
+        let mut gap = self.missing_grant(Privilege::Process);
         // While sessions are hidden no poll gets as far as the locks, so what those lack is told here.
         if let Err(next) = self.allow(Collector::Locks) {
             gap.remedy = format!("Grant it. Also, {}. {}", next.reason, next.remedy);
-            gap.statements.extend(next.statements);
+            gap.fixes.extend(next.fixes);
             gap.start_options = next.start_options;
         }
         Err(gap)
     }
 
-    pub(super) fn missing_grant(&self, privilege: &str, scope: &str) -> Gap {
-        Gap::new(
-            format!("the user {} lacks {privilege} on {scope}", self.account),
-            "Grant it. No restart is needed.",
-        )
-        .of_kind(GapKind::Privilege)
-        .fixed_by(format!(
-            "GRANT {privilege} ON {scope} TO {};",
-            mysql_account(&self.account)
-        ))
+    pub(super) fn missing_grant(&self, privilege: Privilege) -> Gap {
+        let ((name, scope), account) = (privilege.name_and_scope(), self.account.clone());
+        let reason = format!("the user {account} lacks {name} on {scope}");
+        Gap::new(reason, "Grant it. No restart is needed.")
+            .of_kind(GapKind::Privilege)
+            .fixed_by(Fix::Grant { privilege, account })
     }
 
     pub(super) fn instrument(&self, name: &str) -> Result<(), Gap> {
@@ -260,28 +251,19 @@ impl Capabilities {
              To keep it on, add performance_schema_instrument = '{name}=ON' to the server's options."
         );
         Err(Gap::new(format!("the instrument {name} is off"), remedy)
-            .fixed_by(enable_instrument(name)))
+            .fixed_by(Fix::EnableInstrument(name.into())))
     }
 
     pub(super) fn consumers(&self, names: &[&str]) -> Result<(), Gap> {
         let rows = self.performance_schema()?;
-        let off: Vec<&str> = names
-            .iter()
-            .copied()
-            .filter(|name| !is_enabled(rows, name))
-            .collect();
+        let off = names.iter().filter(|name| !is_enabled(rows, name));
+        let off: Vec<String> = off.map(ToString::to_string).collect();
         if off.is_empty() {
             return Ok(());
         }
         let remedy = "Enable the consumers; no restart is needed. To keep them on, add performance_schema_consumer_NAME = ON to the server's options.";
-        Err(Gap::new(
-            format!("the Performance Schema has {} off", off.join(" and ")),
-            remedy,
-        )
-        .fixed_by(format!(
-            "UPDATE performance_schema.setup_consumers SET enabled = 'YES' WHERE name IN ('{}');",
-            off.join("', '")
-        )))
+        let reason = format!("the Performance Schema has {} off", off.join(" and "));
+        Err(Gap::new(reason, remedy).fixed_by(Fix::EnableConsumers(off)))
     }
 }
 
@@ -289,10 +271,4 @@ fn is_enabled(instruments: &Rows, name: &str) -> bool {
     instruments
         .named::<String>(name)
         .is_some_and(|enabled| enabled == "YES")
-}
-
-fn enable_instrument(name: &str) -> String {
-    format!(
-        "UPDATE performance_schema.setup_instruments SET enabled = 'YES', timed = 'YES' WHERE name = '{name}';"
-    )
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::storage::buffer_pool;
 use super::{INNODB_METRICS, Poll, SERVER, keeps_history_list};
 use crate::config::Settings;
-use crate::sample::{Collector, Gap, Moment, Outage, OutageReason};
+use crate::sample::{Collector, Fix, Gap, Moment, Outage, OutageReason};
 use crate::source::{self, BatchResults, Query, ReadError, Row, Rows, query};
 
 const STATUS: Query = query!("mysql/poll/status");
@@ -128,7 +128,10 @@ impl Counters {
 }
 
 pub(super) fn innodb_metric(metrics: &Rows, name: &str) -> Result<u64, Gap> {
-    let is_running = |row: &Row<'_>| row.text("status") == "enabled" || row.is_true("enabled");
+    let is_running = |row: &Row<'_>| match row.get_if_present::<String>("status") {
+        Some(status) => status == "enabled",
+        None => row.is_true("enabled"),
+    };
     let count = metrics
         .iter()
         .find(|row| row.text("name") == name)
@@ -139,6 +142,6 @@ pub(super) fn innodb_metric(metrics: &Rows, name: &str) -> Result<u64, Gap> {
             format!("InnoDB's counter {name} is off"),
             "Enable it with innodb_monitor_enable; no restart is needed.",
         )
-        .fixed_by(format!("SET GLOBAL innodb_monitor_enable = '{name}';"))
+        .fixed_by(Fix::EnableInnodbCounter(name.into()))
     })
 }

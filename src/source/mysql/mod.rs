@@ -7,7 +7,7 @@ mod locks;
 pub(super) mod preflight;
 mod replication;
 mod sessions;
-pub(super) mod statements;
+mod statements;
 mod storage;
 
 use std::sync::Arc;
@@ -19,12 +19,15 @@ use self::locks::deadlocks::DeadlockWatch;
 use self::locks::foreign_keys::ForeignKeys;
 use self::locks::metadata_locks::MetadataLocks;
 use self::locks::row_waits::RowWaits;
+use self::replication::aurora::AuroraRead;
 use self::sessions::Threads;
 use self::sessions::details::{LockEvents, ProgramNames};
 use self::sessions::transactions::{InnodbTransactions, TransactionReader};
+use self::storage::{buffer_pool::ReadLatency, read_views::ReadViews};
 use super::schedule::old_transactions::KnownTableLocks;
-use super::schedule::slow_scheduler::KeepAlive;
-use super::{Connection, Query, SlowConnection, SlowRead, query};
+use super::schedule::slow_scheduler::{KeepAlive, Scheduled, scheduled};
+use super::statements::StatementRead;
+use super::{Connection, Query, SlowConnection, Sql, query};
 use crate::config::Target;
 use crate::sample::{Collector, Flavor, Gap, Outage, Role, Sample, Server};
 
@@ -33,22 +36,28 @@ const INNODB_METRICS: Query = query!("mysql/poll/innodb_metrics");
 const METADATA_LOCKS: Query = query!("mysql/poll/metadata_locks");
 const OPEN_TABLES: Query = query!("mysql/poll/open_tables");
 
-pub(super) fn slow_reads(server: &Server) -> Vec<Box<dyn SlowRead>> {
-    let mut reads: Vec<Box<dyn SlowRead>> = vec![
-        Box::new(KeepAlive),
-        Box::new(connections::settings::Accounts),
-        Box::new(connections::settings::Settings),
-        Box::new(storage::buffer_pool::ReadLatency::default()),
-        super::statements::of_mysql(),
-        Box::new(storage::indexes::IndexRead),
+pub(super) fn slow_reads(server: &Server) -> Vec<Scheduled> {
+    let mut reads = vec![
+        scheduled(Collector::Catalog, KeepAlive),
+        scheduled(Collector::RoleLimits, connections::settings::Accounts),
+        scheduled(Collector::Settings, connections::settings::Settings),
+        scheduled(Collector::ReadLatency, ReadLatency::default()),
+        StatementRead::<statements::Digests>::scheduled(),
+        scheduled(Collector::Indexes, storage::indexes::IndexRead),
     ];
     if server.is_aurora() {
-        reads.push(Box::new(replication::aurora::AuroraRead));
+        reads.push(scheduled(Collector::AuroraInstances, AuroraRead));
     }
     if keeps_history_list(server) && server.flavor != Flavor::MariaDb {
-        reads.push(Box::new(storage::read_views::ReadViews));
+        reads.push(scheduled(Collector::ReadViews, ReadViews));
     }
     reads
+}
+
+/// A table of InnoDB's dictionary, whose names MySQL 8 has shortened.
+fn innodb_table(is_legacy: bool, subject: &'static str) -> Sql {
+    let prefix = if is_legacy { "innodb_sys_" } else { "innodb_" };
+    Sql::join("", [prefix, subject].map(Sql::constant))
 }
 
 /// Aurora's readers share the writer's undo, and purge none themselves.
@@ -78,14 +87,14 @@ struct Poll<'a> {
 }
 
 impl Poll<'_> {
+    fn record<T>(&mut self, collector: Collector, outcome: Result<T, impl Into<Gap>>) -> Option<T> {
+        self.sample.coverage.record(collector, outcome)
+    }
+
     /// Whether to read for `collector`. If the server is known not to allow it, that is noted instead.
     fn wants(&mut self, collector: Collector) -> bool {
-        self.target.collects(collector)
-            && self
-                .sample
-                .coverage
-                .record(collector, self.capabilities.allow(collector))
-                .is_some()
+        let allowed = self.capabilities.allow(collector);
+        self.target.collects(collector) && self.record(collector, allowed).is_some()
     }
 }
 
@@ -177,7 +186,7 @@ impl Watcher {
                 .ok()
                 .map(|threads| threads.sessions.iter().len() as u64),
         );
-        let threads = poll.sample.coverage.record(Collector::Sessions, threads);
+        let threads = poll.record(Collector::Sessions, threads);
         let threads = match threads.filter(|_| sees_sessions) {
             Some(threads) => {
                 let innodb = self
@@ -246,7 +255,7 @@ impl Watcher {
                 MetadataLocks::new(&rows, &threads)
                     .ok_or_else(|| poll.capabilities.unrecorded_locks())
             });
-            locks = poll.sample.coverage.record(Collector::Locks, read);
+            locks = poll.record(Collector::Locks, read);
             threads.record_progress(&mut results);
             if let Some(locks) = &locks {
                 poll.sample.waits = locks::metadata_waits::resolve(
@@ -275,11 +284,7 @@ impl Watcher {
                 .row_waits
                 .read(poll, &threads, innodb, row_waiters, &mut events)
                 .await?;
-            let waits = poll
-                .sample
-                .coverage
-                .record(Collector::RowLocks, waits)
-                .unwrap_or_default();
+            let waits = poll.record(Collector::RowLocks, waits).unwrap_or_default();
             poll.sample.waits.extend(waits);
             self.foreign_keys.record(poll, &threads.sessions).await;
         }

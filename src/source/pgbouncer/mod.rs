@@ -6,11 +6,9 @@ mod sockets;
 use tokio::time::Instant;
 
 use self::settings::Configuration;
-use super::{Connection, Query, Row, Rows, query};
+use super::{Connection, Query, ReadError, ReadErrorKind, Row, Rows, query};
 use crate::config::Target;
-use crate::sample::{
-    Collector, Flavor, Outage, OutageReason, Pooler, PoolerPool, Sample, Server, Version,
-};
+use crate::sample::{Collector, Flavor, Outage, OutageReason, Pooler, PoolerPool, Sample, Version};
 
 const VERSION: Query = query!("pgbouncer/poll/version");
 const CONFIG: Query = query!("pgbouncer/poll/config");
@@ -41,9 +39,35 @@ impl Watcher {
         connection: &mut Connection,
         target: &Target,
     ) -> Result<Sample, Outage> {
-        let [pools, servers, clients, stats] =
-            read_all(connection, [POOLS, SERVERS, CLIENTS, STATS]).await?;
-        let taken = super::now();
+        let mut sample = Sample {
+            taken: super::now(),
+            ..Sample::default()
+        };
+        sample.server.flavor = Flavor::PgBouncer;
+        let outcome = self.read(connection, target, &mut sample).await;
+        // Whoever is let into the console may run every command, so a refusal means that this is no console.
+        match outcome? {
+            Err(error) if error.kind != ReadErrorKind::Missing => {
+                let why = format!("this does not answer like PgBouncer's console: {error}");
+                return Err(OutageReason::Misconfigured.because(why));
+            }
+            outcome => sample.coverage.record(Collector::Sessions, outcome),
+        };
+        Ok(sample)
+    }
+
+    async fn read(
+        &mut self,
+        connection: &mut Connection,
+        target: &Target,
+        sample: &mut Sample,
+    ) -> Result<Result<(), ReadError>, Outage> {
+        let commands = [POOLS, SERVERS, CLIENTS, STATS];
+        let [pools, servers, clients, stats] = match read_all(connection, commands).await? {
+            Ok(all) => all,
+            Err(error) => return Ok(Err(error)),
+        };
+        sample.taken = super::now();
         let pools: Vec<PoolerPool> = without_console(&pools).map(pool).collect();
         // A wildcard entry adds databases as clients ask for them.
         let is_fresh = |known: &Known| {
@@ -55,66 +79,48 @@ impl Watcher {
         };
         let known = match self.known.take().filter(is_fresh) {
             Some(known) => known,
-            None => Known::read(connection).await?,
-        };
-        let mut sample = Sample {
-            taken,
-            server: Server {
-                // The console tells neither its process nor its uptime.
-                identity: known.version.to_string(),
-                flavor: Flavor::PgBouncer,
-                version: known.version,
-                ..Server::default()
+            None => match read_all(connection, [VERSION, CONFIG, DATABASES, USERS]).await? {
+                Ok(all) => Known::new(all),
+                Err(error) => return Ok(Err(error)),
             },
-            sessions: sockets::clients(&clients),
-            connections_used: Some(clients.iter().count() as u64),
-            connections_limit: known.configuration.max_client_conn,
-            pooler: Some(Pooler {
-                settings: known.configuration.settings.clone(),
-                pools,
-                servers: sockets::servers(&servers, &clients),
-            }),
-            ..Sample::default()
         };
+        // The console tells neither its process nor its uptime.
+        sample.server.identity = known.version.to_string();
+        sample.server.version = known.version;
+        sample.sessions = sockets::clients(&clients);
+        sample.connections_used = Some(clients.iter().count() as u64);
+        sample.connections_limit = known.configuration.max_client_conn;
+        sample.pooler = Some(Pooler {
+            settings: known.configuration.settings.clone(),
+            pools,
+            servers: sockets::servers(&servers, &clients),
+        });
         sample.traffic.transactions_total = without_console(&stats).try_fold(0, |sum: u64, row| {
             sum.checked_add(row.get("total_xact_count")?)
         });
-        sample
-            .coverage
-            .record(Collector::Sessions, Ok::<(), crate::sample::Gap>(()));
         self.known = Some(known);
-        Ok(sample)
+        Ok(Ok(()))
     }
 }
 
 impl Known {
-    async fn read(connection: &mut Connection) -> Result<Self, Outage> {
-        let [version, config, databases, users] =
-            read_all(connection, [VERSION, CONFIG, DATABASES, USERS]).await?;
+    fn new([version, config, databases, users]: [Rows; 4]) -> Self {
         let version = version.first().text("version");
-        Ok(Self {
+        Self {
             version: Version::parse(version.trim_start_matches(|c: char| !c.is_ascii_digit())),
             configuration: Configuration::new(&config, &databases, &users),
             read_at: Instant::now(),
-        })
+        }
     }
 }
 
-/// Whoever is let into the console may run all of these, so a refusal means that this is no console.
-async fn read_all<const N: usize>(
+async fn read_all(
     connection: &mut Connection,
-    commands: [Query; N],
-) -> Result<[Rows; N], Outage> {
+    commands: [Query; 4],
+) -> Result<Result<[Rows; 4], ReadError>, Outage> {
     let mut results = connection.read(&commands).await?;
-    let mut all = [(); N].map(|()| Rows::default());
-    for (rows, command) in all.iter_mut().zip(&commands) {
-        *rows = results.rows(command).map_err(|error| {
-            OutageReason::Misconfigured.because(format!(
-                "this does not answer like PgBouncer's console: {error}"
-            ))
-        })?;
-    }
-    Ok(all)
+    let [a, b, c, d] = commands.map(|command| results.rows(&command));
+    Ok(a.and_then(|a| Ok([a, b?, c?, d?])))
 }
 
 fn without_console(rows: &Rows) -> impl Iterator<Item = Row<'_>> {

@@ -58,8 +58,8 @@ fn database(row: Row<'_>, default_pool_size: u64) -> PoolerDatabase {
         forced_user: row.get("force_user"),
         pool_size: row.get("pool_size").unwrap_or(default_pool_size),
         reserve_pool_size: row
-            .get("reserve_pool_size")
-            .or(row.get("reserve_pool"))
+            .get_if_present("reserve_pool_size")
+            .or(row.get_if_present("reserve_pool"))
             .unwrap_or(0),
         connection_limit: limit(row.get("max_connections")),
     }
@@ -67,7 +67,7 @@ fn database(row: Row<'_>, default_pool_size: u64) -> PoolerDatabase {
 
 fn user_with_limits(row: Row<'_>) -> Option<PoolerUser> {
     // The sizes come as text, padded with spaces, and empty if unset.
-    let number = |column| row.text(column).trim().parse().ok();
+    let number = |column| row.get_if_present::<String>(column)?.trim().parse().ok();
     let user = PoolerUser {
         name: row.text("name").to_owned(),
         pool_size: number("pool_size"),

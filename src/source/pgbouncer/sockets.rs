@@ -33,7 +33,7 @@ pub(super) fn servers(servers: &Rows, clients: &Rows) -> Vec<PooledServer> {
 
 /// Older versions give a client no id; its address in memory stands in.
 fn id(row: Row<'_>) -> Option<SessionId> {
-    row.get("id")
+    row.get_if_present("id")
         .or_else(|| u64::from_str_radix(row.text("ptr").trim_start_matches("0x"), 16).ok())
         .map(SessionId::Connection)
 }

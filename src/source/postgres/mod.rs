@@ -5,11 +5,12 @@ mod counters;
 mod locks;
 pub(super) mod preflight;
 mod sessions;
-pub(super) mod statements;
+mod statements;
 mod storage;
 
 use std::sync::Arc;
 
+use self::connections::retained_session_state::RetainedStateRead;
 pub(super) use self::counters::Counters;
 use self::locks::LockTable;
 use self::locks::names::Names;
@@ -17,12 +18,13 @@ use self::sessions::idle_session_cache::IdleSessionCache;
 use self::sessions::{Backend, Backends};
 use self::storage::horizon::HORIZON;
 use super::schedule::old_transactions::{self, KnownTableLocks};
-use super::schedule::slow_scheduler::KeepAlive;
-use super::{BatchResults, Connection, Query, ReadError, Row, SlowConnection, SlowRead, query};
+use super::schedule::slow_scheduler::{KeepAlive, Scheduled, scheduled};
+use super::statements::StatementRead;
+use super::{BatchResults, Connection, Query, ReadError, Row, SlowConnection, Sql, query};
 use crate::config::Target;
-use crate::quote::postgres_identifier;
 use crate::sample::{
-    Collector, Flavor, Gap, GapKind, Hosting, Outage, OutageReason, Role, Sample, Server, Version,
+    Collector, Fix, Flavor, Gap, GapKind, Hosting, Outage, OutageReason, Role, Sample, Server,
+    Version,
 };
 
 pub const SERVER: Query = query!("postgres/poll/server").frequent();
@@ -35,22 +37,22 @@ const LOCKS: Query = query!("postgres/poll/locks");
 const PROGRESS: Query = query!("postgres/poll/progress");
 
 /// Databases that managed services keep to themselves, as an SQL list.
-const PROVIDERS_OWN_DATABASES: &str =
-    "'rdsadmin', 'cloudsqladmin', 'alloydbadmin', 'azure_maintenance', 'azure_sys'";
+const PROVIDERS_OWN_DATABASES: Sql =
+    Sql::constant("'rdsadmin', 'cloudsqladmin', 'alloydbadmin', 'azure_maintenance', 'azure_sys'");
 
 const SESSION_COLLECTORS: [Collector; 2] = [Collector::Sessions, Collector::Transactions];
 const LOCK_COLLECTORS: [Collector; 2] = [Collector::Locks, Collector::RowLocks];
 
-pub(super) fn slow_reads() -> Vec<Box<dyn SlowRead>> {
-    // Presence comes last, to return from the databases that the others visit.
+pub(super) fn slow_reads() -> Vec<Scheduled> {
+    // `KeepAlive` comes last, to return from the databases that the others visit.
     vec![
-        Box::new(connections::settings::Accounts),
-        Box::new(connections::settings::Settings),
-        Box::new(connections::retained_session_state::RetainedStateRead::default()),
-        Box::new(storage::horizon::DeadRowsRead),
-        super::statements::of_postgres(),
-        Box::new(storage::indexes::IndexRead::default()),
-        Box::new(KeepAlive),
+        scheduled(Collector::RoleLimits, connections::settings::Accounts),
+        scheduled(Collector::Settings, connections::settings::Settings),
+        scheduled(Collector::SessionState, RetainedStateRead::default()),
+        scheduled(Collector::DeadRows, storage::horizon::DeadRowsRead),
+        StatementRead::<statements::Extension>::scheduled(),
+        scheduled(Collector::Indexes, storage::indexes::IndexRead::default()),
+        scheduled(Collector::Catalog, KeepAlive),
     ]
 }
 
@@ -103,8 +105,8 @@ impl Watcher {
             connection.prepare_frequent_queries();
         }
         let mut batch = vec![SERVER, DATABASES, BACKEND_IDS];
-        let changed_since = self.idle_sessions.changed_since(target).to_owned();
-        batch.extend(self.session_queries(target, false, &changed_since));
+        let changed_since = self.idle_sessions.changed_since(target);
+        batch.extend(self.session_queries(target, false, changed_since));
         batch.extend(target.collects(Collector::XminHorizon).then_some(HORIZON));
         batch.extend(self.identity.is_empty().then_some(IS_DIRECT));
         let mut results = connection.read(&batch).await?;
@@ -201,7 +203,7 @@ impl Watcher {
         &self,
         target: &Target,
         all_text: bool,
-        changed_since: &str,
+        changed_since: Sql,
     ) -> impl Iterator<Item = Query> + use<> {
         let sessions = SESSIONS
             .bind("is_direct", self.is_direct)
@@ -296,22 +298,13 @@ fn sees_all_sessions(facts: Row<'_>) -> Result<(), Gap> {
     if facts.is_true("sees_all_sessions") {
         return Ok(());
     }
-    let role = facts.text("monitor_user");
+    let role = facts.text("monitor_user").to_owned();
     let remedy = "Grant pg_monitor to the role, and let it inherit. No restart is needed.";
-    let inherit = if Version::parse(facts.text("version")).major >= 16 {
-        " WITH INHERIT TRUE"
-    } else {
-        ""
-    };
-    Err(Gap::new(
-        format!("the role {role} lacks the privileges of pg_monitor"),
-        remedy,
-    )
-    .of_kind(GapKind::Privilege)
-    .fixed_by(format!(
-        "GRANT pg_monitor TO {}{inherit};",
-        postgres_identifier(role)
-    )))
+    let inherit = Version::parse(facts.text("version")).major >= 16;
+    let reason = format!("the role {role} lacks the privileges of pg_monitor");
+    Err(Gap::new(reason, remedy)
+        .of_kind(GapKind::Privilege)
+        .fixed_by(Fix::GrantPgMonitor { role, inherit }))
 }
 
 fn setting_is_off(setting: &str) -> Gap {
@@ -319,6 +312,6 @@ fn setting_is_off(setting: &str) -> Gap {
         format!("{setting} is off"),
         format!("Turn {setting} on and reload; no restart is needed."),
     )
-    .fixed_by(format!("ALTER SYSTEM SET {setting} = on;"))
-    .fixed_by("SELECT pg_reload_conf();")
+    .fixed_by(Fix::TurnOn(setting.into()))
+    .fixed_by(Fix::ReloadSettings)
 }

@@ -7,41 +7,46 @@ use tokio::time::Instant;
 
 use super::pace::{Effort, Pace};
 use crate::sample::{Collector, Engine, Gap, Server, SlowSample, StatementsToInspect};
-use crate::source::{SlowConnection, mysql, postgres};
+use crate::source::{SlowConnection, SlowReader, mysql, postgres};
 
 /// One subject of the slow sample.
-pub trait SlowRead: Send {
-    fn collector(&self) -> Collector;
-
+pub trait SlowRead: Send + 'static {
     /// It runs at most once in this many slow intervals.
-    fn min_rounds(&self) -> u32 {
-        1
-    }
+    const MIN_ROUNDS: u32 = 1;
 
     /// Replaces its part of `slow`. If it fails it must leave that part empty, not stale.
+    fn read(
+        &mut self,
+        reader: SlowReader<'_>,
+        slow: &mut SlowSample,
+    ) -> impl Future<Output = Result<(), Gap>> + Send;
+}
+
+/// A [`SlowRead`] that can share a list with others.
+trait AnyRead: Send {
     fn read<'a>(
         &'a mut self,
-        connection: &'a SlowConnection,
-        server: &'a Server,
+        reader: SlowReader<'a>,
         slow: &'a mut SlowSample,
     ) -> BoxFuture<'a, Result<(), Gap>>;
+}
+
+impl<R: SlowRead> AnyRead for R {
+    fn read<'a>(
+        &'a mut self,
+        reader: SlowReader<'a>,
+        slow: &'a mut SlowSample,
+    ) -> BoxFuture<'a, Result<(), Gap>> {
+        Box::pin(SlowRead::read(self, reader, slow))
+    }
 }
 
 /// Keeps the slow connection logged in ahead of need, and notices if it reaches another server.
 pub struct KeepAlive;
 
 impl SlowRead for KeepAlive {
-    fn collector(&self) -> Collector {
-        Collector::Catalog
-    }
-
-    fn read<'a>(
-        &'a mut self,
-        connection: &'a SlowConnection,
-        server: &'a Server,
-        _: &'a mut SlowSample,
-    ) -> BoxFuture<'a, Result<(), Gap>> {
-        Box::pin(async move { Ok(connection.read(server, None, &[]).await.map(drop)?) })
+    async fn read(&mut self, reader: SlowReader<'_>, _: &mut SlowSample) -> Result<(), Gap> {
+        Ok(reader.read(&[]).await.map(drop)?)
     }
 }
 
@@ -54,31 +59,36 @@ pub struct SlowScheduler {
     slow: SlowSample,
 }
 
-struct Scheduled {
-    read: Box<dyn SlowRead>,
+pub struct Scheduled {
+    collector: Collector,
+    read: Box<dyn AnyRead>,
+    min_rounds: u32,
     rounds_to_skip: u32,
     latest: Effort,
+}
+
+/// Has `read` run while `collector` is enabled, and fail under its name.
+pub fn scheduled<R: SlowRead>(collector: Collector, read: R) -> Scheduled {
+    Scheduled {
+        collector,
+        read: Box::new(read),
+        min_rounds: R::MIN_ROUNDS,
+        rounds_to_skip: 0,
+        latest: Effort::default(),
+    }
 }
 
 impl SlowScheduler {
     /// For one server; after a restart or a failover, start with a new one.
     pub fn new(connection: Arc<SlowConnection>, server: Server) -> Self {
         let target = connection.target();
-        let reads = match target.url.engine {
+        let mut schedule = match target.url.engine {
             Engine::Postgres => postgres::slow_reads(),
             Engine::MySql => mysql::slow_reads(&server),
             Engine::PgBouncer => Vec::new(),
         };
         let pace = Pace::new(target.settings.slow_interval);
-        let schedule = reads
-            .into_iter()
-            .filter(|read| target.collects(read.collector()))
-            .map(|read| Scheduled {
-                read,
-                rounds_to_skip: 0,
-                latest: Effort::default(),
-            })
-            .collect();
+        schedule.retain(|entry| target.collects(entry.collector));
         Self {
             connection,
             server,
@@ -105,32 +115,31 @@ impl SlowScheduler {
         let mut costly_reads: u32 = (self.schedule.iter())
             .map(|entry| u32::from(entry.latest.is_costly()))
             .sum();
-        for Scheduled {
-            read,
-            rounds_to_skip,
-            latest,
-        } in &mut self.schedule
-        {
-            if *rounds_to_skip > 0 {
-                *rounds_to_skip -= 1;
+        let (connection, reader) = (&self.connection, self.connection.to(&self.server));
+        for entry in &mut self.schedule {
+            if entry.rounds_to_skip > 0 {
+                entry.rounds_to_skip -= 1;
                 continue;
             }
-            let (spent_before, busy_before) =
-                (self.connection.time_spent(), self.connection.busy());
-            let outcome = read
-                .read(&self.connection, &self.server, &mut self.slow)
-                .await;
-            costly_reads -= u32::from(latest.is_costly());
-            *latest = Effort {
-                duration: self.connection.time_spent().saturating_sub(spent_before),
-                cost: self.connection.busy().saturating_sub(busy_before),
+            let (spent_before, busy_before) = (connection.time_spent(), connection.busy());
+            let outcome = loop {
+                let known = connection.missing_columns.count();
+                let outcome = entry.read.read(reader, &mut self.slow).await;
+                if connection.missing_columns.count() == known {
+                    break outcome;
+                }
             };
-            costly_reads += u32::from(latest.is_costly());
-            let rest = self.pace.rest(*latest, costly_reads);
+            costly_reads -= u32::from(entry.latest.is_costly());
+            entry.latest = Effort {
+                duration: connection.time_spent().saturating_sub(spent_before),
+                cost: connection.busy().saturating_sub(busy_before),
+            };
+            costly_reads += u32::from(entry.latest.is_costly());
+            let rest = self.pace.rest(entry.latest, costly_reads);
             let rounds = rest.div_duration_f64(slow_interval).ceil() as u32;
-            *rounds_to_skip = rounds.max(read.min_rounds()).saturating_sub(1);
-            self.slow.coverage.forget(read.collector());
-            self.slow.coverage.record(read.collector(), outcome);
+            entry.rounds_to_skip = rounds.max(entry.min_rounds).saturating_sub(1);
+            self.slow.coverage.forget(entry.collector);
+            self.slow.coverage.record(entry.collector, outcome);
         }
         Arc::new(self.slow.clone())
     }

@@ -2,14 +2,9 @@
 
 use std::sync::Arc;
 
-use futures_util::future::BoxFuture;
-
-use crate::quote::mysql_account;
-use crate::sample::{
-    Account, Collector, Gap, GapKind, Server, ServerSettings, SlowSample, Timeout,
-};
+use crate::sample::{Account, Fix, Gap, GapKind, Privilege, ServerSettings, SlowSample, Timeout};
 use crate::source::mysql::SERVER;
-use crate::source::{Query, ReadErrorKind, Row, SlowConnection, SlowRead, query};
+use crate::source::{Query, ReadErrorKind, Row, SlowRead, SlowReader, query};
 
 const ACCOUNTS: Query = query!("mysql/slow/accounts");
 const TIMEOUTS: Query = query!("mysql/slow/timeouts");
@@ -25,29 +20,18 @@ const ADMINISTRATORS: [&str; 5] = [
 pub struct Accounts;
 
 impl SlowRead for Accounts {
-    fn collector(&self) -> Collector {
-        Collector::RoleLimits
-    }
-
-    fn read<'a>(
-        &'a mut self,
-        connection: &'a SlowConnection,
-        server: &'a Server,
-        slow: &'a mut SlowSample,
-    ) -> BoxFuture<'a, Result<(), Gap>> {
-        Box::pin(async move {
-            slow.accounts = None;
-            let mut results = connection.read(server, None, &[SERVER, ACCOUNTS]).await?;
-            match results.rows(&ACCOUNTS) {
-                Ok(rows) => slow.accounts = Some(rows.iter().map(account).collect()),
-                Err(error) if error.kind == ReadErrorKind::Forbidden => {
-                    let facts = results.rows(&SERVER)?;
-                    return Err(missing_grant(facts.first().text("monitor_user")));
-                }
-                Err(error) => return Err(error.into()),
+    async fn read(&mut self, reader: SlowReader<'_>, slow: &mut SlowSample) -> Result<(), Gap> {
+        slow.accounts = None;
+        let mut results = reader.read(&[SERVER, ACCOUNTS]).await?;
+        match results.rows(&ACCOUNTS) {
+            Ok(rows) => slow.accounts = Some(rows.iter().map(account).collect()),
+            Err(error) if error.kind == ReadErrorKind::Forbidden => {
+                let facts = results.rows(&SERVER)?;
+                return Err(missing_grant(facts.first().text("monitor_user")));
             }
-            Ok(())
-        })
+            Err(error) => return Err(error.into()),
+        }
+        Ok(())
     }
 }
 
@@ -57,10 +41,7 @@ fn missing_grant(account: &str) -> Gap {
         "Grant these three columns, which hold no password hash, or list role_limits in disable_collectors.",
     )
     .of_kind(GapKind::Privilege)
-    .fixed_by(format!(
-        "GRANT SELECT (user, host, max_user_connections) ON mysql.user TO {};",
-        mysql_account(account)
-    ))
+    .fixed_by(Fix::Grant { privilege: Privilege::AccountLimits, account: account.to_owned() })
 }
 
 fn account(row: Row<'_>) -> Account {
@@ -80,29 +61,18 @@ fn account(row: Row<'_>) -> Account {
 pub struct Settings;
 
 impl SlowRead for Settings {
-    fn collector(&self) -> Collector {
-        Collector::Settings
-    }
-
-    fn read<'a>(
-        &'a mut self,
-        connection: &'a SlowConnection,
-        server: &'a Server,
-        slow: &'a mut SlowSample,
-    ) -> BoxFuture<'a, Result<(), Gap>> {
-        Box::pin(async move {
-            slow.settings = None;
-            let variables = connection.read_one(server, None, TIMEOUTS).await?;
-            let timeout = |name| Timeout {
-                server_wide: variables.first().get(name),
-                overrides: Vec::new(),
-            };
-            slow.settings = Some(Arc::new(ServerSettings {
-                idle_in_transaction_timeout: timeout("idle_transaction_timeout"),
-                idle_session_timeout: timeout("wait_timeout"),
-                ..ServerSettings::default()
-            }));
-            Ok(())
-        })
+    async fn read(&mut self, reader: SlowReader<'_>, slow: &mut SlowSample) -> Result<(), Gap> {
+        slow.settings = None;
+        let variables = reader.read_one(TIMEOUTS).await?;
+        let timeout = |name| Timeout {
+            server_wide: variables.first().get_if_present(name),
+            overrides: Vec::new(),
+        };
+        slow.settings = Some(Arc::new(ServerSettings {
+            idle_in_transaction_timeout: timeout("idle_transaction_timeout"),
+            idle_session_timeout: timeout("wait_timeout"),
+            ..ServerSettings::default()
+        }));
+        Ok(())
     }
 }

@@ -57,10 +57,7 @@ impl DeadlockWatch {
     ) -> Result<(), Outage> {
         let total = counters.innodb_metric("lock_deadlocks");
         if poll.wants(Collector::Deadlocks) {
-            poll.sample.deadlocks.total = poll
-                .sample
-                .coverage
-                .record(Collector::Deadlocks, total.clone());
+            poll.sample.deadlocks.total = poll.record(Collector::Deadlocks, total.clone());
             self.refresh_report(poll, counters.row_waiters()).await?;
             poll.sample.deadlocks.latest_report.clone_from(&self.report);
         }
@@ -74,10 +71,7 @@ impl DeadlockWatch {
                 explained_total: total?.saturating_add(count("3058")),
             })
         });
-        poll.sample.deadlocks.errors = poll
-            .sample
-            .coverage
-            .record(Collector::MetadataDeadlocks, errors);
+        poll.sample.deadlocks.errors = poll.record(Collector::MetadataDeadlocks, errors);
         let Some(unexplained) = poll
             .sample
             .deadlocks
@@ -116,7 +110,7 @@ impl DeadlockWatch {
             return Ok(());
         }
         let status = poll.connection.read_one(INNODB_STATUS).await?;
-        if let Some(status) = poll.sample.coverage.record(Collector::Deadlocks, status) {
+        if let Some(status) = poll.record(Collector::Deadlocks, status) {
             self.reported_total = total;
             self.report = deadlock_report::parse(status.first().text("status")).map(Arc::new);
         }

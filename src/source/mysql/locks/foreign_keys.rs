@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tokio::time::Instant;
 
 use crate::sample::{Collector, ForeignKey, Layer, Sessions};
-use crate::source::mysql::Poll;
+use crate::source::mysql::{Poll, innodb_table};
 use crate::source::schedule::background_lookup::{BackgroundLookup, TIMEOUT};
 use crate::source::{Query, ReadError, Rows, SlowConnection, query};
 
@@ -57,20 +57,14 @@ impl ForeignKeys {
             && !self.lookup.is_under_way()
         {
             self.asked_at = Some(Instant::now());
-            let query = FOREIGN_KEYS.bind(
-                "table",
-                if poll.capabilities.is_legacy() {
-                    "innodb_sys_foreign"
-                } else {
-                    "innodb_foreign"
-                },
-            );
+            let table = innodb_table(poll.capabilities.is_legacy(), "foreign");
+            let query = FOREIGN_KEYS.bind("table", table);
             let (connection, server) = (
                 Arc::clone(&self.slow_connection),
                 poll.sample.server.clone(),
             );
             self.lookup
-                .start(async move { connection.read_one(&server, None, query).await });
+                .start(async move { connection.to(&server).read_one(query).await });
             reply = self.lookup.result_within(TIMEOUT).await.or(reply);
         }
         if let Some(reply) = reply {
@@ -81,8 +75,6 @@ impl ForeignKeys {
             self.known = reply.map(|rows| rows.iter().map(key).collect());
         }
         poll.sample.foreign_keys = poll
-            .sample
-            .coverage
             .record(Collector::Catalog, self.known.clone())
             .unwrap_or_default();
     }

@@ -110,7 +110,7 @@ impl MetadataLocks {
                 object_type: text("object_type"),
                 schema: text("object_schema"),
                 name: text("object_name"),
-                column: text("column_name"),
+                column: row.get_if_present("column_name").unwrap_or_default(),
             };
             let owner = row
                 .get("owner_thread_id")

@@ -102,7 +102,7 @@ impl RowWaits {
             (false, Some(_)) => asked_ids.map(|id| ROW_WAITS_OF.bind("trx", id)).collect(),
             (false, None) => vec![ROW_WAITS],
         };
-        batch.extend(look_ups.values().map(|id| AWAITED_TABLE.bind("trx", id)));
+        batch.extend(look_ups.values().map(|id| AWAITED_TABLE.bind("trx", *id)));
         let mut results = poll.connection.read(&batch).await?;
 
         let next_pairs = || {
@@ -278,7 +278,7 @@ fn blockers<'a>(
             for candidate in &candidates {
                 if threads
                     .thread_of(candidate)
-                    .is_some_and(|thread| pair.get("blocker_thread") == Some(thread))
+                    .is_some_and(|thread| pair.get_if_present("blocker_thread") == Some(thread))
                 {
                     events.note(candidate, pair.get("blocker_event"));
                 }

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use crate::sample::schema::{Column, ForeignKey, Index, IndexKind, Schema, TableName};
+use crate::source::mysql::innodb_table;
 use crate::source::mysql::locks::foreign_keys::table_name as decoded;
 use crate::source::{Connection, InspectionError, Limits, Query, Row, Rows, query};
 
@@ -34,12 +35,7 @@ pub async fn read(
     names: &BTreeSet<String>,
     legacy: bool,
 ) -> Result<(), InspectionError> {
-    let from = |query: Query, subject: &str| {
-        query.bind(
-            "table",
-            format!("innodb_{}{subject}", if legacy { "sys_" } else { "" }),
-        )
-    };
+    let from = |query: Query, subject| query.bind("table", innodb_table(legacy, subject));
     let batch = [
         from(FOREIGN_KEYS, "foreign"),
         from(FOREIGN_COLUMNS, "foreign_cols"),
@@ -76,7 +72,7 @@ pub async fn read(
         table.compressed |= row.text("row_format") == "Compressed";
         table.row_versions = table
             .row_versions
-            .max(row.get("total_row_versions").unwrap_or(0));
+            .max(row.get_if_present("total_row_versions").unwrap_or(0));
         ids.extend(
             row.get::<u64>("table_id")
                 .filter(|_| names.contains(&name.name))

@@ -7,13 +7,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use super::dictionary;
-use crate::quote::{mysql_account, mysql_literal};
+use crate::quote::mysql_account;
 use crate::sample::Collector;
 use crate::sample::schema::{
     Charset, Column, Index, IndexKind, Schema, SessionDefaults, TableKind, TableName,
 };
 use crate::source::mysql::{Capabilities, SERVER};
-use crate::source::{BatchResults, Connection, InspectionError, Limits, Query, Row, Rows, query};
+use crate::source::{
+    BatchResults, Connection, InspectionError, Limits, Query, Row, Rows, Sql, query,
+};
 
 const DEFAULTS: Query = query!("mysql/preflight/schema_defaults");
 const DATABASES: Query = query!("mysql/preflight/schema_databases");
@@ -69,13 +71,9 @@ pub async fn read(
         .filter(|name| name.chars().all(|character| character.len_utf8() < 4));
     let names: BTreeSet<String> = names.map(|name| schema.table_name("", name).name).collect();
     dictionary::read(connection, &mut schema, &names, capabilities.is_legacy()).await?;
-    let literals = names
-        .iter()
-        .map(|name| mysql_literal(name))
-        .chain(["''".to_owned()])
-        .collect::<Vec<_>>()
-        .join(",");
-    let batch = [TABLES, COLUMNS, INDEXES, TRIGGERS].map(|query| query.bind("names", &literals));
+    let literals = Sql::list(names.iter().chain([&String::new()]), Sql::mysql_literal);
+    let about_them = |query: Query| query.bind("names", literals.clone());
+    let batch = [TABLES, COLUMNS, INDEXES, TRIGGERS].map(about_them);
     add_visible(
         &mut schema,
         &mut Limits::SLOW.bound(connection.read(&batch)).await?,

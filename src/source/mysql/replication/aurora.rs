@@ -1,9 +1,7 @@
 //! The instances of an Aurora cluster, and how far its readers lag.
 
-use futures_util::future::BoxFuture;
-
-use crate::sample::{AuroraCluster, AuroraReader, Collector, Gap, Server, SlowSample};
-use crate::source::{Query, Row, Rows, SlowConnection, SlowRead, query};
+use crate::sample::{AuroraCluster, AuroraReader, Gap, SlowSample};
+use crate::source::{Query, Row, Rows, SlowRead, SlowReader, query};
 
 const INSTANCES: Query = query!("mysql/slow/aurora_instances");
 
@@ -14,21 +12,10 @@ const STALE_SECONDS: u64 = 300;
 pub struct AuroraRead;
 
 impl SlowRead for AuroraRead {
-    fn collector(&self) -> Collector {
-        Collector::AuroraInstances
-    }
-
-    fn read<'a>(
-        &'a mut self,
-        connection: &'a SlowConnection,
-        server: &'a Server,
-        slow: &'a mut SlowSample,
-    ) -> BoxFuture<'a, Result<(), Gap>> {
-        Box::pin(async move {
-            slow.aurora = None;
-            slow.aurora = cluster(&connection.read_one(server, None, INSTANCES).await?);
-            Ok(())
-        })
+    async fn read(&mut self, reader: SlowReader<'_>, slow: &mut SlowSample) -> Result<(), Gap> {
+        slow.aurora = None;
+        slow.aurora = cluster(&reader.read_one(INSTANCES).await?);
+        Ok(())
     }
 }
 

@@ -9,7 +9,7 @@ use super::Threads;
 use crate::sample::{Collector, Outage, Session, SessionId, SessionKind, SessionState, WaitAge};
 use crate::source::mysql::Poll;
 use crate::source::schedule::old_transactions;
-use crate::source::{Query, Row, Rows, query};
+use crate::source::{Query, Row, Rows, Sql, query};
 use crate::sql_text::{Dialect, StatementText};
 
 const PROGRAM_NAMES: Query = query!("mysql/poll/program_names");
@@ -65,7 +65,7 @@ pub async fn read(
         .collect();
     let mut batch: Vec<Query> = newcomers
         .first()
-        .map(|first| PROGRAM_NAMES.bind("first_id", first))
+        .map(|first| PROGRAM_NAMES.bind("first_id", *first))
         .into_iter()
         .collect();
 
@@ -84,13 +84,15 @@ pub async fn read(
             "thread_id"
         };
         batch.push(
-            STATEMENTS_CURRENT.bind("thread_id", thread_id).bind_ids(
-                "threads",
-                examined
-                    .iter()
-                    .filter_map(thread_of)
-                    .chain(threads.own_thread),
-            ),
+            STATEMENTS_CURRENT
+                .bind("thread_id", Sql::constant(thread_id))
+                .bind_ids(
+                    "threads",
+                    examined
+                        .iter()
+                        .filter_map(thread_of)
+                        .chain(threads.own_thread),
+                ),
         );
         batch.push(
             STATEMENTS_HISTORY.bind_ids(
@@ -104,11 +106,7 @@ pub async fn read(
         );
     }
     let mut results = poll.connection.read(&batch).await?;
-    let mut rows = |query: &Query| {
-        poll.sample
-            .coverage
-            .record(Collector::SessionDetails, results.rows(query))
-    };
+    let mut rows = |query: &Query| poll.record(Collector::SessionDetails, results.rows(query));
 
     if let Some(found) = rows(&PROGRAM_NAMES) {
         names.0.extend(

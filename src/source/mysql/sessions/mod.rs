@@ -79,7 +79,7 @@ impl Threads {
         threads.connection_by_thread.reserve(list.iter().len());
         threads.thread_by_connection.reserve(list.iter().len());
         for row in list.iter().chain(results.rows(&THREAD_IDS)?.iter()) {
-            if let Some((thread, connection)) = row.get("thread_id").zip(row.get("id")) {
+            if let Some((thread, connection)) = row.get_if_present("thread_id").zip(row.get("id")) {
                 threads.connection_by_thread.insert(thread, connection);
                 threads.thread_by_connection.insert(connection, thread);
             }
@@ -239,7 +239,7 @@ fn session(id: u64, row: Row<'_>, is_own: bool) -> Session {
         copies_table: state == "copy to tmp table",
         stage: row.get("state"),
         progress_ratio: row
-            .get("progress_percent")
+            .get_if_present("progress_percent")
             .map(|percent: f64| (percent / 100.0).clamp(0.0, 1.0)),
     });
     let host = row.text("host");
@@ -249,7 +249,7 @@ fn session(id: u64, row: Row<'_>, is_own: bool) -> Session {
         // Only the process list appends a port.
         host: host
             .rsplit_once(':')
-            .filter(|_| row.optional_text("thread_id").is_none())
+            .filter(|_| row.get_if_present::<u64>("thread_id").is_none())
             .map_or(host, |(host, _)| host)
             .into(),
         database: row.text("db").into(),

@@ -108,7 +108,7 @@ impl TransactionReader {
             only_xid: None,
         };
         if !poll.capabilities.records_transactions() {
-            poll.sample.coverage.record(
+            poll.record(
                 Collector::Transactions,
                 read.all.as_ref().map_err(Gap::clone),
             );

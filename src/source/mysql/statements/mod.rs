@@ -3,10 +3,9 @@
 pub mod analysis;
 pub mod names;
 
-use crate::quote::mysql_literal;
-use crate::sample::{Gap, Server, StatementAnalysis, StatementDetails, Tally, Usage, WorkUnit};
-use crate::source::statements::{Statistics, Totals, id_of, list};
-use crate::source::{Query, ReadError, Row, Rows, SlowConnection, query};
+use crate::sample::{Fix, Gap, StatementAnalysis, StatementDetails, Tally, Usage, WorkUnit};
+use crate::source::statements::{Statistics, Totals, id_of};
+use crate::source::{Query, ReadError, Row, Rows, SlowReader, Sql, query};
 use crate::sql_text::Dialect;
 
 const SETTINGS: Query = query!("mysql/slow/digest_settings");
@@ -46,15 +45,8 @@ impl Statistics for Digests {
     const UNIT: WorkUnit = WorkUnit::RowsExamined;
     const DIALECT: Dialect = Dialect::MySql;
 
-    async fn totals(
-        &mut self,
-        connection: &SlowConnection,
-        server: &Server,
-        earlier: &Tally,
-    ) -> Result<Totals, Gap> {
-        let mut results = connection
-            .read(server, None, &[SETTINGS, DIGESTS, PREPARED])
-            .await?;
+    async fn totals(&mut self, reader: SlowReader<'_>, earlier: &Tally) -> Result<Totals, Gap> {
+        let mut results = reader.read(&[SETTINGS, DIGESTS, PREPARED]).await?;
         let settings = results.rows(&SETTINGS)?;
         require_digests(settings.first())?;
         let rows = results.rows(&DIGESTS)?;
@@ -66,7 +58,8 @@ impl Statistics for Digests {
         let executions = results.rows(&PREPARED)?.named("Com_stmt_execute");
         let prepared = self.prepared.advance(executions.unwrap_or(0));
         let digested = self.digested.advance(tally.sum().calls);
-        let digests_prepared = server.is_mysql_8_or_later() && server.version.major >= 9;
+        let digests_prepared =
+            reader.server.is_mysql_8_or_later() && reader.server.version.major >= 9;
         let completeness = if !rows.iter().all(|row| has_digest(&row)) {
             Err(full_table(settings.first().text("most_digests")))
         } else if !digests_prepared && prepared >= digested.max(FEW_CALLS) {
@@ -85,22 +78,13 @@ impl Statistics for Digests {
         })
     }
 
-    async fn texts(
-        &self,
-        connection: &SlowConnection,
-        server: &Server,
-        digests: Vec<&str>,
-    ) -> Result<Rows, ReadError> {
-        let texts = TEXTS.bind("digests", list(digests, mysql_literal));
-        connection.read_one(server, None, texts).await
+    async fn texts(&self, reader: SlowReader<'_>, digests: Vec<&str>) -> Result<Rows, ReadError> {
+        let texts = TEXTS.bind("digests", Sql::list(digests, Sql::mysql_literal));
+        reader.read_one(texts).await
     }
 
-    async fn analysis(
-        connection: &SlowConnection,
-        server: &Server,
-        details: &StatementDetails,
-    ) -> StatementAnalysis {
-        analysis::analysis(connection, server, details).await
+    async fn analysis(reader: SlowReader<'_>, details: &StatementDetails) -> StatementAnalysis {
+        analysis::analysis(reader, details).await
     }
 }
 
@@ -113,14 +97,12 @@ fn require_digests(settings: Row<'_>) -> Result<(), Gap> {
         ));
     }
     if !settings.is_true("is_consumed") {
+        let consumers = ["global_instrumentation", "statements_digest"].map(str::to_owned);
         return Err(Gap::new(
             "the Performance Schema has statements_digest or global_instrumentation off",
             "Enable the consumers; no restart is needed.",
         )
-        .fixed_by(
-            "UPDATE performance_schema.setup_consumers SET enabled = 'YES' \
-             WHERE name IN ('global_instrumentation', 'statements_digest');",
-        ));
+        .fixed_by(Fix::EnableConsumers(consumers.into())));
     }
     Ok(())
 }
@@ -131,7 +113,7 @@ fn full_table(max_digests: &str) -> Gap {
         "Empty the table, which loses no baseline. If it fills again, raise performance_schema_digests_size, \
          which needs a restart.",
     )
-    .fixed_by("TRUNCATE performance_schema.events_statements_summary_by_digest;")
+    .fixed_by(Fix::EmptyDigests)
 }
 
 fn usage(row: Row<'_>, earlier: Option<Usage>) -> Usage {

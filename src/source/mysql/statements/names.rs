@@ -3,9 +3,7 @@
 //! A digest spells any name that is also a keyword as that keyword, or as a synonym of it: `events` becomes
 //! `EVENTS`, and `day` becomes `SQL_TSI_DAY`.
 
-use crate::quote::mysql_literal;
-use crate::sample::Server;
-use crate::source::{Query, Row, Rows, SlowConnection, query};
+use crate::source::{Query, Row, Rows, SlowReader, Sql, query};
 use crate::sql_text::Lookup;
 
 const TABLE: Query = query!("mysql/slow/lookup_table");
@@ -18,18 +16,13 @@ pub struct Names {
     pub columns: Vec<String>,
 }
 
-pub async fn resolve(
-    connection: &SlowConnection,
-    server: &Server,
-    database: &str,
-    lookup: Lookup,
-) -> Option<Names> {
+pub async fn resolve(reader: SlowReader<'_>, database: &str, lookup: Lookup) -> Option<Names> {
     let of_table = |query: Query, schema: &str, table: &str| {
-        (query.bind("schema", mysql_literal(schema))).bind("table", mysql_literal(table))
+        (query.bind("schema", Sql::mysql_literal(schema))).bind("table", Sql::mysql_literal(table))
     };
     let schema = lookup.schema.as_deref().unwrap_or(database);
     let tables = of_table(TABLE, schema, &lookup.table);
-    let tables = connection.read_one(server, None, tables).await.ok()?;
+    let tables = reader.read_one(tables).await.ok()?;
     if tables.is_empty() {
         return as_written(database, lookup);
     }
@@ -37,7 +30,7 @@ pub async fn resolve(
     let (schema, table) = (found.text("table_schema"), found.text("table_name"));
     let mut columns = None;
     if found.text("table_type") != "VIEW" && !lookup.columns.is_empty() {
-        let known = connection.read_one(server, None, of_table(COLUMNS, schema, table));
+        let known = reader.read_one(of_table(COLUMNS, schema, table));
         columns = real_columns(&lookup.columns, &known.await.unwrap_or_default());
     }
     Some(Names {

@@ -1,10 +1,8 @@
 //! InnoDB's buffer pool: its counters for the fast poll, and the time that a read takes for the slow connection.
 
-use futures_util::future::BoxFuture;
-
-use crate::sample::{BufferPool, Collector, Gap, InnodbPool, Server, SlowSample};
+use crate::sample::{BufferPool, Gap, InnodbPool, SlowSample};
 use crate::source::mysql::Capabilities;
-use crate::source::{Query, SlowConnection, SlowRead, query};
+use crate::source::{Query, SlowRead, SlowReader, query};
 
 const DATA_FILE_READS: Query = query!("mysql/slow/data_file_reads");
 
@@ -37,32 +35,21 @@ pub struct ReadLatency {
 }
 
 impl SlowRead for ReadLatency {
-    fn collector(&self) -> Collector {
-        Collector::ReadLatency
-    }
-
-    fn read<'a>(
-        &'a mut self,
-        connection: &'a SlowConnection,
-        server: &'a Server,
-        slow: &'a mut SlowSample,
-    ) -> BoxFuture<'a, Result<(), Gap>> {
-        Box::pin(async move {
-            slow.read_latency_seconds = None;
-            let earlier = self.reads_and_picoseconds.take();
-            let rows = connection.read_one(server, None, DATA_FILE_READS).await;
-            if !rows.as_ref().is_ok_and(|rows| !rows.is_empty()) {
-                let capabilities = Capabilities::read_slowly(connection, server).await?;
-                capabilities.instrument(INSTRUMENT)?;
-            }
-            let rows = rows?;
-            let row = rows.first();
-            self.reads_and_picoseconds = row.get("count_read").zip(row.get("sum_timer_read"));
-            slow.read_latency_seconds = earlier
-                .zip(self.reads_and_picoseconds)
-                .and_then(|(earlier, latest)| mean_seconds(earlier, latest));
-            Ok(())
-        })
+    async fn read(&mut self, reader: SlowReader<'_>, slow: &mut SlowSample) -> Result<(), Gap> {
+        slow.read_latency_seconds = None;
+        let earlier = self.reads_and_picoseconds.take();
+        let rows = reader.read_one(DATA_FILE_READS).await;
+        if !rows.as_ref().is_ok_and(|rows| !rows.is_empty()) {
+            let capabilities = Capabilities::read_slowly(reader).await?;
+            capabilities.instrument(INSTRUMENT)?;
+        }
+        let rows = rows?;
+        let row = rows.first();
+        self.reads_and_picoseconds = row.get("count_read").zip(row.get("sum_timer_read"));
+        slow.read_latency_seconds = earlier
+            .zip(self.reads_and_picoseconds)
+            .and_then(|(earlier, latest)| mean_seconds(earlier, latest));
+        Ok(())
     }
 }
 

@@ -3,13 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
-use futures_util::future::BoxFuture;
-
 use super::key_columns::KeyColumns;
-use crate::quote::mysql_literal;
-use crate::sample::{Collector, Gap, Index, IndexedTable, Server, SlowSample, TableName};
+use crate::sample::{Gap, Index, IndexedTable, Privilege, SlowSample, TableName};
 use crate::source::mysql::Capabilities;
-use crate::source::{Query, ReadErrorKind, Row, Rows, SlowConnection, SlowRead, query};
+use crate::source::{Query, ReadErrorKind, Row, Rows, SlowRead, SlowReader, Sql, query};
 
 const SIZES: Query = query!("mysql/slow/index_sizes");
 const COUNTING: Query = query!("mysql/slow/index_counting");
@@ -27,40 +24,25 @@ type Tables = BTreeMap<TableName, IndexedTable>;
 pub struct IndexRead;
 
 impl SlowRead for IndexRead {
-    fn collector(&self) -> Collector {
-        Collector::Indexes
-    }
+    const MIN_ROUNDS: u32 = 4;
 
-    fn min_rounds(&self) -> u32 {
-        4
-    }
-
-    fn read<'a>(
-        &'a mut self,
-        connection: &'a SlowConnection,
-        server: &'a Server,
-        slow: &'a mut SlowSample,
-    ) -> BoxFuture<'a, Result<(), Gap>> {
-        Box::pin(async move {
-            slow.indexes = Arc::default();
-            slow.indexes = Arc::new(read(connection, server).await?);
-            Ok(())
-        })
+    async fn read(&mut self, reader: SlowReader<'_>, slow: &mut SlowSample) -> Result<(), Gap> {
+        slow.indexes = Arc::default();
+        slow.indexes = Arc::new(read(reader).await?);
+        Ok(())
     }
 }
 
-async fn read(connection: &SlowConnection, server: &Server) -> Result<Tables, Gap> {
-    let capabilities = Capabilities::read_slowly(connection, server).await?;
+async fn read(reader: SlowReader<'_>) -> Result<Tables, Gap> {
+    let capabilities = Capabilities::read_slowly(reader).await?;
     capabilities.instrument(INSTRUMENT)?;
     capabilities.consumers(&["global_instrumentation"])?;
     capabilities.process()?;
     let batch = [COUNTING, SEES_DEFINITIONS, SIZES.bind("most", MAX_SIZES)];
-    let mut results = connection.read(server, None, &batch).await?;
+    let mut results = reader.read(&batch).await?;
     let uptime_seconds = counted_seconds(&results.rows(&COUNTING)?)?;
     let sizes = results.rows(&SIZES).map_err(|error| match error.kind {
-        ReadErrorKind::Forbidden => {
-            capabilities.missing_grant("SELECT", "mysql.innodb_index_stats")
-        }
+        ReadErrorKind::Forbidden => capabilities.missing_grant(Privilege::IndexStatistics),
         _ => error.into(),
     })?;
     let mut names = BTreeSet::new();
@@ -74,22 +56,19 @@ async fn read(connection: &SlowConnection, server: &Server) -> Result<Tables, Ga
     }
 
     let filter = any_of(&names, "table_schema", "table_name");
-    let batch = [
-        COLUMNS.bind("tables", &filter),
-        AGES.bind("tables", &filter),
-    ];
-    let mut catalog = connection.read(server, None, &batch).await?;
+    let batch = [COLUMNS, AGES].map(|query| query.bind("tables", filter.clone()));
+    let mut catalog = reader.read(&batch).await?;
     let mut columns = catalog.rows(&COLUMNS)?;
     if columns.is_empty() {
         // A global privilege reaches only new connections.
-        connection.close().await;
-        catalog = connection.read(server, None, &batch).await?;
+        reader.connection.close().await;
+        catalog = reader.read(&batch).await?;
         columns = catalog.rows(&COLUMNS)?;
     }
     if columns.is_empty() && results.rows(&SEES_DEFINITIONS)?.is_empty() {
-        return Err(capabilities.missing_grant("REFERENCES", "*.*"));
+        return Err(capabilities.missing_grant(Privilege::References));
     }
-    let mut tables = define(&columns, &KeyColumns::read(connection, server).await?);
+    let mut tables = define(&columns, &KeyColumns::read(reader).await?);
     for row in sizes.iter() {
         if let Some(index) = index_of(&mut tables, row) {
             index.size_bytes = row.get("size_bytes");
@@ -102,7 +81,7 @@ async fn read(connection: &SlowConnection, server: &Server) -> Result<Tables, Ga
             index.observed_seconds = seconds;
         }
     }
-    record_use(connection, server, &names, &mut tables).await?;
+    record_use(reader, &names, &mut tables).await?;
     Ok(tables)
 }
 
@@ -134,7 +113,7 @@ fn define(rows: &Rows, key_columns: &KeyColumns) -> Tables {
         let name = table_name(first);
         let is_btree = first.text("index_type") == "BTREE";
         let is_plain = is_btree
-            && !first.is_true("is_hidden")
+            && first.get_if_present("is_hidden") != Some(1)
             && parts
                 .iter()
                 .all(|part| part.optional_text("column_name").is_some());
@@ -170,13 +149,12 @@ fn column(part: Row<'_>) -> String {
 /// Each row that the server builds costs a walk over all open tables. MySQL 8 can be asked for one table's rows
 /// alone; the others build them all whatever is asked, and so are asked once.
 async fn record_use(
-    connection: &SlowConnection,
-    server: &Server,
+    reader: SlowReader<'_>,
     names: &BTreeSet<TableName>,
     tables: &mut Tables,
 ) -> Result<(), Gap> {
     let names: Vec<&TableName> = names.iter().collect();
-    let at_once = if server.is_mysql_8_or_later() {
+    let at_once = if reader.server.is_mysql_8_or_later() {
         1
     } else {
         MAX_TABLES
@@ -190,7 +168,7 @@ async fn record_use(
             )
         })
         .collect();
-    let mut results = connection.read(server, None, &batch).await?;
+    let mut results = reader.read(&batch).await?;
     while let Some(rows) = results.take(&USE) {
         for row in rows?.iter() {
             if let Some(table) = tables.get_mut(&table_name(row)) {
@@ -206,19 +184,25 @@ async fn record_use(
 
 fn any_of<'a>(
     names: impl IntoIterator<Item = &'a TableName>,
-    schema_column: &str,
-    table_column: &str,
-) -> String {
-    let mut by_schema: BTreeMap<&str, Vec<String>> = BTreeMap::new();
+    schema_column: &'static str,
+    table_column: &'static str,
+) -> Sql {
+    let mut by_schema: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
     for name in names {
-        let tables = by_schema.entry(&name.schema).or_default();
-        tables.push(mysql_literal(&name.table));
+        by_schema.entry(&name.schema).or_default().push(&name.table);
     }
     let terms = by_schema.into_iter().map(|(schema, tables)| {
-        let (schema, tables) = (mysql_literal(schema), tables.join(", "));
-        format!("{schema_column} = {schema} AND {table_column} IN ({tables})")
+        Query::new(
+            "",
+            ":schema_column = :schema AND :table_column IN (:tables)",
+        )
+        .bind("schema_column", Sql::constant(schema_column))
+        .bind("schema", Sql::mysql_literal(schema))
+        .bind("table_column", Sql::constant(table_column))
+        .bind("tables", Sql::list(tables, Sql::mysql_literal))
+        .into_fragment()
     });
-    terms.collect::<Vec<_>>().join(" OR ")
+    Sql::join(" OR ", terms)
 }
 
 fn table_name(row: Row<'_>) -> TableName {

@@ -2,8 +2,9 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::sample::{Gap, Server, TableName};
-use crate::source::{Query, SlowConnection, query};
+use crate::sample::{Gap, TableName};
+use crate::source::mysql::innodb_table;
+use crate::source::{Query, SlowReader, query};
 
 const KEYS: Query = query!("mysql/slow/foreign_key_tables");
 const COLUMNS: Query = query!("mysql/slow/foreign_key_columns");
@@ -14,15 +15,12 @@ const MAX_COLUMNS: usize = 100_000;
 pub struct KeyColumns(HashSet<(String, String)>);
 
 impl KeyColumns {
-    pub async fn read(connection: &SlowConnection, server: &Server) -> Result<Self, Gap> {
-        let (keys, columns) = if server.is_mysql_8_or_later() {
-            ("innodb_foreign", "innodb_foreign_cols")
-        } else {
-            ("innodb_sys_foreign", "innodb_sys_foreign_cols")
-        };
-        let batch = [KEYS.bind("table", keys), COLUMNS.bind("table", columns)]
-            .map(|query| query.bind("most", MAX_COLUMNS));
-        let mut results = connection.read(server, None, &batch).await?;
+    pub async fn read(reader: SlowReader<'_>) -> Result<Self, Gap> {
+        let batch = [(KEYS, "foreign"), (COLUMNS, "foreign_cols")].map(|(query, subject)| {
+            let table = innodb_table(!reader.server.is_mysql_8_or_later(), subject);
+            query.bind("table", table).bind("most", MAX_COLUMNS)
+        });
+        let mut results = reader.read(&batch).await?;
         let (keys, columns) = (results.rows(&KEYS)?, results.rows(&COLUMNS)?);
         if columns.iter().count() >= MAX_COLUMNS {
             return Err(Gap::new(

@@ -2,12 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use futures_util::future::BoxFuture;
-
-use crate::sample::{Collector, Gap, Server, SessionKind, Sessions, SlowSample};
+use crate::sample::{Collector, Gap, SessionKind, Sessions, SlowSample};
 use crate::source::mysql::counters::innodb_metric;
 use crate::source::mysql::{Capabilities, INNODB_METRICS};
-use crate::source::{Query, SlowConnection, SlowRead, query};
+use crate::source::{Query, SlowRead, SlowReader, query};
 
 const INNODB_STATUS: Query = query!("mysql/poll/innodb_status");
 
@@ -15,40 +13,23 @@ const INNODB_STATUS: Query = query!("mysql/poll/innodb_status");
 pub struct ReadViews;
 
 impl SlowRead for ReadViews {
-    fn collector(&self) -> Collector {
-        Collector::ReadViews
-    }
-
-    fn read<'a>(
-        &'a mut self,
-        connection: &'a SlowConnection,
-        server: &'a Server,
-        slow: &'a mut SlowSample,
-    ) -> BoxFuture<'a, Result<(), Gap>> {
-        Box::pin(async move {
-            slow.has_read_view.clear();
-            let metrics = match connection.read_one(server, None, INNODB_METRICS).await {
-                Ok(metrics) => metrics,
-                Err(error) => {
-                    let capabilities = Capabilities::read_slowly(connection, server).await?;
-                    return capabilities
-                        .allow(Collector::HistoryList)
-                        .and(Err(error.into()));
-                }
-            };
-            let length = innodb_metric(&metrics, "trx_rseg_history_len").unwrap_or(0);
-            if length
-                >= connection
-                    .target()
-                    .thresholds
-                    .history_list_length
-                    .div_ceil(2)
-            {
-                let report = connection.read_one(server, None, INNODB_STATUS).await?;
-                slow.has_read_view = by_connection(report.first().text("status"));
+    async fn read(&mut self, reader: SlowReader<'_>, slow: &mut SlowSample) -> Result<(), Gap> {
+        slow.has_read_view.clear();
+        let metrics = match reader.read_one(INNODB_METRICS).await {
+            Ok(metrics) => metrics,
+            Err(error) => {
+                let capabilities = Capabilities::read_slowly(reader).await?;
+                return capabilities
+                    .allow(Collector::HistoryList)
+                    .and(Err(error.into()));
             }
-            Ok(())
-        })
+        };
+        let length = innodb_metric(&metrics, "trx_rseg_history_len").unwrap_or(0);
+        if length >= reader.target().thresholds.history_list_length.div_ceil(2) {
+            let report = reader.read_one(INNODB_STATUS).await?;
+            slow.has_read_view = by_connection(report.first().text("status"));
+        }
+        Ok(())
     }
 }
 

@@ -3,14 +3,11 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use futures_util::future::BoxFuture;
 use tokio::time::Instant;
 
-use crate::sample::{
-    Collector, Gap, RetainedSessionState, RetainedStateKind, Server, SessionId, SlowSample,
-};
+use crate::sample::{Gap, RetainedSessionState, RetainedStateKind, SessionId, SlowSample};
 use crate::source::postgres::locks::advisory_key;
-use crate::source::{Query, Row, SlowConnection, SlowRead, query};
+use crate::source::{Query, Row, SlowRead, SlowReader, query};
 use crate::sql_text::{Dialect, StatementText};
 
 const ADVISORY_LOCKS: Query = query!("postgres/slow/advisory_locks");
@@ -40,46 +37,35 @@ pub struct RetainedStateRead {
 }
 
 impl SlowRead for RetainedStateRead {
-    fn collector(&self) -> Collector {
-        Collector::SessionState
-    }
-
-    fn read<'a>(
-        &'a mut self,
-        connection: &'a SlowConnection,
-        server: &'a Server,
-        slow: &'a mut SlowSample,
-    ) -> BoxFuture<'a, Result<(), Gap>> {
-        Box::pin(async move {
-            slow.retained_state = Default::default();
-            // Without a cluster no backend is known to be pooled.
-            if connection.target().cluster.is_none() {
-                return Ok(());
-            }
-            let batch = [ADVISORY_LOCKS, LAST_STATEMENTS];
-            let mut results = connection.read(server, None, &batch).await?;
-            self.locks = results
-                .rows(&ADVISORY_LOCKS)?
-                .iter()
-                .filter_map(|row| {
-                    let lock = retained(row, RetainedStateKind::AdvisoryLock(advisory_key(row)))?;
-                    (row.is_true("is_outside_transaction") || self.locks.contains(&lock))
-                        .then_some(lock)
-                })
-                .collect();
-            self.hints.retain(|_, seen| seen.elapsed() < HINT_KEPT);
-            for row in results.rows(&LAST_STATEMENTS)?.iter() {
-                let hint = hint(row.text("query")).and_then(|kind| retained(row, kind));
-                self.hints.extend(hint.map(|hint| (hint, Instant::now())));
-            }
-            slow.retained_state = self
-                .locks
-                .iter()
-                .chain(self.hints.keys())
-                .cloned()
-                .collect();
-            Ok(())
-        })
+    async fn read(&mut self, reader: SlowReader<'_>, slow: &mut SlowSample) -> Result<(), Gap> {
+        slow.retained_state = Default::default();
+        // Without a cluster no backend is known to be pooled.
+        if reader.target().cluster.is_none() {
+            return Ok(());
+        }
+        let batch = [ADVISORY_LOCKS, LAST_STATEMENTS];
+        let mut results = reader.read(&batch).await?;
+        self.locks = results
+            .rows(&ADVISORY_LOCKS)?
+            .iter()
+            .filter_map(|row| {
+                let lock = retained(row, RetainedStateKind::AdvisoryLock(advisory_key(row)))?;
+                (row.is_true("is_outside_transaction") || self.locks.contains(&lock))
+                    .then_some(lock)
+            })
+            .collect();
+        self.hints.retain(|_, seen| seen.elapsed() < HINT_KEPT);
+        for row in results.rows(&LAST_STATEMENTS)?.iter() {
+            let hint = hint(row.text("query")).and_then(|kind| retained(row, kind));
+            self.hints.extend(hint.map(|hint| (hint, Instant::now())));
+        }
+        slow.retained_state = self
+            .locks
+            .iter()
+            .chain(self.hints.keys())
+            .cloned()
+            .collect();
+        Ok(())
     }
 }
 

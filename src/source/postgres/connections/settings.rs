@@ -2,12 +2,8 @@
 
 use std::sync::Arc;
 
-use futures_util::future::BoxFuture;
-
-use crate::sample::{
-    Account, Collector, Gap, Server, ServerSettings, SlowSample, Timeout, TimeoutOverride,
-};
-use crate::source::{Query, Row, Rows, SlowConnection, SlowRead, query};
+use crate::sample::{Account, Gap, ServerSettings, SlowSample, Timeout, TimeoutOverride};
+use crate::source::{Query, Row, Rows, SlowRead, SlowReader, query};
 
 const ACCOUNTS: Query = query!("postgres/slow/accounts");
 const DATABASE_LIMITS: Query = query!("postgres/slow/database_limits");
@@ -17,22 +13,11 @@ const WORK_MEM: Query = query!("postgres/slow/work_mem");
 pub struct Accounts;
 
 impl SlowRead for Accounts {
-    fn collector(&self) -> Collector {
-        Collector::RoleLimits
-    }
-
-    fn read<'a>(
-        &'a mut self,
-        connection: &'a SlowConnection,
-        server: &'a Server,
-        slow: &'a mut SlowSample,
-    ) -> BoxFuture<'a, Result<(), Gap>> {
-        Box::pin(async move {
-            slow.accounts = None;
-            let rows = connection.read_one(server, None, ACCOUNTS).await?;
-            slow.accounts = Some(rows.iter().map(account).collect());
-            Ok(())
-        })
+    async fn read(&mut self, reader: SlowReader<'_>, slow: &mut SlowSample) -> Result<(), Gap> {
+        slow.accounts = None;
+        let rows = reader.read_one(ACCOUNTS).await?;
+        slow.accounts = Some(rows.iter().map(account).collect());
+        Ok(())
     }
 }
 
@@ -51,37 +36,23 @@ fn account(row: Row<'_>) -> Account {
 pub struct Settings;
 
 impl SlowRead for Settings {
-    fn collector(&self) -> Collector {
-        Collector::Settings
-    }
-
-    fn read<'a>(
-        &'a mut self,
-        connection: &'a SlowConnection,
-        server: &'a Server,
-        slow: &'a mut SlowSample,
-    ) -> BoxFuture<'a, Result<(), Gap>> {
-        Box::pin(async move {
-            slow.settings = None;
-            let batch = [DATABASE_LIMITS, TIMEOUTS, WORK_MEM];
-            let mut results = connection.read(server, None, &batch).await?;
-            let timeouts = results.rows(&TIMEOUTS)?;
-            slow.settings = Some(Arc::new(ServerSettings {
-                database_limits: results
-                    .rows(&DATABASE_LIMITS)?
-                    .iter()
-                    .filter_map(|row| row.get("datname").zip(row.get("datconnlimit")))
-                    .collect(),
-                idle_in_transaction_timeout: timeout(
-                    &timeouts,
-                    "idle_in_transaction_session_timeout",
-                ),
-                idle_session_timeout: timeout(&timeouts, "idle_session_timeout"),
-                transaction_timeout: timeout(&timeouts, "transaction_timeout"),
-                work_mem_bytes: results.rows(&WORK_MEM)?.first().get("work_mem_bytes"),
-            }));
-            Ok(())
-        })
+    async fn read(&mut self, reader: SlowReader<'_>, slow: &mut SlowSample) -> Result<(), Gap> {
+        slow.settings = None;
+        let batch = [DATABASE_LIMITS, TIMEOUTS, WORK_MEM];
+        let mut results = reader.read(&batch).await?;
+        let timeouts = results.rows(&TIMEOUTS)?;
+        slow.settings = Some(Arc::new(ServerSettings {
+            database_limits: results
+                .rows(&DATABASE_LIMITS)?
+                .iter()
+                .filter_map(|row| row.get("datname").zip(row.get("datconnlimit")))
+                .collect(),
+            idle_in_transaction_timeout: timeout(&timeouts, "idle_in_transaction_session_timeout"),
+            idle_session_timeout: timeout(&timeouts, "idle_session_timeout"),
+            transaction_timeout: timeout(&timeouts, "transaction_timeout"),
+            work_mem_bytes: results.rows(&WORK_MEM)?.first().get("work_mem_bytes"),
+        }));
+        Ok(())
     }
 }
 

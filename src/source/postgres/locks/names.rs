@@ -6,8 +6,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use crate::quote::postgres_identifier;
-use crate::sample::{Collector, Gap, Outage, OutageReason, Server};
+use crate::sample::{Collector, Fix, Gap, Outage, OutageReason, Server};
 use crate::source::postgres::sessions::Backends;
 use crate::source::schedule::background_lookup::{BackgroundLookup, TIMEOUT};
 use crate::source::{
@@ -203,11 +202,10 @@ impl Names {
         };
         match &self.slow_connection.target().url.user {
             Some(user) if error.kind == ReadErrorKind::NoConnection(OutageReason::LoginRefused) => {
-                gap.fixed_by(format!(
-                    "GRANT CONNECT ON DATABASE {} TO {};",
-                    postgres_identifier(database),
-                    postgres_identifier(user)
-                ))
+                gap.fixed_by(Fix::GrantConnect {
+                    databases: vec![database.to_owned()],
+                    role: user.clone(),
+                })
             }
             _ => gap,
         }
@@ -232,7 +230,7 @@ impl Names {
             Reply {
                 database,
                 asked,
-                rows: connection.read_one(&server, Some(&name), query).await,
+                rows: connection.to(&server).read_in(&name, query).await,
             }
         });
     }

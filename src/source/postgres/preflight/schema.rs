@@ -4,13 +4,15 @@ use std::collections::{BTreeSet, HashMap};
 
 use serde::de::DeserializeOwned;
 
-use crate::quote::{postgres_identifier, postgres_literal};
+use crate::quote::postgres_identifier;
 use crate::sample::schema::{
     Check, Column, ForeignKey, Function, Index, IndexKind, Schema, Table, TableKind, TableName,
     postgres_lock_timeout, postgres_search_path,
 };
 use crate::source::postgres::SERVER;
-use crate::source::{BatchResults, Connection, InspectionError, Limits, Query, Row, Rows, query};
+use crate::source::{
+    BatchResults, Connection, InspectionError, Limits, Query, Row, Rows, Sql, query,
+};
 
 const DEFAULTS: Query = query!("postgres/preflight/schema_defaults");
 const TABLES: Query = query!("postgres/preflight/schema_tables");
@@ -26,16 +28,12 @@ pub async fn read(
     names: &BTreeSet<String>,
     role: Option<&str>,
 ) -> Result<Schema, InspectionError> {
-    let names = names
-        .iter()
-        .map(|name| postgres_literal(name))
-        .collect::<Vec<_>>()
-        .join(",");
+    let names = Sql::list(names, Sql::postgres_literal);
     let mut batch = vec![
         SERVER,
-        DEFAULTS.bind("role", role.map_or("NULL".to_owned(), postgres_literal)),
+        DEFAULTS.bind("role", role.map_or(Sql::NULL, Sql::postgres_literal)),
     ];
-    batch.extend([TABLES, FUNCTIONS, DOMAINS].map(|query| query.bind("names", &names)));
+    batch.extend([TABLES, FUNCTIONS, DOMAINS].map(|query| query.bind("names", names.clone())));
     let mut results = Limits::SLOW.bound(connection.read(&batch)).await?;
 
     let mut schema = Schema {

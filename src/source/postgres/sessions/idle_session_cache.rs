@@ -4,11 +4,10 @@ use tokio::time::Instant;
 
 use super::Backend;
 use crate::config::Target;
-use crate::quote::postgres_literal;
-use crate::source::{Row, Rows};
+use crate::source::{Row, Rows, Sql};
 
 /// As an SQL value for `changed_since`: leave no backend out.
-pub const ALWAYS: &str = "'-infinity'";
+pub const ALWAYS: Sql = Sql::constant("'-infinity'");
 
 #[derive(Default)]
 pub struct IdleSessionCache {
@@ -19,7 +18,7 @@ pub struct IdleSessionCache {
 
 struct Reading {
     /// By the server's clock, as an SQL value and as a number.
-    read_at: String,
+    read_at: Sql,
     read_at_seconds: f64,
     received_at: Instant,
     /// When no backend was last left out.
@@ -28,12 +27,12 @@ struct Reading {
 
 impl IdleSessionCache {
     /// Now and then everyone is read anew, since a role or a database can be renamed under an idle session.
-    pub fn changed_since(&mut self, target: &Target) -> &str {
+    pub fn changed_since(&mut self, target: &Target) -> Sql {
         self.latest
             .take_if(|latest| latest.whole_at.elapsed() >= target.settings.slow_interval);
         self.latest
             .as_ref()
-            .map_or(ALWAYS, |latest| &latest.read_at)
+            .map_or(ALWAYS, |latest| latest.read_at.clone())
     }
 
     /// Every backend: those in `changed`, and the others from memory. `None` if one is in neither, or if the
@@ -52,7 +51,7 @@ impl IdleSessionCache {
             }
         }
         self.latest = read_at_seconds.map(|read_at_seconds| Reading {
-            read_at: postgres_literal(present.text("read_at")),
+            read_at: Sql::postgres_literal(present.text("read_at")),
             read_at_seconds,
             received_at: now,
             whole_at: earlier.map_or(now, |earlier| earlier.whole_at),

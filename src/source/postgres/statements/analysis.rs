@@ -4,12 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use crate::quote::{postgres_identifier, postgres_literal};
-use crate::sample::{
-    IndexCandidate, PlanStep, Server, StatementAnalysis, StatementDetails, TableName,
-};
-use crate::source::statements::{HIDES_CODE, NEEDS_SELECT, list, why_no_plan};
-use crate::source::{Query, Row, Rows, SlowConnection, query};
+use crate::quote::postgres_identifier;
+use crate::sample::{IndexCandidate, PlanStep, StatementAnalysis, StatementDetails, TableName};
+use crate::source::statements::{HIDES_CODE, NEEDS_SELECT, why_no_plan};
+use crate::source::{Query, Row, Rows, SlowReader, Sql, query};
 use crate::sql_text::{Dialect, Explainable, Lookup, StatementText, TextPolicy};
 
 const RELATIONS: Query = query!("postgres/slow/named_relations");
@@ -22,20 +20,12 @@ const DEALLOCATE: Query = query!("postgres/slow/explain_deallocate");
 /// A table with thousands of partitions has a step for each.
 const MAX_STEPS: usize = 50;
 
-pub async fn analysis(
-    connection: &SlowConnection,
-    server: &Server,
-    details: &StatementDetails,
-) -> StatementAnalysis {
+pub async fn analysis(reader: SlowReader<'_>, details: &StatementDetails) -> StatementAnalysis {
     let Some(text) = &details.text else {
         return StatementAnalysis::default();
     };
     let lookup = text.lookup();
-    let explainable = connection
-        .target()
-        .settings
-        .explain
-        .then(|| text.explainable());
+    let explainable = reader.target().settings.explain.then(|| text.explainable());
     let mut names: BTreeSet<&String> = lookup.iter().map(|lookup| &lookup.table).collect();
     names.extend(
         explainable
@@ -48,11 +38,9 @@ pub async fn analysis(
         Ok(Rows::default())
     } else {
         let relations = RELATIONS
-            .bind("names", list(names, postgres_literal))
-            .bind("columns", list(columns, postgres_literal));
-        connection
-            .read_one(server, Some(&details.database), relations)
-            .await
+            .bind("names", Sql::list(names, Sql::postgres_literal))
+            .bind("columns", Sql::list(columns, Sql::postgres_literal));
+        reader.read_in(&details.database, relations).await
     };
 
     let mut analysis = StatementAnalysis::default();
@@ -73,16 +61,9 @@ pub async fn analysis(
         (None, _) => None,
         (Some(Err(why)), _) => Some(Err(why.to_string())),
         (Some(Ok(_)), Err(error)) => Some(Err(why_no_plan(error))),
-        (Some(Ok(statement)), Ok(relations)) => Some(
-            plan(
-                connection,
-                server,
-                &details.database,
-                &statement,
-                &relations,
-            )
-            .await,
-        ),
+        (Some(Ok(statement)), Ok(relations)) => {
+            Some(plan(reader, &details.database, &statement, &relations).await)
+        }
     };
     analysis
 }
@@ -119,27 +100,27 @@ fn search_path(statement: &Explainable<'_>, relations: &Rows) -> Result<String, 
             }
         };
     }
-    Ok(list(schemas, postgres_identifier))
+    Ok(Vec::from_iter(schemas.into_iter().map(postgres_identifier)).join(", "))
 }
 
 async fn plan(
-    connection: &SlowConnection,
-    server: &Server,
+    reader: SlowReader<'_>,
     database: &str,
     statement: &Explainable<'_>,
     relations: &Rows,
 ) -> Result<Vec<PlanStep>, String> {
-    let search_path = postgres_literal(&search_path(statement, relations)?);
-    // The comment ends the line, in case the statement ends in a comment of its own.
-    let sql = format!("{}\n/**/", statement.sql);
+    let search_path = Sql::postgres_literal(search_path(statement, relations)?);
+    let sql = Sql::statement(statement);
     let mut batch = vec![SETTINGS.bind("search_path", search_path)];
-    let explain = if server.version.major >= 16 {
+    let explain = if reader.server.version.major >= 16 {
         batch.push(EXPLAIN.bind("statement", sql));
         EXPLAIN
     } else {
         let nulls = match usize::from(statement.parameters) {
-            0 => String::new(),
-            count => format!("({})", vec!["NULL"; count].join(", ")),
+            0 => Sql::default(),
+            count => Query::new("", "(:nulls)")
+                .bind("nulls", Sql::join(", ", vec![Sql::NULL; count]))
+                .into_fragment(),
         };
         batch.extend([
             PREPARE.bind("statement", sql),
@@ -148,7 +129,7 @@ async fn plan(
         ]);
         EXPLAIN_PREPARED
     };
-    let results = connection.visit(server, database, &batch).await;
+    let results = reader.visit(database, &batch).await;
     let rows = results.and_then(|mut results| {
         results.rows(&PREPARE)?;
         results.rows(&explain)
@@ -159,7 +140,7 @@ async fn plan(
     add_steps(
         &plan[0]["Plan"],
         0,
-        connection.target().settings.statement_text,
+        reader.target().settings.statement_text,
         &mut steps,
     );
     Ok(steps)

@@ -4,13 +4,12 @@ pub mod analysis;
 
 use std::collections::HashMap;
 
-use crate::quote::{postgres_identifier, postgres_literal};
 use crate::sample::{
-    Gap, Server, StatementAnalysis, StatementDetails, StatementId, Tally, Usage, WorkUnit,
+    Fix, Gap, StatementAnalysis, StatementDetails, StatementId, Tally, Usage, WorkUnit,
 };
-use crate::source::statements::{Statistics, Totals, id_of, list};
+use crate::source::statements::{Statistics, Totals, id_of};
 use crate::source::{
-    Query, ReadError, ReadErrorKind, Row, Rows, SlowConnection, home_database, query,
+    Query, ReadError, ReadErrorKind, Row, Rows, SlowReader, Sql, home_database, query,
 };
 use crate::sql_text::Dialect;
 
@@ -31,8 +30,7 @@ const THEIR_WORDS: &[&str] = &["pg_advisory", "pg_try_advisory", "pg_notify", "p
 pub struct Extension {
     /// Where it was last found; `None` is the URL's database.
     database: Option<String>,
-    /// Quoted.
-    schema: String,
+    schema: Sql,
     reads_until_search: u32,
     /// For each statement of our role, whether we sent it. People try dbtriage with their application's login.
     is_ours: HashMap<StatementId, bool>,
@@ -42,17 +40,12 @@ impl Statistics for Extension {
     const UNIT: WorkUnit = WorkUnit::Blocks;
     const DIALECT: Dialect = Dialect::Postgres;
 
-    async fn totals(
-        &mut self,
-        connection: &SlowConnection,
-        server: &Server,
-        _: &Tally,
-    ) -> Result<Totals, Gap> {
-        let rows = match self.read_where_it_was(connection, server).await {
+    async fn totals(&mut self, reader: SlowReader<'_>, _: &Tally) -> Result<Totals, Gap> {
+        let rows = match self.read_where_it_was(reader).await {
             Some(rows) => rows,
-            None => self.find_and_read(connection, server).await?,
+            None => self.find_and_read(reader).await?,
         };
-        self.recognise_ours(connection, server, &rows).await;
+        self.recognise_ours(reader, &rows).await;
         let is_ours = |row: &Row<'_>| {
             row.is_true("is_of_our_role") && self.is_ours.get(&id_of(*row)) != Some(&false)
         };
@@ -66,87 +59,66 @@ impl Statistics for Extension {
         })
     }
 
-    async fn texts(
-        &self,
-        connection: &SlowConnection,
-        server: &Server,
-        digests: Vec<&str>,
-    ) -> Result<Rows, ReadError> {
+    async fn texts(&self, reader: SlowReader<'_>, digests: Vec<&str>) -> Result<Rows, ReadError> {
         let texts = TEXTS
-            .bind("schema", &self.schema)
-            .bind("digests", list(digests, postgres_literal));
-        connection
-            .read_one(server, self.database.as_deref(), texts)
-            .await
+            .bind("schema", self.schema.clone())
+            .bind("digests", Sql::list(digests, Sql::postgres_literal));
+        self.read(reader, texts).await
     }
 
-    async fn analysis(
-        connection: &SlowConnection,
-        server: &Server,
-        details: &StatementDetails,
-    ) -> StatementAnalysis {
-        analysis::analysis(connection, server, details).await
+    async fn analysis(reader: SlowReader<'_>, details: &StatementDetails) -> StatementAnalysis {
+        analysis::analysis(reader, details).await
     }
 }
 
 impl Extension {
+    async fn read(&self, reader: SlowReader<'_>, query: Query) -> Result<Rows, ReadError> {
+        let home = home_database(&reader.target().url);
+        (reader.read_in(self.database.as_deref().unwrap_or(home), query)).await
+    }
+
     /// Spares another database a second login. Whatever goes wrong here, the search explains.
-    async fn read_where_it_was(
-        &mut self,
-        connection: &SlowConnection,
-        server: &Server,
-    ) -> Option<Rows> {
+    async fn read_where_it_was(&mut self, reader: SlowReader<'_>) -> Option<Rows> {
         let database = self.database.take()?;
-        let batch = [SETUP, STATEMENTS.bind("schema", &self.schema)];
-        let mut results = connection
-            .read(server, Some(&database), &batch)
-            .await
-            .ok()?;
+        let batch = [SETUP, STATEMENTS.bind("schema", self.schema.clone())];
+        let mut results = reader.visit(&database, &batch).await.ok()?;
         require_tracking(results.rows(&SETUP).ok()?.first()).ok()?;
         let rows = results.rows(&STATEMENTS).ok()?;
         self.database = Some(database);
         Some(rows)
     }
 
-    async fn find_and_read(
-        &mut self,
-        connection: &SlowConnection,
-        server: &Server,
-    ) -> Result<Rows, Gap> {
-        let setup = connection.read_one(server, None, SETUP).await?;
+    async fn find_and_read(&mut self, reader: SlowReader<'_>) -> Result<Rows, Gap> {
+        let setup = reader.read_one(SETUP).await?;
         require_tracking(setup.first())?;
         let schema = match setup.first().optional_text("schema") {
             Some(schema) => schema.to_owned(),
-            None => {
-                (self.search(connection, server).await).ok_or_else(|| not_created(connection))?
-            }
+            None => (self.search(reader).await).ok_or_else(|| not_created(reader))?,
         };
-        self.schema = postgres_identifier(&schema);
-        let statements = STATEMENTS.bind("schema", &self.schema);
-        let rows = connection
-            .read_one(server, self.database.as_deref(), statements)
-            .await;
+        self.schema = Sql::postgres_identifier(schema);
+        let statements = STATEMENTS.bind("schema", self.schema.clone());
+        let rows = self.read(reader, statements).await;
         rows.map_err(|error| match error.kind {
             ReadErrorKind::Missing => Gap::new(
                 "the extension pg_stat_statements is older than the server",
                 "Update it in the database that has it. No restart is needed.",
             )
-            .fixed_by("ALTER EXTENSION pg_stat_statements UPDATE;"),
+            .fixed_by(Fix::UpdatePgStatStatements),
             _ => error.into(),
         })
     }
 
     /// The extension's schema, if another database has it.
-    async fn search(&mut self, connection: &SlowConnection, server: &Server) -> Option<String> {
+    async fn search(&mut self, reader: SlowReader<'_>) -> Option<String> {
         if let Some(left) = self.reads_until_search.checked_sub(1) {
             self.reads_until_search = left;
             return None;
         }
         self.reads_until_search = SEARCH_PAUSE;
-        let hosts = connection.read_one(server, None, HOSTS).await.ok()?;
+        let hosts = reader.read_one(HOSTS).await.ok()?;
         let databases: Vec<&str> = hosts.iter().map(|row| row.text("datname")).collect();
         for database in databases {
-            let setup = connection.read_one(server, Some(database), SETUP).await;
+            let setup = reader.read_in(database, SETUP).await;
             if let Some(schema) = setup.unwrap_or_default().first().optional_text("schema") {
                 self.database = Some(database.to_owned());
                 self.reads_until_search = 0;
@@ -156,12 +128,7 @@ impl Extension {
         None
     }
 
-    async fn recognise_ours(
-        &mut self,
-        connection: &SlowConnection,
-        server: &Server,
-        totals: &Rows,
-    ) {
+    async fn recognise_ours(&mut self, reader: SlowReader<'_>, totals: &Rows) {
         let mut earlier = std::mem::take(&mut self.is_ours);
         let mut unknown = HashMap::new();
         for row in totals.iter().filter(|row| row.is_true("is_of_our_role")) {
@@ -176,7 +143,7 @@ impl Extension {
             return;
         }
         let texts = self
-            .texts(connection, server, unknown.values().copied().collect())
+            .texts(reader, unknown.values().copied().collect())
             .await;
         for row in texts.unwrap_or_default().iter() {
             self.is_ours
@@ -207,10 +174,10 @@ fn require_tracking(setup: Row<'_>) -> Result<(), Gap> {
             format!("the role {role} may not see other roles' statements"),
             "Grant it pg_monitor. No restart is needed.",
         )
-        .fixed_by(format!(
-            "GRANT pg_monitor TO {};",
-            postgres_identifier(role)
-        )));
+        .fixed_by(Fix::GrantPgMonitor {
+            role: role.to_owned(),
+            inherit: false,
+        }));
     }
     for (column, parameter, off, on) in [
         ("tracked", "pg_stat_statements.track", "none", "top"),
@@ -226,13 +193,13 @@ fn require_tracking(setup: Row<'_>) -> Result<(), Gap> {
     Ok(())
 }
 
-fn not_created(connection: &SlowConnection) -> Gap {
-    let home = home_database(&connection.target().url);
+fn not_created(reader: SlowReader<'_>) -> Gap {
+    let home = home_database(&reader.target().url);
     Gap::new(
         "the extension pg_stat_statements has not been created",
         format!("Create it in the database {home}. No restart is needed."),
     )
-    .fixed_by("CREATE EXTENSION IF NOT EXISTS pg_stat_statements;")
+    .fixed_by(Fix::CreatePgStatStatements)
 }
 
 fn usage(row: Row<'_>) -> Usage {

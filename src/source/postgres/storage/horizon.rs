@@ -2,11 +2,9 @@
 
 use std::cmp::Reverse;
 
-use futures_util::future::BoxFuture;
-
-use crate::sample::{Collector, DeadRows, Gap, Horizon, Role, Server, Slot, SlowSample, Xid};
+use crate::sample::{DeadRows, Gap, Horizon, Role, Slot, SlowSample, Xid};
 use crate::source::postgres::PROVIDERS_OWN_DATABASES;
-use crate::source::{Query, Row, Rows, SlowConnection, SlowRead, query};
+use crate::source::{Query, Row, Rows, SlowRead, SlowReader, query};
 
 pub const HORIZON: Query = query!("postgres/poll/horizon").frequent();
 const CHURNING_DATABASES: Query = query!("postgres/slow/churning_databases");
@@ -46,42 +44,31 @@ pub fn horizon(rows: &Rows) -> Horizon {
 pub struct DeadRowsRead;
 
 impl SlowRead for DeadRowsRead {
-    fn collector(&self) -> Collector {
-        Collector::DeadRows
-    }
-
-    fn read<'a>(
-        &'a mut self,
-        connection: &'a SlowConnection,
-        server: &'a Server,
-        slow: &'a mut SlowSample,
-    ) -> BoxFuture<'a, Result<(), Gap>> {
-        Box::pin(async move {
-            slow.dead_rows.clear();
-            if server.role == Role::Replica {
-                return Ok(());
+    async fn read(&mut self, reader: SlowReader<'_>, slow: &mut SlowSample) -> Result<(), Gap> {
+        slow.dead_rows.clear();
+        if reader.server.role == Role::Replica {
+            return Ok(());
+        }
+        let churning = CHURNING_DATABASES
+            .bind("age", reader.target().thresholds.xmin_age.div_ceil(2))
+            .bind("providers_own", PROVIDERS_OWN_DATABASES)
+            .bind("most", MAX_DATABASES);
+        let mut outcome = Ok(());
+        for row in reader.read_one(churning).await?.iter() {
+            let database = row.text("datname");
+            let table = |row: Row<'_>| DeadRows {
+                database: database.to_owned(),
+                table: format!("{}.{}", row.text("nspname"), row.text("relname")),
+                dead_rows: row.get("dead_rows").unwrap_or(0),
+                live_rows: row.get("live_rows").unwrap_or(0),
+            };
+            let query = DEAD_ROWS.bind("most", MAX_TABLES_EACH);
+            match reader.read_in(database, query).await {
+                Ok(rows) => slow.dead_rows.extend(rows.iter().map(table)),
+                Err(error) => outcome = Err(error.into()),
             }
-            let churning = CHURNING_DATABASES
-                .bind("age", connection.target().thresholds.xmin_age.div_ceil(2))
-                .bind("providers_own", PROVIDERS_OWN_DATABASES)
-                .bind("most", MAX_DATABASES);
-            let mut outcome = Ok(());
-            for row in connection.read_one(server, None, churning).await?.iter() {
-                let database = row.text("datname");
-                let table = |row: Row<'_>| DeadRows {
-                    database: database.to_owned(),
-                    table: format!("{}.{}", row.text("nspname"), row.text("relname")),
-                    dead_rows: row.get("dead_rows").unwrap_or(0),
-                    live_rows: row.get("live_rows").unwrap_or(0),
-                };
-                let query = DEAD_ROWS.bind("most", MAX_TABLES_EACH);
-                match connection.read_one(server, Some(database), query).await {
-                    Ok(rows) => slow.dead_rows.extend(rows.iter().map(table)),
-                    Err(error) => outcome = Err(error.into()),
-                }
-            }
-            slow.dead_rows.sort_by_key(|table| Reverse(table.dead_rows));
-            outcome
-        })
+        }
+        slow.dead_rows.sort_by_key(|table| Reverse(table.dead_rows));
+        outcome
     }
 }

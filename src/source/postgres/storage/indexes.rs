@@ -5,13 +5,11 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::future::BoxFuture;
 use tokio::time::Instant;
 
-use crate::quote::postgres_identifier;
-use crate::sample::{Collector, Gap, Index, IndexedTable, Server, SlowSample, TableName};
+use crate::sample::{Fix, Gap, Index, IndexedTable, SlowSample, TableName};
 use crate::source::postgres::{PROVIDERS_OWN_DATABASES, setting_is_off};
-use crate::source::{Query, Row, Rows, SlowConnection, SlowRead, query};
+use crate::source::{Query, Row, Rows, SlowRead, SlowReader, query};
 
 const DATABASES: Query = query!("postgres/slow/index_databases");
 const INDEXES: Query = query!("postgres/slow/indexes");
@@ -47,44 +45,26 @@ impl Visit {
 }
 
 impl SlowRead for IndexRead {
-    fn collector(&self) -> Collector {
-        Collector::Indexes
-    }
+    const MIN_ROUNDS: u32 = 4;
 
-    fn min_rounds(&self) -> u32 {
-        4
-    }
-
-    fn read<'a>(
-        &'a mut self,
-        connection: &'a SlowConnection,
-        server: &'a Server,
-        slow: &'a mut SlowSample,
-    ) -> BoxFuture<'a, Result<(), Gap>> {
-        Box::pin(async move {
-            slow.indexes = Arc::default();
-            let listing = DATABASES.bind("providers_own", PROVIDERS_OWN_DATABASES);
-            let databases = connection.read_one(server, None, listing).await?;
-            if databases.iter().any(|row| !row.is_true("tracks_counts")) {
-                return Err(setting_is_off("track_counts"));
-            }
-            let (open, closed): (Vec<_>, Vec<_>) =
-                databases.iter().partition(|row| row.is_true("may_connect"));
-            self.visit_in_turn(connection, server, open).await;
-            slow.indexes = Arc::new(self.tables.clone());
-            let failed = self.visits.values().find_map(|visit| visit.gap.clone());
-            failed.or(closed_to_us(&closed)).map_or(Ok(()), Err)
-        })
+    async fn read(&mut self, reader: SlowReader<'_>, slow: &mut SlowSample) -> Result<(), Gap> {
+        slow.indexes = Arc::default();
+        let listing = DATABASES.bind("providers_own", PROVIDERS_OWN_DATABASES);
+        let databases = reader.read_one(listing).await?;
+        if databases.iter().any(|row| !row.is_true("tracks_counts")) {
+            return Err(setting_is_off("track_counts"));
+        }
+        let (open, closed): (Vec<_>, Vec<_>) =
+            databases.iter().partition(|row| row.is_true("may_connect"));
+        self.visit_in_turn(reader, open).await;
+        slow.indexes = Arc::new(self.tables.clone());
+        let failed = self.visits.values().find_map(|visit| visit.gap.clone());
+        failed.or(closed_to_us(&closed)).map_or(Ok(()), Err)
     }
 }
 
 impl IndexRead {
-    async fn visit_in_turn(
-        &mut self,
-        connection: &SlowConnection,
-        server: &Server,
-        mut listed: Vec<Row<'_>>,
-    ) {
+    async fn visit_in_turn(&mut self, reader: SlowReader<'_>, mut listed: Vec<Row<'_>>) {
         self.visits
             .retain(|name, _| listed.iter().any(|row| row.text("datname") == name));
         self.tables
@@ -95,9 +75,7 @@ impl IndexRead {
         let started = Instant::now();
         for row in listed.into_iter().take(MAX_VISITS) {
             let query = INDEXES.bind("most", MAX_TABLES_EACH);
-            let rows = connection
-                .read_one(server, Some(row.text("datname")), query)
-                .await;
+            let rows = reader.read_in(row.text("datname"), query).await;
             self.record(row, rows.map_err(Gap::from));
             if started.elapsed() >= VISITING_TIME {
                 break;
@@ -180,20 +158,13 @@ fn index(row: Row<'_>, appeared: Option<Instant>) -> Index {
     }
 }
 
-fn closed_to_us(databases: &[Row<'_>]) -> Option<Gap> {
-    let role = databases.first()?.text("monitor_user");
-    let names = databases.iter().map(|row| row.text("datname"));
-    let quoted: Vec<String> = names.clone().map(postgres_identifier).collect();
+fn closed_to_us(listed: &[Row<'_>]) -> Option<Gap> {
+    let role = listed.first()?.text("monitor_user").to_owned();
+    let databases: Vec<String> = listed.iter().filter_map(|row| row.get("datname")).collect();
+    let names = crate::human::list(&databases, 3);
     let gap = Gap::new(
-        format!(
-            "the role {role} may not connect to {}",
-            crate::human::list(names, 3)
-        ),
+        format!("the role {role} may not connect to {names}"),
         "Grant CONNECT; no restart is needed. The other databases are seen meanwhile.",
     );
-    Some(gap.fixed_by(format!(
-        "GRANT CONNECT ON DATABASE {} TO {};",
-        quoted.join(", "),
-        postgres_identifier(role)
-    )))
+    Some(gap.fixed_by(Fix::GrantConnect { databases, role }))
 }

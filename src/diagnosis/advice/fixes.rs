@@ -1,0 +1,50 @@
+//! The statements that let dbtriage see what it cannot.
+
+use std::fmt;
+
+use crate::quote::{mysql_account, postgres_identifier};
+use crate::sample::Fix;
+
+impl fmt::Display for Fix {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Grant { privilege, account } => {
+                let (name, scope) = privilege.name_and_scope();
+                write!(f, "GRANT {name} ON {scope} TO {};", mysql_account(account))
+            }
+            Self::EnableInstrument(name) => write!(
+                f,
+                "UPDATE performance_schema.setup_instruments SET enabled = 'YES', timed = 'YES' WHERE name = '{name}';"
+            ),
+            Self::EnableConsumers(names) => write!(
+                f,
+                "UPDATE performance_schema.setup_consumers SET enabled = 'YES' WHERE name IN ('{}');",
+                names.join("', '")
+            ),
+            Self::EnableInnodbCounter(name) => {
+                write!(f, "SET GLOBAL innodb_monitor_enable = '{name}';")
+            }
+            Self::EmptyDigests => {
+                f.write_str("TRUNCATE performance_schema.events_statements_summary_by_digest;")
+            }
+            Self::GrantPgMonitor { role, inherit } => {
+                let inherit = if *inherit { " WITH INHERIT TRUE" } else { "" };
+                let role = postgres_identifier(role);
+                write!(f, "GRANT pg_monitor TO {role}{inherit};")
+            }
+            Self::GrantConnect { databases, role } => {
+                let names = Vec::from_iter(databases.iter().map(|name| postgres_identifier(name)));
+                let (names, role) = (names.join(", "), postgres_identifier(role));
+                write!(f, "GRANT CONNECT ON DATABASE {names} TO {role};")
+            }
+            Self::TurnOn(setting) => write!(f, "ALTER SYSTEM SET {setting} = on;"),
+            Self::ReloadSettings => f.write_str("SELECT pg_reload_conf();"),
+            Self::CreatePgStatStatements => {
+                f.write_str("CREATE EXTENSION IF NOT EXISTS pg_stat_statements;")
+            }
+            Self::UpdatePgStatStatements => {
+                f.write_str("ALTER EXTENSION pg_stat_statements UPDATE;")
+            }
+        }
+    }
+}

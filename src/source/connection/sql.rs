@@ -1,0 +1,54 @@
+//! What may be bound to a query's placeholder. Text from outside becomes one only by being quoted.
+
+use std::borrow::Cow;
+
+use crate::quote;
+use crate::sql_text::Explainable;
+
+#[derive(Clone, Debug, Default)]
+pub struct Sql(pub(super) Cow<'static, str>);
+
+macro_rules! quoted {
+    ($($quote:ident),*) => {$(
+        pub fn $quote(text: impl AsRef<str>) -> Self {
+            Self(quote::$quote(text.as_ref()).into())
+        }
+    )*};
+}
+
+impl Sql {
+    pub const NULL: Self = Self::constant("NULL");
+
+    quoted!(postgres_literal, postgres_identifier);
+    quoted!(mysql_literal, mysql_identifier);
+
+    pub const fn constant(sql: &'static str) -> Self {
+        Self(Cow::Borrowed(sql))
+    }
+
+    /// For `IN (...)` or `ARRAY[...]`.
+    pub fn list<T>(items: impl IntoIterator<Item = T>, quote: fn(T) -> Self) -> Self {
+        Self::join(", ", items.into_iter().map(quote))
+    }
+
+    pub fn join(separator: &'static str, parts: impl IntoIterator<Item = Self>) -> Self {
+        let parts: Vec<_> = parts.into_iter().map(|part| part.0).collect();
+        Self(parts.join(separator).into())
+    }
+
+    /// The line is ended, in case the statement ends in a comment.
+    pub fn statement(statement: &Explainable<'_>) -> Self {
+        Self(format!("{}\n/**/", statement.sql).into())
+    }
+}
+
+macro_rules! from_plain {
+    ($($plain:ty),*) => {$(
+        impl From<$plain> for Sql {
+            fn from(value: $plain) -> Self {
+                Self(value.to_string().into())
+            }
+        }
+    )*};
+}
+from_plain!(bool, u64, u128, usize, f64);
