@@ -92,7 +92,7 @@ async fn round(server: &Server, load: Load) -> Vec<f64> {
     });
     let folder = Folder::new("recorder");
     let file = folder.write("dbtriage.toml", config.to_string());
-    let config = dbtriage::config::Config::load(Some(&file), &[]).unwrap();
+    let config = dbtriage::config::Config::load(Some(&file), &[], &dbtriage::declared()).unwrap();
     let pollers = Pollers::start(&config, tokio::runtime::Handle::current());
     let fleet = &pollers.fleet;
     let filter = Filter {

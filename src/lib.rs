@@ -15,6 +15,7 @@ pub mod crypto;
 pub mod diagnosis;
 pub mod human;
 pub mod incident;
+mod kinds;
 pub mod metrics;
 pub mod poll;
 pub mod preflight;
@@ -26,3 +27,13 @@ pub mod sql_text;
 pub mod store;
 mod terminal;
 pub mod web;
+
+/// What the diagnoses and metrics have declared, for reading a config file.
+pub fn declared() -> config::Declared {
+    let thresholds = diagnosis::all().flat_map(|diagnosis| diagnosis.thresholds);
+    let labels = metrics::catalog().flat_map(|metric| metric.labels);
+    config::Declared {
+        thresholds: thresholds.map(|one| (one.name, *one)).collect(),
+        labels: labels.chain(&["target", "cause"]).copied().collect(),
+    }
+}

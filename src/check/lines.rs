@@ -4,8 +4,9 @@ use std::net::IpAddr;
 
 use super::{Check, Checklist, Status, Subject};
 use crate::config::{Address, Target};
+use crate::diagnosis::advice;
 use crate::human;
-use crate::report::{Action, Finding, Kind, Level, Report};
+use crate::report::{Finding, Kind, Level, Report};
 use crate::sample::{
     Collector, Encryption, Engine, Flavor, GapKind, Outage, OutageReason, Pooler, Sample, Server,
 };
@@ -308,12 +309,7 @@ fn pooler_nets(target: &Target, pooler: &Pooler) -> Check {
         return line(Subject::SafetyNets, Status::Ok, summary);
     }
     Check {
-        actions: vec![Action {
-            target: target.name.clone(),
-            sql: "SET query_wait_timeout = 120;".to_owned(),
-            effect: "Run by one of admin_users on the console, this holds until the next reload."
-                .to_owned(),
-        }],
+        actions: vec![advice::limit_pooler_wait(&target.name)],
         ..advised(
             Subject::SafetyNets,
             Status::Info,

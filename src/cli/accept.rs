@@ -9,7 +9,7 @@ use super::Outcome;
 use crate::config::Config;
 use crate::sample::StatementId;
 use crate::store::Store;
-use crate::{human, terminal};
+use crate::{declared, human, terminal};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -27,7 +27,7 @@ pub async fn run(arguments: Arguments, config_file: Option<&Path>) -> anyhow::Re
     }
     let id: StatementId = (statement.parse().ok())
         .context("a statement's id is 16 hexadecimal digits; a query_drift finding gives it")?;
-    let store = Store::new(&Config::load(config_file, &[])?.settings);
+    let store = Store::new(&Config::load(config_file, &[], &declared())?.settings);
     let drifting = store.drifting_baselines(&target).await?;
     let Some((_, baseline)) = drifting.iter().find(|(other, _)| *other == id) else {
         if drifting.is_empty() {

@@ -8,7 +8,7 @@ use serde_json::json;
 use super::Outcome;
 use crate::check::{Checklist, Status, checklist, text};
 use crate::config::Config;
-use crate::{human, poll, source, terminal};
+use crate::{declared, human, poll, source, terminal};
 
 const TARGETS_AT_ONCE: usize = 32;
 
@@ -29,7 +29,7 @@ pub struct Arguments {
 }
 
 pub async fn run(arguments: Arguments, config_file: Option<&Path>) -> anyhow::Result<Outcome> {
-    let config = Config::load_with_targets(config_file, &arguments.urls)?;
+    let config = Config::load(config_file, &arguments.urls, &declared())?.with_targets()?;
     let checklists = if arguments.offline {
         let unchecked = |name: &String| Checklist {
             target: name.clone(),

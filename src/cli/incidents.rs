@@ -6,8 +6,8 @@ use std::time::SystemTime;
 use anyhow::Context;
 
 use super::daemon::Daemon;
-use crate::terminal;
 use crate::terminal::{FAINT, GREEN, RED, STRONG, YELLOW, wrapped};
+use crate::{declared, terminal};
 
 use super::Outcome;
 use crate::config::Config;
@@ -73,7 +73,11 @@ impl From<Choice> for Filter {
 /// The past is no finding, so whatever can be read gives exit status 0.
 pub async fn run(arguments: Arguments, config_file: Option<&Path>) -> anyhow::Result<Outcome> {
     let daemon = arguments.daemon.as_deref().map(Daemon::at).transpose()?;
-    let store = || anyhow::Ok(Store::new(&Config::load(config_file, &[])?.settings));
+    let store = || {
+        anyhow::Ok(Store::new(
+            &Config::load(config_file, &[], &declared())?.settings,
+        ))
+    };
     if let Some(id) = &arguments.id {
         let recording: Recording = match daemon {
             Some(daemon) => daemon.get(&["incidents", id], "")?,

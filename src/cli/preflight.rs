@@ -14,7 +14,7 @@ use crate::config::{Config, Target};
 use crate::preflight::{Forecast, MAX_FILE_BYTES, Policy, Rule, Script, Verdict};
 use crate::sample::{Engine, Role};
 use crate::source::Inspection;
-use crate::{human, terminal};
+use crate::{declared, human, terminal};
 
 const LOOK_INTERVAL: Duration = Duration::from_millis(500);
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(5);
@@ -91,7 +91,7 @@ pub async fn run(arguments: Arguments, config_file: Option<&Path>) -> anyhow::Re
 }
 
 fn find_target(given: &str, config_file: Option<&Path>) -> anyhow::Result<Arc<Target>> {
-    let config = Config::load(config_file, &[])?;
+    let config = Config::load(config_file, &[], &declared())?;
     if let Some(target) = config.targets.iter().find(|target| target.name == given) {
         Ok(Arc::clone(target))
     } else if given.contains("://") {

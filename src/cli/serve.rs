@@ -11,6 +11,7 @@ use tokio::sync::watch;
 
 use super::{Outcome, logging, runtimes};
 use crate::config::{Config, Shard, Stamps};
+use crate::declared;
 use crate::human::printable;
 use crate::poll::Pollers;
 use crate::web::{self, ExternalUrl, Security};
@@ -64,7 +65,8 @@ impl Files<'_> {
         if let Some(path) = self.config_file {
             self.stamps.add(path);
         }
-        let mut config = Config::load_with_targets(self.config_file, &self.arguments.urls)?;
+        let mut config =
+            Config::load(self.config_file, &self.arguments.urls, &declared())?.with_targets()?;
         config
             .targets
             .retain(|target| self.arguments.shard.owns(target));

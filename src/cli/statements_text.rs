@@ -1,7 +1,8 @@
 //! The costliest statements, and the evidence of drift, for a terminal.
 
+use crate::diagnosis::statements::query_drift::DriftEvidence;
 use crate::human::{latency, printable, shortened};
-use crate::report::{Finding, Leaders};
+use crate::report::Leaders;
 use crate::sample::WorkUnit;
 use crate::terminal::{FAINT, STRONG};
 
@@ -47,13 +48,10 @@ pub fn ranking(leaders: &Leaders) -> Vec<String> {
 }
 
 /// The statement of a `query_drift` finding, and the full scans in its plan.
-pub fn drift_evidence(finding: &Finding) -> Vec<String> {
-    let statement = finding.evidence["statement"].as_str().map(str::to_owned);
-    let steps = finding.evidence["plan"].as_array().into_iter().flatten();
-    let scans = steps
-        .filter(|step| step["full_scan"] == true)
-        .filter_map(|step| step["table"].as_str());
-    (statement.into_iter())
+pub fn drift_evidence(drift: DriftEvidence) -> Vec<String> {
+    let steps = drift.plan.into_iter().flatten();
+    let scans = steps.filter_map(|step| step.table.filter(|_| step.full_scan));
+    (drift.statement.into_iter())
         .chain(scans.map(|table| format!("Its plan scans all of {table}.")))
         .map(|line| {
             format!(

@@ -6,7 +6,7 @@ use super::daemon::Daemon;
 use super::{Outcome, status_text};
 use crate::config::Config;
 use crate::report::{Finding, Findings, Kind, Level, TargetStatuses};
-use crate::{human, poll, terminal};
+use crate::{declared, human, poll, terminal};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -27,7 +27,9 @@ pub struct Arguments {
 pub async fn run(arguments: Arguments, config_file: Option<&Path>) -> anyhow::Result<Outcome> {
     let TargetStatuses { targets, pending } = match &arguments.daemon {
         Some(address) => Daemon::at(address)?.get(&["targets"], "")?,
-        None => look(&Config::load_with_targets(config_file, &arguments.urls)?).await,
+        None => {
+            look(&Config::load(config_file, &arguments.urls, &declared())?.with_targets()?).await
+        }
     };
     let all: Findings = targets.iter().flat_map(|target| &target.findings).collect();
     if arguments.json {

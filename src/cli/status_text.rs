@@ -6,7 +6,7 @@ use super::statements_text;
 use crate::check::budget_text;
 use crate::human::{printable, shortened};
 use crate::report::tree_text::{self, Palette};
-use crate::report::{Finding, Kind, Level, Locks, TargetStatus};
+use crate::report::{Finding, Level, Locks, TargetStatus};
 use crate::terminal::{FAINT, GREEN, RED, STRONG, WIDTH, YELLOW, wrapped};
 
 const INDENT: &str = "    ";
@@ -104,9 +104,8 @@ fn headline(finding: &Finding, locks: &Locks) -> Vec<String> {
         Level::Info => FAINT,
     };
     let level = finding.level.to_string().to_uppercase();
-    let cause = finding
-        .cause
-        .map(|cause| format!(" ({cause})"))
+    let cause = (finding.cause.as_ref())
+        .map(|cause| format!(" ({})", printable(&cause.0)))
         .unwrap_or_default();
     let mut lines = vec![
         String::new(),
@@ -116,13 +115,11 @@ fn headline(finding: &Finding, locks: &Locks) -> Vec<String> {
         ),
     ];
     lines.extend(wrapped(&finding.summary, INDENT));
-    if finding.kind == Kind::ConnectionBudgetExceeded
-        && let Ok(budget) = serde_json::from_value(finding.evidence.clone())
-    {
+    if let Some(budget) = finding.evidence.read() {
         lines.extend(budget_text::lines(&budget, INDENT));
     }
-    if finding.kind == Kind::QueryDrift {
-        lines.extend(statements_text::drift_evidence(finding));
+    if let Some(drift) = finding.evidence.read() {
+        lines.extend(statements_text::drift_evidence(drift));
     }
     // The tree shows the statements of those that are in it.
     let culprit = finding

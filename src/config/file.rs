@@ -12,15 +12,18 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use super::password_command::PasswordCommand;
-use super::thresholds::Overrides;
-use super::{Config, ConfigError, Password, Pool, Settings, Target};
-use crate::metrics;
+use crate::human;
+
+use super::{Config, ConfigError, Declared, Password, Pool, Settings, Target, Thresholds};
+
 use crate::sample::{Collector, Engine};
 use crate::sql_text::TextPolicy;
 
 const DAY: Duration = Duration::from_secs(24 * 3600);
 
 type GivenDuration = Option<Spanned<Serde<Duration>>>;
+
+type Overrides = BTreeMap<Spanned<String>, toml::Value>;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -77,21 +80,21 @@ fn problem<T>(place: &Spanned<T>, message: impl ToString) -> Problem {
     }
 }
 
-pub(super) fn read(path: &Path) -> Result<Config, ConfigError> {
+pub(super) fn read(path: &Path, declared: &Declared) -> Result<Config, ConfigError> {
     let text = super::read_text(path).map_err(|cause| ConfigError::Unreadable {
         path: path.to_owned(),
         cause,
     })?;
-    parse(&text, path)
+    parse(&text, path, declared)
 }
 
-fn parse(text: &str, path: &Path) -> Result<Config, ConfigError> {
+fn parse(text: &str, path: &Path, declared: &Declared) -> Result<Config, ConfigError> {
     toml::from_str::<File>(text)
         .map_err(|error| Problem {
             offset: error.span().map_or(0, |span| span.start),
             message: without_secrets(error.message()),
         })
-        .and_then(|file| file.into_config(path.parent().unwrap_or(Path::new(""))))
+        .and_then(|file| file.into_config(path.parent().unwrap_or(Path::new("")), declared))
         .map_err(|Problem { offset, message }| ConfigError::Invalid {
             path: path.to_owned(),
             line: 1 + text
@@ -115,7 +118,7 @@ fn without_secrets(message: &str) -> String {
 }
 
 impl File {
-    fn into_config(self, directory: &Path) -> Result<Config, Problem> {
+    fn into_config(self, directory: &Path, declared: &Declared) -> Result<Config, Problem> {
         let default = Settings::default();
         let usual = Duration::from_millis(50)..=DAY;
         let settings = Arc::new(Settings {
@@ -132,15 +135,52 @@ impl File {
             statement_text: self.statement_text.unwrap_or(default.statement_text),
             explain: self.explain.unwrap_or(default.explain),
             state_dir: self.state_dir.map(|path| directory.join(path)),
-            thresholds: self.thresholds.over(default.thresholds),
+            thresholds: thresholds(&self.thresholds, default.thresholds, declared)?,
         });
         let targets = self
             .target
             .into_iter()
-            .map(|table| table.into_target(&settings, directory).map(Arc::new))
+            .map(|table| {
+                table
+                    .into_target(&settings, directory, declared)
+                    .map(Arc::new)
+            })
             .collect::<Result<_, _>>()?;
         Ok(Config { settings, targets })
     }
+}
+
+fn thresholds(
+    given: &Overrides,
+    mut base: Thresholds,
+    all: &Declared,
+) -> Result<Thresholds, Problem> {
+    for (name, value) in given {
+        let Some(threshold) = all.thresholds.get(name.get_ref().as_str()) else {
+            let known = human::list(all.thresholds.keys().map(|name| format!("`{name}`")), 99);
+            let message = format!("unknown field `{name}`, expected one of {known}");
+            return Err(problem(name, message));
+        };
+        (base.set(*threshold, value.clone()))
+            .map_err(|error| problem(name, without_secrets(error.message())))?;
+    }
+    Ok(base)
+}
+
+fn check_label(name: &str, declared: &Declared) -> Result<(), String> {
+    let is_well_formed = name.starts_with(|c: char| !c.is_ascii_digit())
+        && !name.starts_with("__")
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+    let fault = match is_well_formed {
+        false => {
+            "is not a Prometheus label name: use letters, digits and _, and start with neither a digit nor __"
+        }
+        true if declared.labels.contains(name) => {
+            "is built in and cannot be set; choose another name"
+        }
+        true => return Ok(()),
+    };
+    Err(format!("the label `{name}` {fault}"))
 }
 
 fn within(
@@ -164,7 +204,12 @@ fn within(
 }
 
 impl TargetTable {
-    fn into_target(self, settings: &Arc<Settings>, directory: &Path) -> Result<Target, Problem> {
+    fn into_target(
+        self,
+        settings: &Arc<Settings>,
+        directory: &Path,
+        declared: &Declared,
+    ) -> Result<Target, Problem> {
         let mut target = Target::from_url(self.url.get_ref(), settings)
             .map_err(|error| problem(&self.url, error))?;
         target.url.tls.resolve_paths(directory);
@@ -180,7 +225,7 @@ impl TargetTable {
             name.get_ref().clone_into(&mut target.name);
         }
         for label in self.labels.keys() {
-            metrics::check_user_label(label.get_ref()).map_err(|error| problem(label, error))?;
+            check_label(label.get_ref(), declared).map_err(|error| problem(label, error))?;
         }
         if let Some(disabled) = &self.disable_collectors
             && disabled.get_ref().contains(&Collector::Sessions)
@@ -199,7 +244,7 @@ impl TargetTable {
         }
         Ok(Target {
             password: self.one_password(target.password.clone(), directory)?,
-            thresholds: self.thresholds.over(settings.thresholds),
+            thresholds: thresholds(&self.thresholds, target.thresholds, declared)?,
             cluster: self.cluster,
             labels: self
                 .labels
@@ -275,9 +320,15 @@ fn command(given: &Spanned<toml::Value>, directory: &Path) -> Result<Password, P
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::config::thresholds::{IDLE_IN_TRANSACTION, LOCK_WAIT, LONG_TRANSACTION};
 
     fn parsed(text: &str) -> Result<Config, String> {
-        parse(text, Path::new("/etc/dbtriage/config.toml")).map_err(|error| error.to_string())
+        parse(
+            text,
+            Path::new("/etc/dbtriage/config.toml"),
+            &crate::declared(),
+        )
+        .map_err(|error| error.to_string())
     }
 
     #[test]
@@ -289,9 +340,9 @@ mod tests {
         .unwrap();
         let target = &config.targets[0];
         assert_eq!(target.name, "db:3306");
-        assert_eq!(target.thresholds.lock_wait.as_secs(), 5);
-        assert_eq!(target.thresholds.long_transaction.as_secs(), 3600);
-        assert_eq!(target.thresholds.idle_in_transaction.as_secs(), 30);
+        assert_eq!(target.thresholds.get(LOCK_WAIT), 5.0);
+        assert_eq!(target.thresholds.get(LONG_TRANSACTION), 3600.0);
+        assert_eq!(target.thresholds.get(IDLE_IN_TRANSACTION), 30.0);
         assert_eq!(
             target.url.tls.ca.as_deref(),
             Some(Path::new("/etc/dbtriage/ca.pem"))
@@ -319,6 +370,14 @@ mod tests {
             (
                 "\ninterval = '0s'".to_owned(),
                 "line 2: `interval` must be between",
+            ),
+            (
+                "[thresholds]\nxmin_age = '1h'".to_owned(),
+                "line 2: invalid type",
+            ),
+            (
+                "[thresholds]\nlock = 1".to_owned(),
+                "line 2: unknown field `lock`",
             ),
             ("window = 'soon'".to_owned(), "line 1: invalid value"),
             (

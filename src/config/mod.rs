@@ -8,7 +8,7 @@ pub mod pgpass;
 mod shard;
 mod stamps;
 mod text_file;
-mod thresholds;
+pub mod thresholds;
 mod url;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -22,7 +22,7 @@ pub use self::password::{Password, PasswordError, without_line_ends};
 pub use self::shard::Shard;
 pub use self::stamps::Stamps;
 pub use self::text_file::{read_text, read_text_aside};
-pub use self::thresholds::Thresholds;
+pub use self::thresholds::{Threshold, Thresholds};
 pub use self::url::{Address, ServerUrl, Tls, TlsMode, UrlError};
 use crate::sample::Collector;
 use crate::sql_text::TextPolicy;
@@ -31,6 +31,13 @@ use crate::sql_text::TextPolicy;
 pub struct Config {
     pub settings: Arc<Settings>,
     pub targets: Vec<Arc<Target>>,
+}
+
+/// What other parts of dbtriage declare, and a config file is held to.
+pub struct Declared {
+    pub thresholds: BTreeMap<&'static str, Threshold>,
+    /// Names that a target's own labels may not take.
+    pub labels: BTreeSet<&'static str>,
 }
 
 /// The settings that all targets share.
@@ -107,7 +114,7 @@ impl Target {
             url,
             password: password.map_or(Password::Absent, Password::Literal),
             settings: Arc::clone(settings),
-            thresholds: settings.thresholds,
+            thresholds: settings.thresholds.clone(),
             cluster: None,
             labels: BTreeMap::new(),
             disabled_collectors: BTreeSet::new(),
@@ -154,8 +161,13 @@ pub enum ConfigError {
 
 impl Config {
     /// The file's targets, followed by one for each bare URL.
-    pub fn load(file: Option<&Path>, urls: &[String]) -> Result<Self, ConfigError> {
-        let mut config = file.map(file::read).transpose()?.unwrap_or_default();
+    pub fn load(
+        file: Option<&Path>,
+        urls: &[String],
+        declared: &Declared,
+    ) -> Result<Self, ConfigError> {
+        let config = file.map(|path| file::read(path, declared));
+        let mut config = config.transpose()?.unwrap_or_default();
         for (position, url) in (1..).zip(urls) {
             let target = Target::from_url(url, &config.settings)
                 .map_err(|cause| ConfigError::Url { position, cause })?;
@@ -172,13 +184,10 @@ impl Config {
         Ok(config)
     }
 
-    /// Like [`Config::load`], for commands that have nothing to do without a target.
-    pub fn load_with_targets(file: Option<&Path>, urls: &[String]) -> Result<Self, ConfigError> {
-        let config = Self::load(file, urls)?;
-        if config.targets.is_empty() {
-            return Err(ConfigError::NoTargets);
-        }
-        Ok(config)
+    /// For commands that have nothing to do without a target.
+    pub fn with_targets(self) -> Result<Self, ConfigError> {
+        let has_targets = !self.targets.is_empty();
+        has_targets.then_some(self).ok_or(ConfigError::NoTargets)
     }
 }
 

@@ -5,8 +5,10 @@ use std::sync::Arc;
 use super::advice::Advisor;
 use super::connections::applications::Applications;
 use super::locks::wait_graph::WaitGraph;
+use super::statements::StatementWatch;
 use crate::config::Target;
-use crate::report::{self, Finding, Kind, Level, Report};
+use crate::config::thresholds::LOCK_WAIT;
+use crate::report::{self, Evidence, Finding, Kind, Level, Measures, Report};
 use crate::sample::{Engine, Moment, Sample, Session};
 
 /// A finding lists no more culprits than this.
@@ -19,6 +21,8 @@ pub struct Context<'a> {
     pub previous: Option<&'a Sample>,
     pub graph: &'a WaitGraph<'a>,
     pub applications: &'a Applications<'a>,
+    pub measures: &'a Measures,
+    pub(super) statements: &'a StatementWatch,
     /// The latest reports of the other targets in the same `cluster`.
     pub peers: &'a [Arc<Report>],
 }
@@ -65,7 +69,7 @@ impl Context<'_> {
     }
 
     pub fn lock_wait_seconds(&self) -> f64 {
-        self.target.thresholds.lock_wait.as_secs_f64()
+        self.target.thresholds.get(LOCK_WAIT)
     }
 }
 
@@ -81,7 +85,7 @@ pub fn blank_finding(target: &Target, now: Moment, kind: Kind, level: Level, key
         summary: String::new(),
         object: None,
         culprits: Vec::new(),
-        evidence: serde_json::json!({}),
+        evidence: Evidence::none(),
         remedy: String::new(),
         actions: Vec::new(),
     }

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use crate::report::{Client, Finding, FindingLabels, Kind, OTHER};
+use super::LabelBounds;
+use crate::report::{Client, Finding, FindingLabels, OTHER};
 use crate::sample::{Layer, Moment};
 
 /// Values are admitted on sight up to this many, and up to twice as many once they have lasted.
@@ -118,10 +119,10 @@ impl Labels {
             .first()
             .and_then(|culprit| culprit.application.as_deref())
             .unwrap_or_default();
-        let (object, application) = match finding.kind {
-            Kind::AdvisoryLockQueue => (self.advisory_keys.value(object), application.to_owned()),
-            kind if kind.names_a_blocker() => (object.to_owned(), application.to_owned()),
-            _ => (
+        let (object, application) = match super::of_kind(finding.kind).labels {
+            LabelBounds::AdvisoryKey => (self.advisory_keys.value(object), application.to_owned()),
+            LabelBounds::Neither => (object.to_owned(), application.to_owned()),
+            LabelBounds::ObjectAndApplication => (
                 self.objects.value(object),
                 self.applications.value(application),
             ),

@@ -5,8 +5,10 @@ mod availability;
 mod cluster;
 mod connections;
 mod context;
+mod declaration;
 mod label_budget;
 pub mod locks;
+mod measuring;
 mod open_findings;
 mod pooler;
 mod replication;
@@ -19,9 +21,12 @@ use std::sync::Arc;
 
 use self::connections::applications::Applications;
 pub use self::context::Context;
+pub(crate) use self::declaration::diagnosis;
+pub use self::declaration::{Detector, Diagnosis, LabelBounds, Output, all, of_kind};
 use self::label_budget::Labels;
 use self::locks::wait_clock::WaitClock;
 use self::locks::wait_graph::WaitGraph;
+use self::measuring::Measuring;
 use self::open_findings::OpenFindings;
 use self::statements::{Baselines, StatementWatch};
 use crate::config::Target;
@@ -31,60 +36,14 @@ use crate::sample::{Moment, Outage, Sample};
 /// How long a finding about an event, such as a deadlock, stays open.
 const EVENT_SECONDS: f64 = 5.0 * 60.0;
 
-/// One diagnosis. It may remember earlier polls, and is made anew when the server restarts or is replaced.
-pub trait Detector: Send {
-    /// Adds its findings, worst first, and its measures.
-    fn observe(&mut self, context: &Context<'_>, out: &mut Output<'_>);
-}
-
-impl<F: FnMut(&Context<'_>, &mut Output<'_>) + Send> Detector for F {
-    fn observe(&mut self, context: &Context<'_>, out: &mut Output<'_>) {
-        self(context, out);
-    }
-}
-
-/// Later diagnoses may read what earlier ones have added.
 fn detectors() -> Vec<Box<dyn Detector>> {
-    vec![
-        Box::new(connections::session_counts::observe),
-        Box::new(locks::measures::LockMeasures::default()),
-        Box::new(locks::queue::observe),
-        Box::new(locks::cycle::observe),
-        Box::new(locks::blocking_ddl::BlockingDdl::default()),
-        Box::new(locks::wide_lock::observe),
-        Box::new(locks::metadata_deadlock_risk::observe),
-        Box::new(locks::metadata_deadlock::MetadataDeadlock::default()),
-        Box::new(locks::deadlock::Deadlock::default()),
-        Box::new(transactions::age::observe),
-        Box::new(storage::hit_ratio::HitRatio::default()),
-        Box::new(storage::thrashing::Thrashing::default()),
-        Box::new(replication::aurora_readers::Aurora::default()),
-        Box::new(storage::purge_blocked::PurgeBlocked::default()),
-        Box::new(storage::vacuum_blocked::observe),
-        Box::new(storage::unused_index::UnusedIndex::default()),
-        Box::new(connections::applications::observe),
-        Box::new(connections::load::Load::default()),
-        Box::new(connections::budget::ConnectionBudget::default()),
-        Box::new(connections::exhausted::ConnectionsExhausted::default()),
-        Box::new(connections::pool_oversized::PoolOversized::default()),
-        Box::new(connections::leak::ConnectionLeak::default()),
-        Box::new(connections::churn::ConnectionChurn::default()),
-        Box::new(pooler::queue::observe),
-        Box::new(pooler::session_state::observe),
-        Box::new(connections::missing_safety_net::observe),
-        Box::new(availability::blind_spot::observe),
-    ]
-}
-
-pub struct Output<'a> {
-    pub findings: Vec<Finding>,
-    pub measures: Measures,
-    pub labels: &'a mut Labels,
+    all().map(|diagnosis| (diagnosis.detector)()).collect()
 }
 
 /// Everything that is remembered about one target from poll to poll.
 pub struct Diagnostician {
     target: Arc<Target>,
+    measuring: Measuring,
     detectors: Vec<Box<dyn Detector>>,
     statements: StatementWatch,
     /// The latest sample, however long ago.
@@ -99,6 +58,7 @@ impl Diagnostician {
     pub fn new(target: Arc<Target>) -> Self {
         Self {
             target,
+            measuring: Measuring::default(),
             detectors: detectors(),
             statements: StatementWatch::default(),
             latest: None,
@@ -122,7 +82,7 @@ impl Diagnostician {
             .take_if(|previous| !sample.server.continues(&previous.server))
             .is_some()
         {
-            self.detectors = detectors();
+            (self.measuring, self.detectors) = (Measuring::default(), detectors());
             self.statements.forget_server();
             self.open_findings = OpenFindings::default();
         }
@@ -131,26 +91,33 @@ impl Diagnostician {
         self.labels.advance(sample.taken);
 
         let graph = WaitGraph::new(&sample, &self.wait_clock.time(&sample, previous.as_deref()));
+        let statements = self.statements.measure(&self.target, &sample);
         let context = Context {
             target: &self.target,
             sample: &sample,
             previous: previous.as_deref(),
             graph: &graph,
             applications: &Applications::new(&sample),
+            measures: &Measures::default(),
+            statements: &self.statements,
             peers,
         };
-        let mut out = Output {
-            findings: Vec::new(),
-            measures: Measures::default(),
-            labels: &mut self.labels,
+        let mut measures = Measures {
+            statements,
+            ..self.measuring.measure(&context, &mut self.labels)
         };
-        self.statements.observe(&context, &mut out);
+        let context = Context {
+            measures: &measures,
+            ..context
+        };
+        let (mut findings, mut readings) = (Vec::new(), Vec::new());
         for detector in &mut self.detectors {
+            let mut out = Output::default();
             detector.observe(&context, &mut out);
+            findings.append(&mut out.findings);
+            readings.append(&mut out.readings);
         }
-        let Output {
-            findings, measures, ..
-        } = out;
+        measures.readings = readings;
         let locks = graph.shown(&self.target, &sample);
         let findings = self.open_findings.replace(findings);
         self.report(

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::time::SystemTime;
 
 use super::context::MAX_CULPRITS;
-use crate::report::{Finding, Kind, OTHER};
+use crate::report::{Evidence, Finding, Kind, OTHER};
 
 const MAX_OF_A_KIND: usize = 20;
 
@@ -48,6 +48,11 @@ impl OpenFindings {
     }
 }
 
+#[derive(serde::Serialize)]
+struct Folded {
+    folded_findings: usize,
+}
+
 /// Folds the least of one kind's findings into a single one.
 fn bounded(mut findings: Vec<Finding>) -> Vec<Finding> {
     if findings.len() > MAX_OF_A_KIND + 1 {
@@ -68,7 +73,9 @@ fn bounded(mut findings: Vec<Finding>) -> Vec<Finding> {
                     .take(MAX_CULPRITS)
                     .cloned()
                     .collect(),
-                evidence: serde_json::json!({ "folded_findings": rest.len() }),
+                evidence: Evidence::of(Folded {
+                    folded_findings: rest.len(),
+                }),
                 ..worst.clone()
             }
         }));

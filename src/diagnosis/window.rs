@@ -63,6 +63,12 @@ impl<Reading> Window<Reading> {
         Some((oldest, latest, ended.seconds_since(*began))).filter(|(.., seconds)| *seconds > 0.0)
     }
 
+    pub fn first_middle_last(&self) -> Option<[&(Moment, Reading); 3]> {
+        let middle = self.readings.get(self.readings.len() / 2)?;
+        let (first, last) = (self.readings.front()?, self.readings.back()?);
+        (self.readings.len() > 1).then_some([first, middle, last])
+    }
+
     pub fn covers(&self, span: Duration) -> bool {
         self.ends()
             .is_some_and(|(.., seconds)| seconds >= span.as_secs_f64())

@@ -7,7 +7,7 @@ mod filter;
 mod markdown;
 mod observation;
 mod post_mortem;
-mod prevention;
+
 mod snapshot;
 mod timeline;
 mod tracker;
@@ -21,7 +21,6 @@ use serde::{Deserialize, Serialize};
 pub use self::filter::{Filter, parse_kind, parse_limit, parse_time};
 pub use self::observation::Observation;
 pub use self::post_mortem::post_mortem;
-pub use self::prevention::prevention;
 pub use self::snapshot::Snapshot;
 pub use self::timeline::{Change, Event, Point, Timeline};
 pub use self::tracker::{RESUMES_WITHIN, Tracker};

@@ -3,9 +3,9 @@
 use std::time::SystemTime;
 
 use super::markdown::{block, table, text};
-use super::{Incident, Outcome, Point, Recording, Timeline, prevention, seconds_between, utc};
-use crate::human;
-use crate::report::{Finding, Session, tree_text};
+use super::{Incident, Outcome, Point, Recording, Timeline, seconds_between, utc};
+use crate::report::{Blame, Finding, Session, tree_text};
+use crate::{diagnosis, human};
 
 /// The rows of polls in the timeline's table, besides its events.
 const MAX_POLL_ROWS: usize = 15;
@@ -155,11 +155,12 @@ fn tree(incident: &Incident, timeline: &Timeline) -> Vec<String> {
 
 fn cause(worst: &Finding) -> Vec<String> {
     let mut blocks = Vec::new();
-    blocks.extend((worst.cause).map(|cause| format!("Classified as `{cause}`.")));
+    blocks.extend((worst.cause.iter()).map(|cause| format!("Classified as `{}`.", cause.0)));
     match worst.culprits.first() {
         None => blocks.push("No session is named as the culprit.".to_owned()),
         Some(first) => {
-            let is_guess = worst.evidence.get("inferred") == Some(&true.into());
+            let blame: Blame = worst.evidence.read().unwrap_or_default();
+            let is_guess = blame.inferred == Some(true);
             let doubt = if is_guess { "probably " } else { "" };
             blocks.push(format!(
                 "The culprit was {doubt}{}. Servers reuse session ids, so end no session on the strength of this page.",
@@ -170,7 +171,7 @@ fn cause(worst: &Finding) -> Vec<String> {
             blocks.extend(statements(first));
         }
     }
-    let evidence = format!("{:#}", worst.evidence);
+    let evidence = format!("{:#}", worst.evidence.as_json());
     blocks.extend(["The evidence:".to_owned(), block("json", &evidence)]);
     blocks
 }
@@ -207,6 +208,9 @@ fn statements(session: &Session) -> impl Iterator<Item = String> {
 fn advice(worst: &Finding) -> Vec<String> {
     vec![
         format!("**The advice at the time:** {}", text(&worst.remedy)),
-        format!("**From now on:** {}", prevention(worst.kind)),
+        format!(
+            "**From now on:** {}",
+            diagnosis::of_kind(worst.kind).prevention
+        ),
     ]
 }

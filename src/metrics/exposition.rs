@@ -4,86 +4,49 @@
 use std::collections::BTreeMap;
 
 use prometheus::TextEncoder;
-use prometheus::proto::{self, Counter, Gauge, LabelPair, MetricFamily, MetricType};
+use prometheus::proto::{self, Counter, Gauge, LabelPair, MetricFamily};
 
 use crate::config::Target;
-use crate::report::Report;
+use crate::report::{Metric, MetricType, Number, Report};
 
 type ValuesByLabels = BTreeMap<Vec<String>, f64>;
+type Name<'a> = (&'a str, &'a str);
 
-pub(super) type Write = fn(&Report, &mut Series<'_>);
-
-#[derive(Debug)]
-pub struct Metric {
-    /// After `dbtriage_`. One that ends in `_total` is a counter.
-    pub name: &'static str,
-    /// Besides `target` and the target's own.
-    pub labels: &'static [&'static str],
-    pub help: &'static str,
-}
-
-impl Metric {
-    pub(super) const fn new(
-        name: &'static str,
-        labels: &'static [&'static str],
-        help: &'static str,
-    ) -> Self {
-        Self { name, labels, help }
-    }
-
-    fn is_counter(&self) -> bool {
-        self.name.ends_with("_total")
-    }
-}
+pub(super) type Write = for<'a> fn(&'a Report, &mut Series<'a>);
 
 /// Each family's text, in a piece for each target. A target's series are encoded as soon as they are whole, since
 /// text takes far less room.
 #[derive(Default)]
-pub(super) struct Exposition {
-    families: BTreeMap<&'static str, Vec<String>>,
+pub(super) struct Exposition<'a> {
+    families: BTreeMap<Name<'a>, Vec<String>>,
 }
 
-/// The series of one target.
-pub(super) struct Series<'a> {
-    families: BTreeMap<&'static str, (&'static Metric, ValuesByLabels)>,
-    /// `None` for the daemon's own series.
-    target: Option<&'a Target>,
-}
+/// The series of one target, or of the daemon itself.
+#[derive(Default)]
+pub(super) struct Series<'a>(BTreeMap<Name<'a>, (Metric<'a>, ValuesByLabels)>);
 
-impl Series<'_> {
-    /// `values` go with the metric's labels. Series whose labels turn out equal are summed; `None` adds nothing.
-    pub fn add(&mut self, metric: &'static Metric, values: &[&str], value: impl Into<Option<f64>>) {
-        let Some(value) = value.into().filter(|value| value.is_finite()) else {
-            return;
-        };
-        let (_, family) = (self.families.entry(metric.name)).or_insert((metric, BTreeMap::new()));
+impl<'a> Series<'a> {
+    /// `values` go with the metric's labels. Series whose labels turn out equal are summed.
+    pub fn add(&mut self, metric: &Metric<'a>, values: &[&str], value: impl Number) {
+        let Some(value) = value.value() else { return };
+        let entry = self.0.entry((metric.prefix, metric.name));
+        let (_, family) = entry.or_insert((*metric, BTreeMap::new()));
         let labels = values.iter().map(|&value| value.to_owned()).collect();
         *family.entry(labels).or_default() += value;
     }
 }
 
-impl Exposition {
-    pub fn add(
-        &mut self,
-        target: Option<&Target>,
-        write: impl FnOnce(&mut Series<'_>),
-    ) -> Result<(), prometheus::Error> {
-        let families = BTreeMap::new();
-        let mut series = Series { families, target };
-        write(&mut series);
+impl<'a> Exposition<'a> {
+    pub fn add(&mut self, target: Option<&Target>, series: Series<'a>) -> prometheus::Result<()> {
         let mut piece = String::new();
-        for (metric, values) in series.families.into_values() {
+        for (name, (metric, values)) in series.0 {
             piece.clear();
-            TextEncoder::new().encode_utf8(&[family(metric, series.target, values)], &mut piece)?;
-            let pieces = self.families.entry(metric.name).or_default();
+            TextEncoder::new().encode_utf8(&[family(metric, target, values)], &mut piece)?;
+            let pieces = self.families.entry(name).or_default();
             // A family has one HELP line and one TYPE line.
             let repeated_lines = if pieces.is_empty() { 0 } else { 2 };
-            pieces.extend(
-                piece
-                    .splitn(repeated_lines + 1, '\n')
-                    .last()
-                    .map(str::to_owned),
-            );
+            let own_lines = piece.splitn(repeated_lines + 1, '\n').last();
+            pieces.extend(own_lines.map(str::to_owned));
         }
         Ok(())
     }
@@ -93,7 +56,7 @@ impl Exposition {
     }
 }
 
-fn family(metric: &Metric, target: Option<&Target>, series: ValuesByLabels) -> MetricFamily {
+fn family(metric: Metric<'_>, target: Option<&Target>, series: ValuesByLabels) -> MetricFamily {
     let pair = |(name, value): (&str, String)| {
         let mut pair = LabelPair::default();
         pair.set_name(name.to_owned());
@@ -108,7 +71,7 @@ fn family(metric: &Metric, target: Option<&Target>, series: ValuesByLabels) -> M
         .chain(metric.labels.iter().copied().zip(values))
         .chain(own.map(|(name, value)| (name.as_str(), value.clone())));
         let mut one = proto::Metric::from_label(labels.map(pair).collect());
-        if metric.is_counter() {
+        if metric.kind == MetricType::Counter {
             let mut counter = Counter::default();
             counter.set_value(value);
             one.set_counter(counter);
@@ -120,12 +83,11 @@ fn family(metric: &Metric, target: Option<&Target>, series: ValuesByLabels) -> M
         one
     };
     let mut family = MetricFamily::default();
-    family.set_name(format!("dbtriage_{}", metric.name));
+    family.set_name([metric.prefix, metric.name].concat());
     family.set_help(metric.help.to_owned());
-    family.set_field_type(if metric.is_counter() {
-        MetricType::COUNTER
-    } else {
-        MetricType::GAUGE
+    family.set_field_type(match metric.kind {
+        MetricType::Counter => proto::MetricType::COUNTER,
+        MetricType::Gauge => proto::MetricType::GAUGE,
     });
     family.set_metric(series.into_iter().map(one).collect());
     family

@@ -10,35 +10,11 @@ mod storage;
 
 use std::sync::Arc;
 
-use self::exposition::Exposition;
-pub use self::exposition::Metric;
-use crate::report::{Reloads, Report};
+use self::exposition::{Exposition, Series};
+
+use crate::report::{Metric, Reloads, Report};
 
 pub const CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
-
-/// Names that a target's own labels may not take.
-const BUILT_IN_LABELS: &[&str] = &[
-    "application_name",
-    "cause",
-    "collector",
-    "database",
-    "db_cluster",
-    "engine",
-    "external_url",
-    "flavor",
-    "holder",
-    "kind",
-    "layer",
-    "level",
-    "object",
-    "role",
-    "state",
-    "statement_id",
-    "target",
-    "user",
-    "version",
-    "wait",
-];
 
 /// Each subject's metrics, and the function that writes them.
 const SUBJECTS: &[(&[Metric], exposition::Write)] = &[
@@ -50,8 +26,10 @@ const SUBJECTS: &[(&[Metric], exposition::Write)] = &[
     (own::METRICS, own::write),
 ];
 
-pub fn catalog() -> impl Iterator<Item = &'static Metric> {
-    SUBJECTS.iter().flat_map(|(metrics, _)| *metrics)
+pub fn catalog() -> impl Iterator<Item = &'static Metric<'static>> {
+    let declared = crate::diagnosis::all().flat_map(|diagnosis| diagnosis.metrics);
+    let shared = SUBJECTS.iter().flat_map(|(metrics, _)| *metrics);
+    shared.chain(declared)
 }
 
 /// The daemon's own series are in every scrape, since one through `/sd` asks for a single target.
@@ -61,63 +39,32 @@ pub fn render(
     external_url: &str,
 ) -> Result<String, prometheus::Error> {
     let mut exposition = Exposition::default();
-    exposition.add(None, |series| {
-        own::write_daemon(reloads, external_url, series)
-    })?;
+    let mut series = Series::default();
+    own::write_daemon(reloads, external_url, &mut series);
+    exposition.add(None, series)?;
     for report in reports {
-        exposition.add(Some(&report.target), |series| {
-            for (_, write) in SUBJECTS {
-                write(report, series);
-            }
-        })?;
+        let mut series = Series::default();
+        for (_, write) in SUBJECTS {
+            write(report, &mut series);
+        }
+        exposition.add(Some(&report.target), series)?;
     }
     Ok(exposition.into_text())
 }
 
-#[derive(Debug, thiserror::Error)]
-pub enum LabelError {
-    #[error("the label `{0}` is built in and cannot be set; choose another name")]
-    BuiltIn(String),
-    #[error(
-        "the label `{0}` is not a Prometheus label name: use letters, digits and _, and start with neither a digit nor __"
-    )]
-    Malformed(String),
-}
-
-pub fn check_user_label(name: &str) -> Result<(), LabelError> {
-    let is_well_formed = name.starts_with(|c: char| !c.is_ascii_digit())
-        && !name.starts_with("__")
-        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-    if !is_well_formed {
-        return Err(LabelError::Malformed(name.to_owned()));
-    }
-    if BUILT_IN_LABELS.contains(&name) {
-        return Err(LabelError::BuiltIn(name.to_owned()));
-    }
-    Ok(())
-}
-
 #[cfg(test)]
 mod tests {
-    use super::*;
-
     #[test]
-    fn every_metric_is_documented_and_its_labels_are_reserved() {
+    fn every_metric_is_documented_and_only_counters_end_in_total() {
         let manual = include_str!("../../docs/metrics.md");
-        for metric in catalog() {
+        for metric in super::catalog() {
+            let name = metric.name;
             assert!(
-                manual.contains(&format!("`{}`", metric.name)),
-                "{} is not in docs/metrics.md",
-                metric.name
+                manual.contains(&format!("`{name}`")),
+                "{name} is not in docs/metrics.md"
             );
-            assert!(
-                metric
-                    .labels
-                    .iter()
-                    .all(|label| BUILT_IN_LABELS.contains(label)),
-                "{}",
-                metric.name
-            );
+            let is_counter = metric.kind == crate::report::MetricType::Counter;
+            assert_eq!(is_counter, name.ends_with("_total"), "{name}");
         }
     }
 }

@@ -11,18 +11,17 @@ use crate::sample::WaitKind;
 pub struct Connections {
     /// The largest first. Empty while sessions cannot be seen.
     pub applications: Vec<ApplicationConnections>,
-    pub roles: BTreeMap<String, Slots>,
-    pub databases: BTreeMap<String, Slots>,
+
     /// `None` if no pool is declared and no pooler is in front.
     pub budget: Option<Budget>,
     /// Running sessions by what they wait on; every kind is present, or none.
     pub active: BTreeMap<WaitKind, u64>,
-    /// This and the rates are over `window`.
+    /// This and the rate are over `window`.
     pub mean_active_sessions: Option<f64>,
     pub transactions_per_second: Option<f64>,
-    pub new_connections_per_second: Option<f64>,
+
     pub transactions_total: Option<u64>,
-    pub opened_total: Option<u64>,
+
     /// A pooler's pools, by database and user.
     pub pooler_pools: BTreeMap<(String, String), PoolMeasures>,
 }
@@ -38,12 +37,6 @@ pub struct ApplicationConnections {
     pub waiting: u64,
     pub idle: u64,
     pub idle_in_transaction: u64,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Slots {
-    pub used: u64,
-    pub limit: Option<u64>,
 }
 
 #[derive(Clone, Copy, Debug, Default)]

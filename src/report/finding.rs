@@ -5,7 +5,7 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Cause, Kind, Level, Session};
+use super::{CauseName, Evidence, Kind, Level, Session};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Finding {
@@ -13,7 +13,7 @@ pub struct Finding {
     pub id: String,
     pub target: String,
     pub kind: Kind,
-    pub cause: Option<Cause>,
+    pub cause: Option<CauseName>,
     pub level: Level,
     #[serde(with = "humantime_serde")]
     pub since: SystemTime,
@@ -22,7 +22,7 @@ pub struct Finding {
     pub object: Option<String>,
     /// Likeliest first.
     pub culprits: Vec<Session>,
-    pub evidence: serde_json::Value,
+    pub evidence: Evidence,
     pub remedy: String,
     /// Safest first.
     pub actions: Vec<Action>,
@@ -37,9 +37,28 @@ impl Finding {
 /// A statement for a person to run. We never run one.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Action {
+    #[serde(skip)]
+    pub kind: Option<ActionKind>,
     pub target: String,
     pub sql: String,
     pub effect: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ActionKind {
+    Cancel,
+    Terminate,
+    RollbackPrepared,
+    CommitPrepared,
+    ListPrepared,
+    DropSlot,
+    LimitConnections,
+    SetTimeout,
+    SetPooler,
+    CreateIndex,
+    HideIndex,
+    DropIndex,
+    FixBlindSpot,
 }
 
 /// The body of `/api/v1/findings`.

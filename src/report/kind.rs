@@ -1,104 +1,23 @@
 //! The public names of what a finding is, why, and how bad.
 
+use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
+use strum::{Display, EnumIter, EnumString, IntoStaticStr};
 
-/// Among findings of one level, those listed first here are shown first.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Hash,
-    Serialize,
-    Deserialize,
-    strum::Display,
-    strum::IntoStaticStr,
-    strum::EnumString,
-    strum::EnumIter,
-)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-pub enum Kind {
-    TargetDown,
-    LockCycle,
-    MetadataLockQueue,
-    RowLockQueue,
-    AdvisoryLockQueue,
-    BlockingDdl,
-    WideLock,
-    MetadataDeadlockRisk,
-    MetadataDeadlock,
-    Deadlock,
-    ConnectionsExhausted,
-    PoolerQueue,
-    IdleInTransaction,
-    LongTransaction,
-    PurgeBlocked,
-    VacuumBlocked,
-    BufferPoolThrashing,
-    QueryDrift,
-    PooledSessionState,
-    ConnectionLeak,
-    PoolOversized,
-    ConnectionChurn,
-    ConnectionBudgetExceeded,
-    UnusedIndex,
-    BlindSpot,
-    MissingSafetyNet,
+macro_rules! kind_enum {
+    ($($kind:ident: $declaration:path,)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(Serialize, Deserialize, Display, IntoStaticStr, EnumString, EnumIter)]
+        #[serde(rename_all = "snake_case")]
+        #[strum(serialize_all = "snake_case")]
+        pub enum Kind { $($kind),* }
+    };
 }
+crate::kinds::each_kind!(kind_enum);
 
-impl Kind {
-    /// Whether its first culprit is one that others wait for, whose name is never folded into `other`.
-    pub fn names_a_blocker(self) -> bool {
-        use Kind::*;
-        matches!(
-            self,
-            LockCycle
-                | MetadataLockQueue
-                | RowLockQueue
-                | AdvisoryLockQueue
-                | BlockingDdl
-                | WideLock
-                | MetadataDeadlockRisk
-        )
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-pub enum Cause {
-    TableCopy,
-    UnindexedWrite,
-    ForeignKey,
-    GapInsert,
-    LockUpgrade,
-    DuplicateKey,
-    LockOrder,
-    Session,
-    PreparedTransaction,
-    ReplicationSlot,
-    Standby,
-    ServerLimit,
-    RoleLimit,
-    DatabaseLimit,
-    PoolerLimit,
-    Surge,
-    Contention,
-    MostlyIdle,
-    AdvisoryLock,
-    Set,
-    Listen,
-    TemporaryTable,
-    HeldCursor,
-    PreparedStatement,
-    IdleTransactionTimeout,
-    IdleSessionTimeout,
-    Unknown,
-}
+/// One of the causes that a finding's diagnosis declares, by its public name.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CauseName(pub CompactString);
 
 #[derive(
     Clone,
@@ -110,8 +29,8 @@ pub enum Cause {
     Ord,
     Serialize,
     Deserialize,
-    strum::Display,
-    strum::IntoStaticStr,
+    Display,
+    IntoStaticStr,
 )]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::{Cause, Kind, Level};
+use super::{Kind, Level};
 use crate::sample::{Layer, SessionState};
 
 /// The label value that overflow is folded into.
@@ -17,17 +17,16 @@ pub struct Measures {
     pub lock_cycles: Option<usize>,
     /// The ten with the most waiters.
     pub root_blockers: Vec<(RootBlocker, usize)>,
-    pub ddl_progress_ratios: BTreeMap<String, f64>,
-    pub metadata_deadlocks_total: Option<u64>,
+
     pub buffer_pool_hit_ratio: Option<f64>,
-    pub buffer_pool_reads_per_second: Option<f64>,
-    /// In transactions, for each cause of `vacuum_blocked`.
-    pub xmin_horizon_ages: Vec<(Cause, u64)>,
+
     pub aurora_replica_lag_seconds: Option<f64>,
     /// The readers that an Aurora writer lists and no target watches.
     pub unwatched_readers: Vec<String>,
     pub connections: super::Connections,
     pub statements: Option<Arc<super::StatementReport>>,
+    /// The series that diagnoses declare.
+    pub readings: Vec<super::Reading>,
     pub open_findings: BTreeMap<FindingLabels, usize>,
 }
 

@@ -2,10 +2,12 @@
 
 mod budget;
 mod connections;
+mod evidence;
 mod finding;
 mod kind;
 mod locks;
 mod measures;
+mod metric;
 mod own;
 mod session;
 mod statements;
@@ -17,13 +19,16 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 pub use self::budget::{Budget, BudgetLine};
-pub use self::connections::{ApplicationConnections, Connections, PoolMeasures, Slots};
-pub use self::finding::{Action, Finding, Findings};
-pub use self::kind::{Cause, Kind, Level};
+pub use self::connections::{ApplicationConnections, Connections, PoolMeasures};
+pub use self::evidence::{Blame, Evidence};
+pub use self::finding::{Action, ActionKind, Finding, Findings};
+pub use self::kind::{CauseName, Kind, Level};
 pub use self::locks::{Edge, Locks, UnseenHolder};
 pub use self::measures::{
     Client, ClientMeasures, FindingLabels, LayerMeasures, Measures, OTHER, RootBlocker,
 };
+pub(crate) use self::metric::metrics;
+pub use self::metric::{Metric, MetricType, Number, Reading};
 pub use self::own::{Polling, Reloads};
 pub use self::session::{Session, Via};
 pub use self::statements::{Leaders, RankedStatement, Rankings, StatementCounter, StatementReport};

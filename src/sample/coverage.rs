@@ -118,13 +118,13 @@ impl Collector {
         }
     }
 
-    /// Whether an incident can pass unseen without it.
-    pub fn is_essential(self) -> bool {
-        matches!(
-            self,
-            Self::Sessions | Self::Transactions | Self::Locks | Self::RowLocks
-        )
-    }
+    /// An incident can pass unseen without one of these.
+    pub const ESSENTIAL: &[Self] = &[
+        Self::Sessions,
+        Self::Transactions,
+        Self::Locks,
+        Self::RowLocks,
+    ];
 }
 
 /// Why a collector cannot see.

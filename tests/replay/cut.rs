@@ -16,7 +16,7 @@ const TRIED_FOR_EACH_CASE: usize = 2;
 /// `row_lock_queue-mysql`, `deadlock-lock_order-mysql`.
 pub fn case_name(report: &Report, finding: &Finding) -> String {
     let engine: &str = report.target.url.engine.into();
-    let cause = finding.cause.iter().map(|cause| format!("-{cause}"));
+    let cause = finding.cause.iter().map(|cause| format!("-{}", cause.0));
     format!("{}{}-{engine}", finding.kind, String::from_iter(cause))
 }
 

@@ -40,7 +40,11 @@ pub struct Recording {
 impl Recording {
     /// A line of the samples holds only the fields that differ from its target's line before.
     pub fn read(folder: &Path) -> Result<Self, Box<dyn std::error::Error>> {
-        let config = Arc::new(Config::load(Some(&folder.join(CONFIG)), &[])?);
+        let config = Arc::new(Config::load(
+            Some(&folder.join(CONFIG)),
+            &[],
+            &dbtriage::declared(),
+        )?);
         let mut earlier: BTreeMap<String, (Map<String, Value>, Sample)> = BTreeMap::new();
         let mut polls = Vec::new();
         for line in fs::read_to_string(folder.join(SAMPLES))?.lines() {

@@ -1,6 +1,6 @@
 use std::collections::HashSet;
 
-use dbtriage::diagnosis::locks::deadlock_cause::DeadlockCause::{
+use dbtriage::diagnosis::locks::deadlock::Cause::{
     self, DuplicateKey, GapInsert, LockOrder, LockUpgrade, Unknown,
 };
 use dbtriage::diagnosis::locks::deadlock_cause::classify;
@@ -10,7 +10,7 @@ use dbtriage::sql_text::TextPolicy;
 use fastrand::Rng;
 
 const SERVERS: [&str; 5] = ["5.7", "8.0", "8.4", "9.6", "MariaDB"];
-const KINDS: [(&str, DeadlockCause, Option<DeadlockCause>, &str); 10] = [
+const KINDS: [(&str, Cause, Option<Cause>, &str); 10] = [
     ("gap", GapInsert, None, "shop.users"),
     ("gap-supremum", GapInsert, None, "shop.users"),
     ("gap-share", DuplicateKey, Some(GapInsert), "shop.users"),

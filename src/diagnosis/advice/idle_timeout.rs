@@ -1,7 +1,7 @@
 //! The setting with which each server ends forgotten transactions, and how to turn it on.
 
 use super::Advisor;
-use crate::report::Action;
+use crate::report::{Action, ActionKind};
 use crate::sample::Flavor;
 
 const IDLE_TRANSACTION_SECONDS: u64 = 300;
@@ -37,10 +37,11 @@ impl Advisor<'_> {
             remedy: "Set it for the server, on a managed one in its parameter group, or for each application's role.",
             actions: vec![
                 self.action(
+                    ActionKind::SetTimeout,
                     format!("ALTER SYSTEM SET idle_in_transaction_session_timeout = '{IDLE_TRANSACTION_SECONDS}s';"),
                     format!("{ENDS_THEM}, after a reload."),
                 ),
-                self.action("SELECT pg_reload_conf();", "Reloads the settings."),
+                self.action(ActionKind::SetTimeout, "SELECT pg_reload_conf();", "Reloads the settings."),
             ],
         }
     }
@@ -51,6 +52,7 @@ impl Advisor<'_> {
             complaint: "idle_transaction_timeout is off",
             remedy: "Set it, and add it to the server's options so that it survives a restart.",
             actions: vec![self.action(
+                ActionKind::SetTimeout,
                 format!("SET GLOBAL idle_transaction_timeout = {IDLE_TRANSACTION_SECONDS};"),
                 format!("{ENDS_THEM}, from its next login on."),
             )],
@@ -69,6 +71,7 @@ impl Advisor<'_> {
             remedy: "Lower it in the server's options or parameter group. It ends any idle session, so keep it above the time \
                      for which the pools keep a connection.",
             actions: vec![self.action(
+                ActionKind::SetTimeout,
                 format!("SET {scope} wait_timeout = 3600;"),
                 "Ends every session that idles for an hour, from its next login on.",
             )],

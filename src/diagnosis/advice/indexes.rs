@@ -2,7 +2,7 @@
 
 use super::Advisor;
 use crate::quote::{mysql_identifier, postgres_identifier};
-use crate::report::Action;
+use crate::report::{Action, ActionKind};
 use crate::sample::{Engine, Flavor, Index, TableName};
 
 const ONLINE: &str = "ALGORITHM=INPLACE, LOCK=NONE";
@@ -13,6 +13,7 @@ impl Advisor<'_> {
         let (name, columns) = (self.in_schema(table, &table.table), columns.join(", "));
         if self.is_postgres() {
             self.action(
+                ActionKind::CreateIndex,
                 format!("CREATE INDEX CONCURRENTLY ON {name} ({columns});"),
                 format!(
                     "Run on the primary, in the database {}, this builds the index while writes go on.",
@@ -21,6 +22,7 @@ impl Advisor<'_> {
             )
         } else {
             self.action(
+                ActionKind::CreateIndex,
                 format!("ALTER TABLE {name} ADD INDEX ({columns}), {ONLINE};"),
                 "Run on the primary, this builds the index while writes go on. It needs a brief exclusive lock, so set \
                  a short lock_wait_timeout first.",
@@ -50,6 +52,7 @@ impl Advisor<'_> {
             self.quoted(&index.name),
         );
         Some(self.action(
+            ActionKind::HideIndex,
             format!("ALTER TABLE {table} ALTER INDEX {index} {hidden};"),
             "Hides the index from queries, as a trial that can be undone at once.",
         ))
@@ -59,6 +62,7 @@ impl Advisor<'_> {
         if self.is_postgres() {
             let index = self.in_schema(table, &index.name);
             return self.action(
+                ActionKind::DropIndex,
                 format!("DROP INDEX CONCURRENTLY {index};"),
                 format!(
                     "Drops the index without blocking queries. Run it in the database {}.",
@@ -71,6 +75,7 @@ impl Advisor<'_> {
             self.quoted(&index.name),
         );
         self.action(
+            ActionKind::DropIndex,
             format!("ALTER TABLE {table} DROP INDEX {index}, {ONLINE};"),
             "Drops the index. It needs a brief exclusive metadata lock, and resets the table's other index counters.",
         )

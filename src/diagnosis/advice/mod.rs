@@ -3,10 +3,13 @@
 mod fixes;
 pub mod idle_timeout;
 pub mod indexes;
+mod pooler;
+mod wording;
 
+pub use self::pooler::{close_idle_servers_after, limit_pooler_wait};
 use crate::config::Target;
 use crate::quote::{mysql_identifier, postgres_identifier, postgres_literal};
-use crate::report::{self, Action};
+use crate::report::{self, Action, ActionKind};
 use crate::sample::{
     Account, Engine, PreparedHandle, Role, Server, Session, SessionKind, SessionState,
 };
@@ -21,8 +24,14 @@ pub struct Advisor<'a> {
 }
 
 impl Advisor<'_> {
-    pub fn action(self, sql: impl Into<String>, effect: impl Into<String>) -> Action {
+    pub fn action(
+        self,
+        kind: ActionKind,
+        sql: impl Into<String>,
+        effect: impl Into<String>,
+    ) -> Action {
         Action {
+            kind: Some(kind),
             target: self.target.name.clone(),
             sql: sql.into(),
             effect: effect.into(),
@@ -38,7 +47,10 @@ impl Advisor<'_> {
             "KILL QUERY",
         )?;
         let effect = format!("Cancels the statement of {}; {gain}.", self.name(session));
-        session.state.is_running().then(|| self.action(sql, effect))
+        session
+            .state
+            .is_running()
+            .then(|| self.action(ActionKind::Cancel, sql, effect))
     }
 
     /// Releases everything that the session, or the prepared transaction, holds.
@@ -56,9 +68,33 @@ impl Advisor<'_> {
             self.name(session)
         );
         self.signal(session, "pg_terminate_backend", "mysql.rds_kill", "KILL")
-            .map(|sql| self.action(sql, effect))
+            .map(|sql| self.action(ActionKind::Terminate, sql, effect))
             .into_iter()
             .collect()
+    }
+
+    /// A pooled backend may be serving anyone by the time this is run, so the statement looks again.
+    pub fn end_if_idle_with_advisory_lock(self, backend: &Session) -> Option<Action> {
+        let pid = backend.id.connection()?;
+        let started = postgres_literal(backend.started.as_ref()?);
+        let sql = format!(
+            "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE pid = {pid} AND backend_start = {started} \
+             AND state = 'idle' AND pid IN (SELECT pid FROM pg_locks WHERE locktype = 'advisory');"
+        );
+        let effect = format!(
+            "Ends session {pid} if it is idle and still has the lock, which releases it. The pooler opens another."
+        );
+        Some(self.action(ActionKind::Terminate, sql, effect))
+    }
+
+    pub fn drop_slot(self, name: &str) -> Action {
+        let name = postgres_literal(name);
+        let sql = format!(
+            "SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots WHERE slot_name = {name} AND NOT active;"
+        );
+        let effect =
+            "Drops the slot. Its consumer loses its place, and may have to be set up anew.";
+        self.action(ActionKind::DropSlot, sql, effect)
     }
 
     pub fn limit_connections(
@@ -90,7 +126,7 @@ impl Advisor<'_> {
         if self.server.role == Role::Replica {
             effect.push_str(" Run it on the primary, where it applies too.");
         }
-        self.action(sql, effect)
+        self.action(ActionKind::LimitConnections, sql, effect)
     }
 
     fn name(self, session: &Session) -> String {
@@ -141,12 +177,12 @@ impl Advisor<'_> {
             }
             None => {
                 let effect = "Lists the prepared transactions. Finish the stray one with XA COMMIT or XA ROLLBACK, as its coordinator decided.";
-                return vec![self.action("XA RECOVER;", effect)];
+                return vec![self.action(ActionKind::ListPrepared, "XA RECOVER;", effect)];
             }
         };
         vec![
-            self.action(rollback, format!("Undoes the prepared transaction. Right only if its coordinator did not commit the other parts.{place}")),
-            self.action(commit, format!("Commits the prepared transaction. Right only if its coordinator committed the other parts.{place}")),
+            self.action(ActionKind::RollbackPrepared, rollback, format!("Undoes the prepared transaction. Right only if its coordinator did not commit the other parts.{place}")),
+            self.action(ActionKind::CommitPrepared, commit, format!("Commits the prepared transaction. Right only if its coordinator committed the other parts.{place}")),
         ]
     }
 }

@@ -2,14 +2,24 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::json;
+use serde::Serialize;
 
-use crate::diagnosis::{Context, Output};
+use crate::diagnosis::replication::aurora_readers;
+use crate::diagnosis::{Context, Output, diagnosis};
 use crate::human;
-use crate::report::{Finding, Kind, Level};
+use crate::report::{ActionKind, Evidence, Finding, Kind, Level};
 use crate::sample::{Collector, Gap};
 
-pub fn observe(context: &Context<'_>, out: &mut Output<'_>) {
+diagnosis! {
+    kind: BlindSpot,
+    collectors: [],
+    labels: ObjectAndApplication,
+    prevention: "Put the grants and options into whatever sets up new servers, and run dbtriage check on each.",
+    detector: observe,
+}
+
+fn observe(context: &Context<'_>, out: &mut Output) {
+    out.findings.extend(aurora_readers::blind_spot(context));
     let mut by_gap: BTreeMap<&Gap, Vec<Collector>> = BTreeMap::new();
     for (collector, gap) in context.sample.coverage.iter() {
         if let Some(gap) = gap {
@@ -23,9 +33,18 @@ pub fn observe(context: &Context<'_>, out: &mut Output<'_>) {
     );
 }
 
+#[derive(Serialize)]
+struct GapEvidence<'a> {
+    collectors: &'a [Collector],
+    reason: &'a str,
+}
+
 fn finding(context: &Context<'_>, gap: &Gap, collectors: &[Collector]) -> Option<Finding> {
     let first: &str = collectors.first()?.into();
-    let level = if collectors.iter().any(|collector| collector.is_essential()) {
+    let level = if Collector::ESSENTIAL
+        .iter()
+        .any(|one| collectors.contains(one))
+    {
         Level::Warning
     } else {
         Level::Info
@@ -34,13 +53,17 @@ fn finding(context: &Context<'_>, gap: &Gap, collectors: &[Collector]) -> Option
     Some(Finding {
         summary: format!("Cannot see {hidden}: {}.", gap.reason.trim_end_matches('.')),
         object: Some(first.to_owned()),
-        evidence: json!({ "collectors": collectors, "reason": gap.reason }),
+        evidence: Evidence::of(GapEvidence {
+            collectors,
+            reason: &gap.reason,
+        }),
         remedy: gap.remedy.clone(),
         actions: gap
             .fixes
             .iter()
             .map(|fix| {
                 context.advisor().action(
+                    ActionKind::FixBlindSpot,
                     fix.to_string(),
                     "Run by an administrator, this lets dbtriage see it.",
                 )

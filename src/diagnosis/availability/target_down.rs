@@ -1,11 +1,28 @@
 //! `target_down`: a poll got no answer, and why.
 
-use serde_json::json;
+use serde::Serialize;
 
 use crate::config::Target;
 use crate::diagnosis::context::blank_finding;
-use crate::report::{Finding, Kind, Level};
+use crate::diagnosis::{Context, Output, diagnosis};
+use crate::report::{Evidence, Finding, Kind, Level};
 use crate::sample::{Moment, Outage, OutageReason};
+
+diagnosis! {
+    kind: TargetDown,
+    collectors: [],
+    labels: ObjectAndApplication,
+    prevention: "Compare the server's log with the times above. If logins were refused for want of slots, size the \
+        pools so that some stay free.",
+    // With no sample there is no context: `finding` is called instead.
+    detector: |_: &Context<'_>, _: &mut Output| (),
+}
+
+#[derive(Serialize)]
+struct OutageEvidence<'a> {
+    reason: OutageReason,
+    error: &'a str,
+}
 
 pub fn finding(target: &Target, outage: &Outage, now: Moment) -> Finding {
     Finding {
@@ -14,7 +31,10 @@ pub fn finding(target: &Target, outage: &Outage, now: Moment) -> Finding {
             target.url,
             outage.to_string().trim_end_matches('.')
         ),
-        evidence: json!({ "reason": outage.reason, "error": outage.detail }),
+        evidence: Evidence::of(OutageEvidence {
+            reason: outage.reason,
+            error: &outage.detail,
+        }),
         remedy: remedy(outage.reason).to_owned(),
         ..blank_finding(target, now, Kind::TargetDown, Level::Critical, "")
     }

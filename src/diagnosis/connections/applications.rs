@@ -3,8 +3,8 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use crate::diagnosis::{Context, Output};
-use crate::report::{ApplicationConnections, Client};
+use crate::diagnosis::Context;
+use crate::report::{ApplicationConnections, Client, Measures};
 use crate::sample::{Collector, Sample, Session, SessionState};
 
 /// A report lists no more applications than this, and nothing follows more of them over time.
@@ -149,9 +149,9 @@ pub fn states(connections: &ApplicationConnections) -> String {
     crate::human::list(present.map(|(count, state)| format!("{count} {state}")), 4)
 }
 
-pub fn observe(context: &Context<'_>, out: &mut Output<'_>) {
+pub fn measure(context: &Context<'_>, out: &mut Measures) {
     if context.sample.coverage.sees(Collector::Sessions) {
-        out.measures.connections.applications = context
+        out.connections.applications = context
             .applications
             .all
             .iter()

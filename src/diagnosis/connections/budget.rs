@@ -5,31 +5,44 @@ use std::collections::BTreeMap;
 use super::role_limits;
 use crate::config::Pool;
 use crate::diagnosis::pooler::budget::PoolerRoutes;
-use crate::diagnosis::{Context, Detector, Output};
+use crate::diagnosis::{Context, Output, diagnosis};
 use crate::human;
-use crate::report::{Action, Budget, BudgetLine, Cause, Finding, Kind, Level};
+use crate::report::{Action, Budget, BudgetLine, Evidence, Finding, Kind, Level};
 use crate::sample::{Collector, Engine};
+
+diagnosis! {
+    kind: ConnectionBudgetExceeded,
+    causes: [Surge],
+    collectors: [Sessions],
+    labels: ObjectAndApplication,
+    prevention: "Run dbtriage check in the pipeline that changes a pool's size or its instances.",
+    detector: observe,
+}
 
 /// The split leaves room for our own connections.
 const OWN_CONNECTIONS: u64 = 2;
 
 #[derive(Default)]
-pub struct ConnectionBudget {
+pub struct Budgeter {
     /// By each declared pool's position: whom it was last seen to log in as.
     seen_users: BTreeMap<usize, String>,
     routes: PoolerRoutes,
 }
 
-impl Detector for ConnectionBudget {
-    fn observe(&mut self, context: &Context<'_>, out: &mut Output<'_>) {
-        let Some(usable) = context.sample.connections_limit else {
-            return;
-        };
+fn observe(context: &Context<'_>, out: &mut Output) {
+    let budget = context.measures.connections.budget.iter();
+    let exceeded = budget.filter(|budget| !budget.fits());
+    out.findings = exceeded.map(|budget| finding(context, budget)).collect();
+}
+
+impl Budgeter {
+    pub fn budget(&mut self, context: &Context<'_>) -> Option<Budget> {
+        let usable = context.sample.connections_limit?;
         let mut lines = self.declared_lines(context);
         let (pooled, unseen_poolers) = self.routes.lines(context);
         lines.extend(pooled);
         if lines.is_empty() && unseen_poolers.is_empty() {
-            return;
+            return None;
         }
         let reserve = context.target.reserve.map_or(0, u64::from);
         let mut budget = Budget {
@@ -37,14 +50,9 @@ impl Detector for ConnectionBudget {
             ..add_up(lines, reserve, usable)
         };
         budget.enforcement = enforcement(context, &budget);
-        if !budget.fits() {
-            out.findings.push(finding(context, &budget));
-        }
-        out.measures.connections.budget = Some(budget);
+        Some(budget)
     }
-}
 
-impl ConnectionBudget {
     fn declared_lines(&mut self, context: &Context<'_>) -> Vec<BudgetLine> {
         let pools = &context.target.pools;
         if pools.is_empty() {
@@ -140,16 +148,9 @@ pub fn portion(amount: u64, part: u64, whole: u64) -> u64 {
 /// One limit for each role, since pools may share one. A pooler has only the limit on all its clients.
 fn enforcement(context: &Context<'_>, budget: &Budget) -> Vec<Action> {
     if context.engine() == Engine::PgBouncer {
-        let raise = context.advisor().action(
-            format!("SET max_client_conn = {};", budget.total.saturating_add(OWN_CONNECTIONS)),
-            "Run by one of admin_users on the console, this admits every declared client until the next reload. \
-             Set it in pgbouncer.ini too, and see that the pooler may open as many files.",
-        );
-        return if budget.fits() {
-            Vec::new()
-        } else {
-            vec![raise]
-        };
+        let clients = budget.total.saturating_add(OWN_CONNECTIONS);
+        let raise = context.advisor().admit_declared_clients(clients);
+        return Vec::from_iter((!budget.fits()).then_some(raise));
     }
     let limits = role_limits::by_user(context.sample);
     let mut by_user: BTreeMap<&str, Vec<&BudgetLine>> = BTreeMap::new();
@@ -204,7 +205,7 @@ fn finding(context: &Context<'_>, budget: &Budget) -> Finding {
         ..budget.clone()
     };
     Finding {
-        cause: is_surge.then_some(Cause::Surge),
+        cause: is_surge.then_some(Cause::Surge.name()),
         summary: format!(
             "{when} pools may open {}{reserve} against the {} {slots}{}.",
             human::count(budget.demand, "connection"),
@@ -214,7 +215,7 @@ fn finding(context: &Context<'_>, budget: &Budget) -> Finding {
                 line.name, line.demand
             )),
         ),
-        evidence: serde_json::to_value(table).unwrap_or_default(),
+        evidence: Evidence::of(table),
         remedy: remedy.to_owned(),
         actions: budget.enforcement.clone(),
         ..context.finding(Kind::ConnectionBudgetExceeded, Level::Warning, "")

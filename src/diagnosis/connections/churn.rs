@@ -2,15 +2,27 @@
 
 use std::collections::VecDeque;
 
-use serde_json::json;
+use serde::Serialize;
 
 use super::applications::by_application;
 use super::load::{OthersCount, since_previous};
 use crate::diagnosis::window::Window;
-use crate::diagnosis::{Context, Detector, Output};
+use crate::diagnosis::{Context, Detector, Output, diagnosis};
 use crate::human::to_milliseconds as rounded;
-use crate::report::{Finding, Kind, Level};
+use crate::report::{Evidence, Finding, Kind, Level};
 use crate::sample::{Engine, Moment, Session, SessionId, SessionKind};
+
+diagnosis! {
+    kind: ConnectionChurn,
+    collectors: [Sessions],
+    metrics: {
+        OPENED: Counter "connections_opened_total" [] "Connections opened by others since watching began.";
+        OPENED_RATE: Gauge "new_connections_per_second" [] "Connections opened by others each second, over the window.";
+    },
+    labels: ObjectAndApplication,
+    prevention: "Keep connections in a pool, or put a pooler in front of the server.",
+    detector: ConnectionChurn::default(),
+}
 
 /// Needed in both halves of the window, so that one burst is no churn. Half of it keeps the finding open.
 const MIN_PER_SECOND: f64 = 10.0;
@@ -66,7 +78,7 @@ impl Totals {
 }
 
 impl Detector for ConnectionChurn {
-    fn observe(&mut self, context: &Context<'_>, out: &mut Output<'_>) {
+    fn observe(&mut self, context: &Context<'_>, out: &mut Output) {
         let sample = context.sample;
         let logins = sample.traffic.logins_total;
         // Absorbing churn is what a pooler is for.
@@ -81,7 +93,7 @@ impl Detector for ConnectionChurn {
         self.totals.polls += 1.0;
         let span = context.target.settings.window;
         self.window.push(sample.counted(), self.totals, span);
-        out.measures.connections.opened_total = opened_total;
+        out.add(&OPENED, &[], opened_total);
 
         let is_counted = logins.is_some();
         let Some((oldest, latest, seconds)) = self.window.ends() else {
@@ -89,7 +101,7 @@ impl Detector for ConnectionChurn {
         };
         let whole = latest.since(*oldest);
         let rate = whole.per_second(seconds, is_counted);
-        out.measures.connections.new_connections_per_second = Some(rate);
+        out.add(&OPENED_RATE, &[], rounded(rate));
         // A pool that fills, or is replaced in a deploy, opens about as many as it keeps.
         let turns_over = whole.has_many_sightings()
             || rate * seconds >= 2.0 * sample.connections_used.unwrap_or(0) as f64;
@@ -99,11 +111,17 @@ impl Detector for ConnectionChurn {
             self.window.covers(span) && turns_over && self.is_steady(is_counted) == Some(true)
         };
         if self.is_open {
-            let transactions_per_second = out.measures.connections.transactions_per_second;
-            out.findings
-                .push(self.finding(context, rate, is_counted, transactions_per_second));
+            out.findings.push(self.finding(context, rate, is_counted));
         }
     }
+}
+
+#[derive(Serialize)]
+struct ChurnEvidence {
+    new_connections_per_second: f64,
+    estimated: bool,
+    transactions_per_second: Option<f64>,
+    short_lived_sessions_seen: usize,
 }
 
 impl ConnectionChurn {
@@ -131,9 +149,7 @@ impl ConnectionChurn {
     }
 
     fn is_steady(&self, is_counted: bool) -> Option<bool> {
-        let mut readings = self.window.iter();
-        let middle = readings.clone().nth(readings.clone().count() / 2)?;
-        let (first, last) = (readings.next()?, readings.next_back()?);
+        let [first, middle, last] = self.window.first_middle_last()?;
         let is_fast = |(began, earlier): &(Moment, Totals), (ended, later): &(Moment, Totals)| {
             later
                 .since(*earlier)
@@ -143,13 +159,8 @@ impl ConnectionChurn {
         Some(is_fast(first, middle) && is_fast(middle, last))
     }
 
-    fn finding(
-        &self,
-        context: &Context<'_>,
-        rate: f64,
-        is_counted: bool,
-        transactions_per_second: Option<f64>,
-    ) -> Finding {
+    fn finding(&self, context: &Context<'_>, rate: f64, is_counted: bool) -> Finding {
+        let transactions_per_second = context.measures.connections.transactions_per_second;
         let sighted = by_application(self.sightings.iter().rev().map(|(_, session)| session));
         let likeliest = sighted.first();
         Finding {
@@ -161,11 +172,11 @@ impl ConnectionChurn {
                 })
             ),
             culprits: context.culprits(likeliest.into_iter().flat_map(|holding| holding.sessions.iter().copied())),
-            evidence: json!({
-                "new_connections_per_second": rounded(rate),
-                "estimated": !is_counted,
-                "transactions_per_second": transactions_per_second.map(rounded),
-                "short_lived_sessions_seen": self.sightings.len(),
+            evidence: Evidence::of(ChurnEvidence {
+                new_connections_per_second: rounded(rate),
+                estimated: !is_counted,
+                transactions_per_second: transactions_per_second.map(rounded),
+                short_lived_sessions_seen: self.sightings.len(),
             }),
             remedy: "Each login costs a handshake, and on PostgreSQL a process. Use a pool. For serverless functions, put a pooler \
                      in front, and open one connection for each instance, outside the handler."

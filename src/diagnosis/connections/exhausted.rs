@@ -3,15 +3,32 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde_json::json;
+use serde::Serialize;
 
 use super::applications::{Holding, by_application, states};
 use super::role_limits;
 use crate::diagnosis::advice::MAX_ENDED;
 use crate::diagnosis::label_budget::LabelBudget;
-use crate::diagnosis::{Context, Detector, Output};
-use crate::report::{Action, Budget, Cause, Finding, Kind, Level, OTHER, Slots};
+use crate::diagnosis::{Context, Detector, Output, diagnosis};
+use crate::report::{
+    Action, ApplicationConnections, Budget, Evidence, Finding, Kind, Level, OTHER,
+};
 use crate::sample::{Collector, Engine, Session, SessionKind, SessionState};
+
+diagnosis! {
+    kind: ConnectionsExhausted,
+    causes: [ServerLimit, RoleLimit, DatabaseLimit, PoolerLimit],
+    collectors: [Sessions, RoleLimits, Settings],
+    metrics: {
+        ROLE_USED: Gauge "role_connections_used" ["user"] "Connection slots that a user holds.";
+        ROLE_LIMIT: Gauge "role_connections_limit" ["user"] "A user's connection limit, if it has one.";
+        DATABASE_USED: Gauge "database_connections_used" ["database"] "Connection slots held in a database.";
+        DATABASE_LIMIT: Gauge "database_connections_limit" ["database"] "A database's connection limit, if it has one.";
+    },
+    labels: ObjectAndApplication,
+    prevention: "Declare the pools, so that dbtriage check adds them up, and give each role a connection limit.",
+    detector: ConnectionsExhausted::default(),
+}
 
 const OPENS_AT_RATIO: f64 = 0.8;
 /// Lower, so that use which hovers about the line is one finding.
@@ -25,6 +42,12 @@ pub struct ConnectionsExhausted {
     databases: LabelBudget<String>,
 }
 
+#[derive(Clone, Copy, Default)]
+struct Slots {
+    used: u64,
+    limit: Option<u64>,
+}
+
 #[derive(Clone, Copy)]
 enum Scope<'a> {
     Target,
@@ -33,7 +56,7 @@ enum Scope<'a> {
 }
 
 impl Detector for ConnectionsExhausted {
-    fn observe(&mut self, context: &Context<'_>, out: &mut Output<'_>) {
+    fn observe(&mut self, context: &Context<'_>, out: &mut Output) {
         let sample = context.sample;
         let mut limits = Vec::new();
         limits.extend(sample.connections_used.map(|used| {
@@ -63,9 +86,14 @@ impl Detector for ConnectionsExhausted {
                     .map(|(name, limit)| (name.as_str(), Some(*limit)))
                     .collect(),
             );
-            let measures = &mut out.measures.connections;
-            measures.roles = labelled(context, &roles, &mut self.users);
-            measures.databases = labelled(context, &databases, &mut self.databases);
+            for (user, slots) in labelled(context, &roles, &mut self.users) {
+                out.add(&ROLE_USED, &[&user], slots.used);
+                out.add(&ROLE_LIMIT, &[&user], slots.limit);
+            }
+            for (name, slots) in labelled(context, &databases, &mut self.databases) {
+                out.add(&DATABASE_USED, &[&name], slots.used);
+                out.add(&DATABASE_LIMIT, &[&name], slots.limit);
+            }
             limits.extend(
                 roles
                     .into_iter()
@@ -86,9 +114,7 @@ impl Detector for ConnectionsExhausted {
             };
             let key = scope.key();
             if used as f64 >= limit as f64 * OPENS_AT_RATIO || was_open.contains(&key) {
-                let budget = out.measures.connections.budget.as_ref();
-                out.findings
-                    .push(finding(context, scope, used, limit, budget));
+                out.findings.push(finding(context, scope, used, limit));
                 self.open.insert(key);
             }
         }
@@ -168,13 +194,15 @@ impl Scope<'_> {
     }
 }
 
-fn finding(
-    context: &Context<'_>,
-    scope: Scope<'_>,
+#[derive(Serialize)]
+struct SlotsEvidence {
     used: u64,
     limit: u64,
-    budget: Option<&Budget>,
-) -> Finding {
+    applications: Vec<ApplicationConnections>,
+}
+
+fn finding(context: &Context<'_>, scope: Scope<'_>, used: u64, limit: u64) -> Finding {
+    let budget = context.measures.connections.budget.as_ref();
     let holdings = by_application(
         context
             .sample
@@ -210,14 +238,18 @@ fn finding(
         )
     });
     Finding {
-        cause: Some(cause),
+        cause: Some(cause.name()),
         summary: format!("{owner} has {used} of {limit} connections in use{consequence}{holder}."),
         object: object.map(str::to_owned),
         culprits: context.culprits(largest.map(Holding::longest_idle_first).unwrap_or_default()),
-        evidence: json!({
-            "used": used,
-            "limit": limit,
-            "applications": holdings.iter().take(MAX_HOLDERS).map(Holding::by_state).collect::<Vec<_>>(),
+        evidence: Evidence::of(SlotsEvidence {
+            used,
+            limit,
+            applications: holdings
+                .iter()
+                .take(MAX_HOLDERS)
+                .map(Holding::by_state)
+                .collect(),
         }),
         remedy: remedy(cause).to_owned(),
         actions: largest
@@ -237,11 +269,11 @@ fn declared_demand(budget: Option<&Budget>, user: &str) -> u64 {
 
 fn actions(context: &Context<'_>, cause: Cause, limit: u64, largest: &Holding<'_>) -> Vec<Action> {
     if cause == Cause::PoolerLimit {
-        return vec![context.advisor().action(
-            format!("SET max_client_conn = {};", limit.saturating_mul(2)),
-            "Run by one of admin_users on the console, this admits more clients until the next reload, \
-             provided that the pooler may open as many files.",
-        )];
+        return vec![
+            context
+                .advisor()
+                .admit_more_clients(limit.saturating_mul(2)),
+        ];
     }
     let mut actions = Vec::new();
     let cap = role_limits::leaving_room(limit);
@@ -273,7 +305,7 @@ fn remedy(cause: Cause) -> &'static str {
         Cause::RoleLimit => {
             "The limit is shielding the other users. Make this user's pools smaller, or raise its limit if the budget has room."
         }
-        _ => {
+        Cause::ServerLimit | Cause::DatabaseLimit => {
             "Make the largest holder's pool smaller or run fewer of its instances. Give each role a connection limit, so that one \
              cannot lock the others out, or put a pooler in front. If the holders wait for a lock, end that wait first."
         }

@@ -3,15 +3,27 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use serde_json::json;
+use serde::Serialize;
 
 use super::applications::{Application, Holding, follow};
 use super::load::mean;
+use crate::config::Threshold;
 use crate::diagnosis::window::Window;
-use crate::diagnosis::{Context, Detector, Output};
+use crate::diagnosis::{Context, Detector, Output, diagnosis};
 use crate::human;
-use crate::report::{Finding, Kind, Level};
+use crate::report::{Evidence, Finding, Kind, Level};
 use crate::sample::{Collector, Session};
+
+const LEAK_WINDOW: Threshold = Threshold::seconds("leak_window", 30 * 60);
+
+diagnosis! {
+    kind: ConnectionLeak,
+    thresholds: [LEAK_WINDOW],
+    collectors: [Sessions],
+    labels: ObjectAndApplication,
+    prevention: "Close each connection on every path, errors included, and give the role a connection limit.",
+    detector: ConnectionLeak::default(),
+}
 
 /// The window is cut into parts, and the fewest connections of each must be above those of the one before.
 /// A pool that fills and stays shows a flat part; connections that come and go do not move the fewest.
@@ -43,11 +55,12 @@ struct Growth {
 }
 
 impl Detector for ConnectionLeak {
-    fn observe(&mut self, context: &Context<'_>, out: &mut Output<'_>) {
+    fn observe(&mut self, context: &Context<'_>, out: &mut Output) {
         if !context.sample.coverage.sees(Collector::Sessions) {
             return;
         }
-        let span = context.target.thresholds.leak_window;
+        let span = Duration::try_from_secs_f64(context.target.thresholds.get(LEAK_WINDOW))
+            .unwrap_or(Duration::MAX);
         let is_in_use = |session: &Session| {
             session.state.is_running()
                 || session
@@ -112,6 +125,15 @@ impl Track {
     }
 }
 
+#[derive(Serialize)]
+struct LeakEvidence {
+    connections_before: u64,
+    connections: u64,
+    seconds: f64,
+    connections_per_hour: f64,
+    seconds_to_limit: Option<f64>,
+}
+
 fn finding(context: &Context<'_>, holding: &Holding<'_>, growth: &Growth) -> Finding {
     let per_second = growth.to.saturating_sub(growth.from) as f64 / growth.seconds;
     let sample = context.sample;
@@ -132,12 +154,12 @@ fn finding(context: &Context<'_>, holding: &Holding<'_>, growth: &Growth) -> Fin
             ))
         ),
         culprits: context.culprits(holding.longest_idle_first()),
-        evidence: json!({
-            "connections_before": growth.from,
-            "connections": growth.to,
-            "seconds": growth.seconds.round(),
-            "connections_per_hour": (per_second * 3600.0).round(),
-            "seconds_to_limit": seconds_to_limit,
+        evidence: Evidence::of(LeakEvidence {
+            connections_before: growth.from,
+            connections: growth.to,
+            seconds: growth.seconds.round(),
+            connections_per_hour: (per_second * 3600.0).round(),
+            seconds_to_limit,
         }),
         remedy: "Some path through the code takes a connection and never closes it, often after an error; the longest idle sessions \
                  show from which host. A restart of the application buys time, and a connection limit on its role shields the others."

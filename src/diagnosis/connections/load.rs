@@ -2,8 +2,9 @@
 
 use strum::IntoEnumIterator;
 
+use crate::diagnosis::Context;
 use crate::diagnosis::window::Window;
-use crate::diagnosis::{Context, Detector, Output};
+use crate::report::Measures;
 use crate::sample::{Collector, Engine, Session, SessionState, Traffic, WaitKind};
 
 /// Behind a pooler our logins never reach the server's counter, and must not be owed for ever.
@@ -60,10 +61,10 @@ pub struct Load {
     was_exact: bool,
 }
 
-impl Detector for Load {
-    fn observe(&mut self, context: &Context<'_>, out: &mut Output<'_>) {
+impl Load {
+    pub fn measure(&mut self, context: &Context<'_>, out: &mut Measures) {
         let (sample, span) = (context.sample, context.target.settings.window);
-        let measures = &mut out.measures.connections;
+        let measures = &mut out.connections;
         if sample.coverage.sees(Collector::Sessions) && context.engine() != Engine::PgBouncer {
             measures.active = WaitKind::iter().map(|kind| (kind, 0)).collect();
             for kind in sample.clients().filter_map(wait_kind) {

@@ -1,30 +1,39 @@
 //! `missing_safety_net`: nothing is wrong yet, and nothing would stop it.
 
-use serde_json::json;
+use serde::Serialize;
 
 use super::role_limits;
 use crate::diagnosis::pooler::backends;
-use crate::diagnosis::{Context, Output};
+use crate::diagnosis::{Context, Output, advice, diagnosis};
 use crate::human;
-use crate::report::{Action, Budget, Cause, Finding, Kind, Level};
+use crate::report::{Budget, Evidence, Finding, Kind, Level};
 use crate::sample::{Engine, ServerSettings, Timeout};
+
+diagnosis! {
+    kind: MissingSafetyNet,
+    causes: [IdleTransactionTimeout, IdleSessionTimeout, RoleLimit],
+    collectors: [Settings, RoleLimits],
+    labels: ObjectAndApplication,
+    prevention: "Put the limits and time-outs into whatever sets up new servers and roles.",
+    detector: observe,
+}
 
 /// MySQL's default `wait_timeout`, which is too long to be a net.
 const EIGHT_HOURS: f64 = 8.0 * 3600.0;
 const MAX_ROLES: usize = 20;
 
-pub fn observe(context: &Context<'_>, out: &mut Output<'_>) {
+fn observe(context: &Context<'_>, out: &mut Output) {
     if let Some(settings) = &context.sample.slow.settings {
         out.findings.extend(idle_transactions(context, settings));
         out.findings.extend(idle_sessions(context, settings));
     }
-    let budget = out.measures.connections.budget.as_ref();
+    let budget = context.measures.connections.budget.as_ref();
     out.findings.extend(unlimited_roles(context, budget));
 }
 
 fn net(context: &Context<'_>, cause: Cause, summary: String, remedy: &str) -> Finding {
     Finding {
-        cause: Some(cause),
+        cause: Some(cause.name()),
         summary,
         remedy: remedy.to_owned(),
         ..context.finding(Kind::MissingSafetyNet, Level::Info, &cause.to_string())
@@ -76,6 +85,13 @@ fn lets_transactions_idle(context: &Context<'_>, settings: &ServerSettings) -> b
                 .any(|client| is_uncovered(&client.user, &client.database)))
 }
 
+#[derive(Serialize)]
+struct IdleTimeoutsEvidence<'a> {
+    pooler: &'a str,
+    idle_session_timeout_seconds: f64,
+    server_idle_timeout_seconds: Option<f64>,
+}
+
 /// The server would close connections that the pooler still counts on.
 fn idle_sessions(context: &Context<'_>, settings: &ServerSettings) -> Option<Finding> {
     if context.engine() != Engine::Postgres {
@@ -113,19 +129,20 @@ fn idle_sessions(context: &Context<'_>, settings: &ServerSettings) -> Option<Fin
                   or turn idle_session_timeout off for its roles.";
     Some(Finding {
         object: Some("idle_session_timeout".to_owned()),
-        evidence: json!({
-            "pooler": view.name,
-            "idle_session_timeout_seconds": seconds,
-            "server_idle_timeout_seconds": kept_seconds,
+        evidence: Evidence::of(IdleTimeoutsEvidence {
+            pooler: view.name,
+            idle_session_timeout_seconds: seconds,
+            server_idle_timeout_seconds: kept_seconds,
         }),
-        actions: vec![Action {
-            target: view.name.to_owned(),
-            sql: format!("SET server_idle_timeout = {};", seconds / 2.0),
-            effect: "Run by one of admin_users on the console, this holds until the next reload; set it in pgbouncer.ini too."
-                .to_owned(),
-        }],
+        actions: vec![advice::close_idle_servers_after(view.name, seconds / 2.0)],
         ..net(context, Cause::IdleSessionTimeout, summary, remedy)
     })
+}
+
+#[derive(Serialize)]
+struct RolesEvidence<'a> {
+    users: Vec<&'a str>,
+    count: usize,
 }
 
 fn unlimited_roles(context: &Context<'_>, budget: Option<&Budget>) -> Option<Finding> {
@@ -161,7 +178,10 @@ fn unlimited_roles(context: &Context<'_>, budget: Option<&Budget>) -> Option<Fin
     );
     let remedy = "Give each application a user of its own, with a limit, so that a leak or a deploy locks out only that one.";
     Some(Finding {
-        evidence: json!({ "users": users.iter().take(MAX_ROLES).collect::<Vec<_>>(), "count": users.len() }),
+        evidence: Evidence::of(RolesEvidence {
+            users: users.iter().copied().take(MAX_ROLES).collect(),
+            count: users.len(),
+        }),
         actions: actions.collect(),
         ..net(context, Cause::RoleLimit, summary, remedy)
     })

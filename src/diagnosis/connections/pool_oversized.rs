@@ -2,15 +2,24 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::{Value, json};
+use serde::Serialize;
 
 use super::applications::{Application, Holding, by_application, follow};
 use super::load::{mean, wait_kind};
 use crate::diagnosis::window::Window;
-use crate::diagnosis::{Context, Detector, Output};
+use crate::diagnosis::{Context, Detector, Output, diagnosis};
 use crate::human::to_milliseconds as rounded;
-use crate::report::{Cause, Connections, Finding, Kind, Level};
+use crate::report::{Evidence, Finding, Kind, Level};
 use crate::sample::{Collector, Engine, Session, SessionState, WaitKind};
+
+diagnosis! {
+    kind: PoolOversized,
+    causes: [Contention, MostlyIdle],
+    collectors: [Sessions],
+    labels: ObjectAndApplication,
+    prevention: "Size each pool by the throughput that is measured, not by the number of threads.",
+    detector: PoolOversized::default(),
+}
 
 /// A poll is crowded if this many wait, and `WAITERS_PER_WORKER` times as many as work.
 const MIN_WAITERS: u64 = 8;
@@ -49,15 +58,15 @@ struct Usage {
 }
 
 impl Detector for PoolOversized {
-    fn observe(&mut self, context: &Context<'_>, out: &mut Output<'_>) {
+    fn observe(&mut self, context: &Context<'_>, out: &mut Output) {
         // Idle clients are what a pooler is for.
         if !context.sample.coverage.sees(Collector::Sessions)
             || context.engine() == Engine::PgBouncer
         {
             return;
         }
-        let measures = &out.measures.connections;
-        out.findings.extend(self.contention(context, measures));
+
+        out.findings.extend(self.contention(context));
         follow(
             &mut self.usage,
             context.applications.direct(),
@@ -67,15 +76,14 @@ impl Detector for PoolOversized {
                     in_use: holding.count(|session| session.state != SessionState::Idle),
                 };
                 window.push(context.sample.taken, usage, context.target.settings.window);
-                out.findings
-                    .extend(mostly_idle(context, measures, holding, window));
+                out.findings.extend(mostly_idle(context, holding, window));
             },
         );
     }
 }
 
 impl PoolOversized {
-    fn contention(&mut self, context: &Context<'_>, measures: &Connections) -> Option<Finding> {
+    fn contention(&mut self, context: &Context<'_>) -> Option<Finding> {
         let span = context.target.settings.window;
         let waiters = by_application(
             context
@@ -117,13 +125,13 @@ impl PoolOversized {
             .filter(|session| session.application == crowder.name && session.user == crowder.user)
             .collect();
         culprits.sort_by_key(|session| !session.state.is_running());
-        let own = json!({
-            "mean_waiting_sessions": rounded(waiting),
-            "mean_working_sessions": rounded(working),
-            "connections": culprits.len(),
-        });
+        let own = Use::Crowded {
+            mean_waiting_sessions: rounded(waiting),
+            mean_working_sessions: rounded(working),
+            connections: culprits.len(),
+        };
         Some(Finding {
-            cause: Some(Cause::Contention),
+            cause: Some(Cause::Contention.name()),
             summary: format!(
                 "On average {waiting:.0} sessions wait on locks or latches while {working:.1} work; most belong to {}, \
                  which has {} connections.",
@@ -131,7 +139,7 @@ impl PoolOversized {
                 culprits.len()
             ),
             culprits: context.culprits(culprits),
-            evidence: evidence(context, measures, own),
+            evidence: evidence(context, own),
             remedy: format!(
                 "More connections only lengthen this queue. Halve the pool and measure the throughput{}; give web and batch work \
                  pools of their own. If the waits persist, shorten the transactions.",
@@ -168,7 +176,6 @@ fn is_in_a_moving_queue(context: &Context<'_>, session: &Session) -> bool {
 
 fn mostly_idle(
     context: &Context<'_>,
-    measures: &Connections,
     holding: &Holding<'_>,
     window: &Window<Usage>,
 ) -> Option<Finding> {
@@ -181,7 +188,7 @@ fn mostly_idle(
         && mean_used <= fewest_open as f64 * MAX_USED_RATIO;
     let open = holding.sessions.len();
     is_mostly_idle.then(|| Finding {
-        cause: Some(Cause::MostlyIdle),
+        cause: Some(Cause::MostlyIdle.name()),
         summary: format!(
             "Of the {open} connections that {} holds, it uses {mean_used:.1} on average and {most_used} at most.",
             holding.application.who()
@@ -189,8 +196,7 @@ fn mostly_idle(
         culprits: context.culprits(holding.longest_idle_first()),
         evidence: evidence(
             context,
-            measures,
-            json!({ "connections": open, "mean_in_use": rounded(mean_used), "most_in_use": most_used }),
+            Use::MostlyIdle { connections: open, mean_in_use: rounded(mean_used), most_in_use: most_used },
         ),
         remedy: "Idle connections cost memory and take slots that a deploy needs. If this is no quiet hour, halve the pool and \
                  measure, or lower the number of idle connections that it keeps."
@@ -204,8 +210,35 @@ fn starting_size(context: &Context<'_>) -> Option<u64> {
     Some(2 * u64::from(target.cores?) + u64::from(target.disks.unwrap_or(1)))
 }
 
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Use {
+    Crowded {
+        mean_waiting_sessions: f64,
+        mean_working_sessions: f64,
+        connections: usize,
+    },
+    MostlyIdle {
+        connections: usize,
+        mean_in_use: f64,
+        most_in_use: u64,
+    },
+}
+
+#[derive(Serialize)]
+struct PoolEvidence {
+    #[serde(flatten)]
+    own: Use,
+    mean_active_sessions: Option<f64>,
+    transactions_per_second: Option<f64>,
+    seconds_per_transaction: Option<f64>,
+    starting_pool_size: Option<u64>,
+    work_mem_total_bytes: Option<u64>,
+}
+
 /// Adds the figures of the whole server to `own`.
-fn evidence(context: &Context<'_>, measures: &Connections, own: Value) -> Value {
+fn evidence(context: &Context<'_>, own: Use) -> Evidence {
+    let measures = &context.measures.connections;
     let (active, throughput) = (
         measures.mean_active_sessions,
         measures.transactions_per_second,
@@ -220,17 +253,14 @@ fn evidence(context: &Context<'_>, measures: &Connections, own: Value) -> Value 
         .settings
         .as_ref()
         .and_then(|settings| settings.work_mem_bytes);
-    let shared = json!({
-        "mean_active_sessions": active.map(rounded),
-        "transactions_per_second": throughput.map(rounded),
-        "seconds_per_transaction": seconds_per_transaction,
-        "starting_pool_size": starting_size(context),
-        "work_mem_total_bytes": work_mem_bytes
+    Evidence::of(PoolEvidence {
+        own,
+        mean_active_sessions: active.map(rounded),
+        transactions_per_second: throughput.map(rounded),
+        seconds_per_transaction,
+        starting_pool_size: starting_size(context),
+        work_mem_total_bytes: work_mem_bytes
             .zip(context.sample.connections_used)
             .map(|(bytes, connections)| bytes.saturating_mul(connections)),
-    });
-    let fields = [own, shared]
-        .into_iter()
-        .filter_map(|part| part.as_object().cloned());
-    Value::Object(fields.flatten().collect())
+    })
 }

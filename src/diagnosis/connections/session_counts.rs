@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use crate::diagnosis::{Context, Output};
-use crate::report::Client;
+use crate::diagnosis::Context;
+use crate::diagnosis::label_budget::Labels;
+use crate::report::{Client, Measures};
 use crate::sample::{Collector, Session, SessionState};
 
 /// Sessions that share database, user and application.
@@ -31,17 +32,13 @@ pub fn by_client<'a>(
         })
 }
 
-pub fn observe(context: &Context<'_>, out: &mut Output<'_>) {
+pub fn measure(context: &Context<'_>, out: &mut Measures, labels: &mut Labels) {
     let coverage = &context.sample.coverage;
     if !coverage.sees(Collector::Sessions) {
         return;
     }
     for (client, sessions) in by_client(context.sample.clients()) {
-        let measures = out
-            .measures
-            .clients
-            .entry(out.labels.client(client))
-            .or_default();
+        let measures = out.clients.entry(labels.client(client)).or_default();
         for session in sessions {
             *measures.sessions.entry(session.state).or_default() += 1;
             if coverage.sees(Collector::Transactions) {

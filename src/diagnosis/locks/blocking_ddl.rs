@@ -2,14 +2,30 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use serde_json::json;
+use serde::Serialize;
 
 use super::queue::level_for;
 use super::wait_graph::{Root, longest_seconds};
-use crate::diagnosis::{Context, Detector, Output};
+use crate::config::thresholds::LOCK_WAIT;
+use crate::diagnosis::{Context, Detector, Output, diagnosis};
 use crate::human;
-use crate::report::{Cause, Finding, Kind};
-use crate::sample::{Flavor, Layer, Moment, SchemaChange, Server, SessionId};
+use crate::report::{Blame, Evidence, Finding, Kind};
+use crate::sample::{Layer, Moment, SchemaChange, SessionId};
+
+diagnosis! {
+    kind: BlockingDdl,
+    causes: [TableCopy],
+    thresholds: [LOCK_WAIT],
+    collectors: [Sessions, Transactions, Locks, RowLocks],
+    metrics: {
+        DDL_PROGRESS: Gauge "blocking_ddl_progress_ratio" ["object"]
+            "How far DDL that blocks others has come in its current stage.";
+    },
+    labels: Neither,
+    prevention: "Check migrations with dbtriage preflight, which names the form of each statement that lets writes go \
+        on.",
+    detector: BlockingDdl::default(),
+}
 
 #[derive(Default)]
 pub struct BlockingDdl {
@@ -34,8 +50,9 @@ impl BlockingDdl {
 }
 
 impl Detector for BlockingDdl {
-    fn observe(&mut self, context: &Context<'_>, out: &mut Output<'_>) {
+    fn observe(&mut self, context: &Context<'_>, out: &mut Output) {
         self.note_ended_waits(context);
+        let mut progress_ratios = HashMap::new();
         for root in &context.graph.roots {
             let Some(change) = &root.session.schema_change else {
                 continue;
@@ -55,11 +72,7 @@ impl Detector for BlockingDdl {
             let Some(object) = altered_table(root).or(blocked.first().copied()) else {
                 continue;
             };
-            if let Some(ratio) = change.progress_ratio {
-                out.measures
-                    .ddl_progress_ratios
-                    .insert(out.labels.lock_object(Layer::Metadata, object), ratio);
-            }
+            progress_ratios.extend(change.progress_ratio.map(|ratio| (object, ratio)));
             let working_seconds =
                 (root.session.statement_seconds).map(|seconds| seconds.min(since_wait_seconds));
             out.findings.push(finding(
@@ -70,6 +83,9 @@ impl Detector for BlockingDdl {
                 object,
                 &blocked,
             ));
+        }
+        for (object, ratio) in progress_ratios {
+            out.add(&DDL_PROGRESS, &[object], ratio);
         }
     }
 }
@@ -90,6 +106,18 @@ fn altered_table<'a>(root: &Root<'a>) -> Option<&'a str> {
     })
 }
 
+#[derive(Serialize)]
+struct DdlEvidence<'a> {
+    layer: Layer,
+    stage: Option<&'a str>,
+    progress_ratio: Option<f64>,
+    running_seconds: Option<f64>,
+    working_seconds: Option<f64>,
+    #[serde(flatten)]
+    blame: Blame,
+    blocked_objects: &'a BTreeSet<&'a str>,
+}
+
 fn finding(
     context: &Context<'_>,
     root: &Root<'_>,
@@ -100,7 +128,7 @@ fn finding(
 ) -> Finding {
     let ddl = context.shown(root.session);
     Finding {
-        cause: change.copies_table.then_some(Cause::TableCopy),
+        cause: change.copies_table.then_some(Cause::TableCopy.name()),
         summary: format!(
             "DDL in {} ({}) has been {} {object}{}{}, and holds up {} on {}.",
             ddl.name(),
@@ -122,17 +150,22 @@ fn finding(
         ),
         object: Some(object.to_owned()),
         culprits: vec![ddl],
-        evidence: json!({
-            "layer": Layer::Metadata,
-            "stage": change.stage,
-            "progress_ratio": change.progress_ratio,
-            "running_seconds": root.session.statement_seconds.map(human::to_milliseconds),
-            "working_seconds": working_seconds.map(human::to_milliseconds),
-            "waiters": root.waiters.len(),
-            "blocked_objects": blocked,
-            "inferred": root.inferred,
+        evidence: Evidence::of(DdlEvidence {
+            layer: Layer::Metadata,
+            stage: change.stage.as_deref(),
+            progress_ratio: change.progress_ratio,
+            running_seconds: root.session.statement_seconds.map(human::to_milliseconds),
+            working_seconds: working_seconds.map(human::to_milliseconds),
+            blame: Blame {
+                waiters: Some(root.waiters.len()),
+                inferred: Some(root.inferred),
+            },
+            blocked_objects: blocked,
         }),
-        remedy: remedy(&context.sample.server).to_owned(),
+        remedy: format!(
+            "Let it finish if it is nearly done, or cancel it. {}",
+            context.advisor().online_ddl()
+        ),
         actions: context
             .advisor()
             .cancel(
@@ -146,22 +179,5 @@ fn finding(
             level_for(root.waiters.len()),
             &root.session.id.to_string(),
         )
-    }
-}
-
-fn remedy(server: &Server) -> &'static str {
-    match server.flavor {
-        Flavor::Postgres | Flavor::PgBouncer => {
-            "Let it finish if it is nearly done, or cancel it. Build indexes CONCURRENTLY, add constraints NOT VALID and validate them \
-             afterwards, and change a column's type through a new column."
-        }
-        _ if !server.is_aurora() => {
-            "Let it finish if it is nearly done, or cancel it. Write ALGORITHM=INPLACE, LOCK=NONE in every ALTER, so that the server refuses \
-             one that would block. A foreign key can be added that way only with foreign_key_checks = 0, so check for orphans first."
-        }
-        _ => {
-            "Let it finish if it is nearly done, or cancel it. Write ALGORITHM=INPLACE, LOCK=NONE in every ALTER, so that the server refuses \
-             one that would block. For the rest use an online schema-change tool; AWS advises against DDL with foreign_key_checks = 0."
-        }
     }
 }

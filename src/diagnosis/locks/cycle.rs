@@ -2,16 +2,27 @@
 
 use std::collections::BTreeSet;
 
-use serde_json::json;
+use serde::Serialize;
 
 use super::wait_graph::Waiter;
+use crate::config::thresholds::LOCK_WAIT;
 use crate::diagnosis::advice::MAX_ENDED;
-use crate::diagnosis::{Context, Output};
+use crate::diagnosis::{Context, Output, diagnosis};
 use crate::human;
-use crate::report::{Finding, Kind, Level};
+use crate::report::{Evidence, Finding, Kind, Level};
 use crate::sample::Layer;
 
-pub fn observe(context: &Context<'_>, out: &mut Output<'_>) {
+diagnosis! {
+    kind: LockCycle,
+    thresholds: [LOCK_WAIT],
+    collectors: [Sessions, Transactions, Locks, RowLocks],
+    labels: Neither,
+    prevention: "Give migrations a short lock time-out, so that a cycle which the server cannot detect ends by \
+        itself. Leave deadlock detection on.",
+    detector: observe,
+}
+
+fn observe(context: &Context<'_>, out: &mut Output) {
     for members in &context.graph.cycles {
         let members: Vec<&Waiter<'_>> = context.graph.waiters_at(members).collect();
         // The ring closed with its youngest wait. Before the threshold, the server may yet break it.
@@ -25,7 +36,21 @@ pub fn observe(context: &Context<'_>, out: &mut Output<'_>) {
     }
 }
 
-fn finding(context: &Context<'_>, mut members: Vec<&Waiter<'_>>, seconds: f64) -> Finding {
+#[derive(Serialize)]
+struct WaitEvidence<'a> {
+    waiter: String,
+    layer: Layer,
+    object: &'a str,
+    blockers: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct CycleEvidence<'a> {
+    layers: BTreeSet<Layer>,
+    waits: Vec<WaitEvidence<'a>>,
+}
+
+fn finding<'a>(context: &Context<'_>, mut members: Vec<&'a Waiter<'a>>, seconds: f64) -> Finding {
     let key = human::list(members.iter().map(|member| &member.session.id), 5);
     // Cheapest to lose first: waiting DDL, then whoever has changed the fewest rows.
     members.sort_by_key(|member| {
@@ -45,14 +70,11 @@ fn finding(context: &Context<'_>, mut members: Vec<&Waiter<'_>>, seconds: f64) -
         .map(|member| member.wait.object.as_str())
         .collect();
     let culprits = context.culprits(members.iter().map(|member| member.session));
-    let link = |member: &&Waiter<'_>| {
-        let blockers: Vec<String> = member
-            .wait
-            .blockers
-            .iter()
-            .map(|blocker| blocker.id.to_string())
-            .collect();
-        json!({ "waiter": member.session.id.to_string(), "layer": member.wait.layer, "object": member.wait.object, "blockers": blockers })
+    let wait = |member: &&'a Waiter<'a>| WaitEvidence {
+        waiter: member.session.id.to_string(),
+        layer: member.wait.layer,
+        object: &member.wait.object,
+        blockers: Vec::from_iter(member.wait.blockers.iter().map(|one| one.id.to_string())),
     };
     let cancel = |member: &&Waiter<'_>| {
         context
@@ -69,7 +91,7 @@ fn finding(context: &Context<'_>, mut members: Vec<&Waiter<'_>>, seconds: f64) -
         ),
         object: objects.first().map(|object| (*object).to_owned()),
         culprits,
-        evidence: json!({ "layers": layers, "waits": members.iter().map(link).collect::<Vec<_>>() }),
+        evidence: Evidence::of(CycleEvidence { layers, waits: members.iter().map(wait).collect() }),
         remedy: "Cancel one member. Each layer of locks detects only its own deadlocks, so this lasts until a time-out. \
                  Give migrations a short lock time-out."
             .to_owned(),

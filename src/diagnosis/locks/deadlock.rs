@@ -3,14 +3,23 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use serde_json::{Value, json};
+use serde::Serialize;
 
-use super::deadlock_cause::{Classification, DeadlockCause, classify};
-use crate::diagnosis::{Context, Detector, EVENT_SECONDS, Output};
+use super::deadlock_cause::{Classification, classify};
+use crate::diagnosis::{Context, Detector, EVENT_SECONDS, Output, diagnosis};
 use crate::human;
-use crate::report::{self, Cause, Finding, Kind, Level};
+use crate::report::{self, Evidence, Finding, Kind, Level};
 use crate::sample::deadlock_report::Party;
-use crate::sample::{DeadlockReport, Engine, Layer, Moment, Session, SessionId, SessionState};
+use crate::sample::{DeadlockReport, Layer, Moment, Session, SessionId, SessionState};
+
+diagnosis! {
+    kind: Deadlock,
+    causes: [GapInsert, LockUpgrade, DuplicateKey, LockOrder, Unknown],
+    collectors: [Deadlocks],
+    labels: ObjectAndApplication,
+    prevention: "Take locks in one order everywhere, and have clients retry a transaction that lost a deadlock.",
+    detector: Deadlock::default(),
+}
 
 const MAX_SHAPES: usize = 20;
 
@@ -37,7 +46,7 @@ struct Account {
 }
 
 impl Detector for Deadlock {
-    fn observe(&mut self, context: &Context<'_>, out: &mut Output<'_>) {
+    fn observe(&mut self, context: &Context<'_>, out: &mut Output) {
         let (now, deadlocks) = (context.sample.taken, &context.sample.deadlocks);
         self.events
             .retain(|_, event| now.seconds_since(event.latest) < EVENT_SECONDS);
@@ -131,6 +140,22 @@ fn account(context: &Context<'_>, report: &Arc<DeadlockReport>) -> Account {
     }
 }
 
+#[derive(Serialize)]
+struct CountEvidence {
+    deadlocks: u64,
+}
+
+#[derive(Serialize)]
+struct ReportEvidence<'a> {
+    layer: Layer,
+    deadlocks: u64,
+    reports_of_this_shape: u64,
+    explanation: &'a str,
+    alternative_cause: Option<Cause>,
+    victim: Option<String>,
+    transactions: Vec<PartyEvidence>,
+}
+
 fn finding(context: &Context<'_>, shape: Option<u64>, event: &Event) -> Finding {
     let key = shape
         .map(|shape| format!("{shape:016x}"))
@@ -144,24 +169,22 @@ fn finding(context: &Context<'_>, shape: Option<u64>, event: &Event) -> Finding 
         parties,
     }) = &event.account
     else {
-        let place = if context.engine() == Engine::Postgres {
-            "The server's log has the statements"
-        } else {
-            "SHOW ENGINE INNODB STATUS has the latest"
-        };
+        let place = context.advisor().deadlock_details();
         return Finding {
             summary: format!("The server has broken {count}, the latest {ago} ago."),
-            evidence: json!({ "deadlocks": event.deadlocks }),
+            evidence: Evidence::of(CountEvidence {
+                deadlocks: event.deadlocks,
+            }),
             remedy: format!(
                 "{place}. Take locks in one order everywhere, and retry a transaction that is rolled back."
             ),
             ..blank
         };
     };
-    let (cause, remedy) = cause_and_remedy(classification.cause);
-    let alternative = classification.alternative.map(cause_and_remedy);
+    let (cause, remedy) = (classification.cause, remedy(classification.cause));
+    let alternative = (classification.alternative).map(|cause| (cause, self::remedy(cause)));
     Finding {
-        cause: Some(cause),
+        cause: Some(cause.name()),
         summary: format!(
             "The server has broken {count}{}, the latest {ago} ago between sessions {}.",
             classification
@@ -178,14 +201,17 @@ fn finding(context: &Context<'_>, shape: Option<u64>, event: &Event) -> Finding 
         ),
         object: classification.table.clone(),
         culprits: parties.clone(),
-        evidence: json!({
-            "layer": Layer::Row,
-            "deadlocks": event.deadlocks,
-            "reports_of_this_shape": event.reports,
-            "explanation": classification.explanation,
-            "alternative_cause": alternative.map(|(cause, _)| cause),
-            "victim": report.victim().and_then(|victim| victim.connection_id).map(|id| id.to_string()),
-            "transactions": report.parties.iter().map(locks_of).collect::<Vec<_>>(),
+        evidence: Evidence::of(ReportEvidence {
+            layer: Layer::Row,
+            deadlocks: event.deadlocks,
+            reports_of_this_shape: event.reports,
+            explanation: &classification.explanation,
+            alternative_cause: classification.alternative,
+            victim: report
+                .victim()
+                .and_then(|victim| victim.connection_id)
+                .map(|id| id.to_string()),
+            transactions: report.parties.iter().map(locks_of).collect(),
         }),
         remedy: match alternative {
             Some((cause, other)) => format!(
@@ -198,35 +224,31 @@ fn finding(context: &Context<'_>, shape: Option<u64>, event: &Event) -> Finding 
     }
 }
 
-fn locks_of(party: &Party) -> Value {
-    json!({
-        "id": party.connection_id.map(|id| id.to_string()),
-        "holds": party.holds.iter().map(ToString::to_string).collect::<Vec<_>>(),
-        "waits_for": party.waits_for.as_ref().map(ToString::to_string),
-    })
+#[derive(Serialize)]
+struct PartyEvidence {
+    id: Option<String>,
+    holds: Vec<String>,
+    waits_for: Option<String>,
 }
 
-fn cause_and_remedy(cause: DeadlockCause) -> (Cause, &'static str) {
+fn locks_of(party: &Party) -> PartyEvidence {
+    PartyEvidence {
+        id: party.connection_id.map(|id| id.to_string()),
+        holds: party.holds.iter().map(ToString::to_string).collect(),
+        waits_for: party.waits_for.as_ref().map(ToString::to_string),
+    }
+}
+
+fn remedy(cause: Cause) -> &'static str {
     match cause {
-        DeadlockCause::GapInsert => (
-            Cause::GapInsert,
-            "Use one INSERT ... ON DUPLICATE KEY UPDATE or INSERT IGNORE, or check for the key without a lock; a shared lock still deadlocks.",
-        ),
-        DeadlockCause::LockUpgrade => (
-            Cause::LockUpgrade,
-            "Update the parent row before inserting its children, or lock it FOR UPDATE first.",
-        ),
-        DeadlockCause::DuplicateKey => (
-            Cause::DuplicateKey,
-            "Use INSERT ... ON DUPLICATE KEY UPDATE, and retry.",
-        ),
-        DeadlockCause::LockOrder => (
-            Cause::LockOrder,
-            "Change rows in one order everywhere, such as by primary key.",
-        ),
-        DeadlockCause::Unknown => (
-            Cause::Unknown,
-            "Compare the locks in the evidence, keep transactions short, and retry.",
-        ),
+        Cause::GapInsert => {
+            "Use one INSERT ... ON DUPLICATE KEY UPDATE or INSERT IGNORE, or check for the key without a lock; a shared lock still deadlocks."
+        }
+        Cause::LockUpgrade => {
+            "Update the parent row before inserting its children, or lock it FOR UPDATE first."
+        }
+        Cause::DuplicateKey => "Use INSERT ... ON DUPLICATE KEY UPDATE, and retry.",
+        Cause::LockOrder => "Change rows in one order everywhere, such as by primary key.",
+        Cause::Unknown => "Compare the locks in the evidence, keep transactions short, and retry.",
     }
 }

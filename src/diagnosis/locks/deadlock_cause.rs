@@ -3,26 +3,17 @@
 use std::collections::BTreeSet;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 
+use super::deadlock::Cause;
 use crate::sample::deadlock_report::{
     DeadlockReport, Party, ReportedLock, ReportedMode, ReportedScope,
 };
 use crate::sql_text::Verb;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display, strum::IntoStaticStr)]
-#[strum(serialize_all = "snake_case")]
-pub enum DeadlockCause {
-    GapInsert,
-    LockUpgrade,
-    DuplicateKey,
-    LockOrder,
-    Unknown,
-}
-
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Classification {
-    pub cause: DeadlockCause,
+    pub cause: Cause,
     /// A second cause that leaves the same locks behind.
-    pub alternative: Option<DeadlockCause>,
+    pub alternative: Option<Cause>,
     /// Where the waits are on several tables, the first by name.
     pub table: Option<String>,
     /// One sentence.
@@ -55,8 +46,8 @@ pub fn classify(report: &DeadlockReport) -> Classification {
 }
 
 struct Verdict {
-    cause: DeadlockCause,
-    alternative: Option<DeadlockCause>,
+    cause: Cause,
+    alternative: Option<Cause>,
     explanation: String,
 }
 
@@ -108,8 +99,8 @@ fn upgrade(waits: &[Wait]) -> Option<Verdict> {
     let table = &wait.wanted.table;
     if waits.iter().all(Wait::is_insert) {
         return Some(Verdict {
-            cause: DeadlockCause::DuplicateKey,
-            alternative: Some(DeadlockCause::LockUpgrade),
+            cause: Cause::DuplicateKey,
+            alternative: Some(Cause::LockUpgrade),
             explanation: format!(
                 "Inserts of one key into {table} each held a shared lock on the existing entry, as \
                  the duplicate check takes, and then needed an exclusive one."
@@ -122,7 +113,7 @@ fn upgrade(waits: &[Wait]) -> Option<Verdict> {
         "probably from a locking read"
     };
     Some(Verdict {
-        cause: DeadlockCause::LockUpgrade,
+        cause: Cause::LockUpgrade,
         alternative: None,
         explanation: format!(
             "A transaction held a shared lock on a row of {table}, {origin}, and asked for an \
@@ -145,8 +136,8 @@ fn inserts_into_gaps(waits: &[Wait]) -> Option<Verdict> {
     let place = place(gap);
     Some(if gap.mode == ReportedMode::Shared {
         Verdict {
-            cause: DeadlockCause::DuplicateKey,
-            alternative: Some(DeadlockCause::GapInsert),
+            cause: Cause::DuplicateKey,
+            alternative: Some(Cause::GapInsert),
             explanation: format!(
                 "Inserts into {place} were blocked by each other's shared gap locks, which are left \
                  either by waiting for a duplicate key that was then rolled back or by checking for \
@@ -155,12 +146,12 @@ fn inserts_into_gaps(waits: &[Wait]) -> Option<Verdict> {
         }
     } else {
         Verdict {
-            cause: DeadlockCause::GapInsert,
+            cause: Cause::GapInsert,
             // An upsert's duplicate check is the one that locks exclusively.
             alternative: waits
                 .iter()
                 .all(Wait::is_upsert)
-                .then_some(DeadlockCause::DuplicateKey),
+                .then_some(Cause::DuplicateKey),
             explanation: format!(
                 "Each transaction locked a gap in {place}, as FOR UPDATE, UPDATE or DELETE of a \
                  missing key does, and then tried to insert where another held such a lock."
@@ -179,7 +170,7 @@ fn insert_behind_duplicate(waits: &[Wait]) -> Option<Verdict> {
             })
     })?;
     Some(Verdict {
-        cause: DeadlockCause::DuplicateKey,
+        cause: Cause::DuplicateKey,
         alternative: None,
         explanation: format!(
             "An insert into {} waited to check a key that another transaction had written, and its \
@@ -199,7 +190,7 @@ fn opposite_order(waits: &[Wait]) -> Option<Verdict> {
         .iter()
         .any(|wait| !wait.wanted.shares_a_record_with(first));
     (all_for_rows && rows_differ).then(|| Verdict {
-        cause: DeadlockCause::LockOrder,
+        cause: Cause::LockOrder,
         alternative: None,
         explanation: format!(
             "The transactions locked rows of {} in different orders, so each waited for a row that \
@@ -219,7 +210,7 @@ fn unknown(waits: &[Wait], is_whole: bool) -> Verdict {
         "The server's report is too incomplete to show the cause.".to_owned()
     };
     Verdict {
-        cause: DeadlockCause::Unknown,
+        cause: Cause::Unknown,
         alternative: None,
         explanation,
     }
@@ -246,7 +237,7 @@ fn tables<'a>(waits: &[Wait<'a>]) -> Vec<&'a str> {
 
 /// Held locks are left out, since MySQL 5.7 shows them for one party only. A statement counts up to
 /// its first literal, since the length of its lists and the place of the server's cut vary.
-fn shape(cause: DeadlockCause, waits: &[Wait]) -> u64 {
+fn shape(cause: Cause, waits: &[Wait]) -> u64 {
     let parties: BTreeSet<u64> = waits
         .iter()
         .map(|Wait { party, wanted }| {

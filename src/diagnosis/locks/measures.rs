@@ -6,8 +6,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use strum::IntoEnumIterator;
 
 use super::wait_graph::longest_seconds;
-use crate::diagnosis::{Context, Detector, Output};
-use crate::report::{LayerMeasures, RootBlocker};
+use crate::diagnosis::Context;
+use crate::diagnosis::label_budget::Labels;
+use crate::report::{LayerMeasures, Measures, RootBlocker};
 use crate::sample::{Collector, Layer};
 
 const MAX_ROOT_SERIES: usize = 10;
@@ -17,8 +18,8 @@ pub struct LockMeasures {
     wait_seconds_total: BTreeMap<Layer, f64>,
 }
 
-impl Detector for LockMeasures {
-    fn observe(&mut self, context: &Context<'_>, out: &mut Output<'_>) {
+impl LockMeasures {
+    pub fn measure(&mut self, context: &Context<'_>, out: &mut Measures, labels: &mut Labels) {
         let (graph, coverage) = (context.graph, &context.sample.coverage);
         let elapsed_seconds = context.elapsed_seconds().unwrap_or(0.0);
         for layer in Layer::iter() {
@@ -35,7 +36,7 @@ impl Detector for LockMeasures {
             // Blind to a layer, we may still know of waiters, but never that there are none.
             let waiters = of_layer().count();
             if waiters > 0 || coverage.sees(layer.collector()) {
-                out.measures.layers.insert(
+                out.layers.insert(
                     layer,
                     LayerMeasures {
                         waiters,
@@ -46,14 +47,14 @@ impl Detector for LockMeasures {
             }
         }
         if coverage.sees(Collector::Locks) {
-            out.measures.lock_chain_depth = Some(graph.depth);
-            out.measures.lock_cycles = Some(graph.cycles.len());
+            out.lock_chain_depth = Some(graph.depth);
+            out.lock_cycles = Some(graph.cycles.len());
         }
-        out.measures.root_blockers = root_blockers(context, out);
+        out.root_blockers = root_blockers(context, labels);
     }
 }
 
-fn root_blockers(context: &Context<'_>, out: &mut Output<'_>) -> Vec<(RootBlocker, usize)> {
+fn root_blockers(context: &Context<'_>, labels: &mut Labels) -> Vec<(RootBlocker, usize)> {
     let mut stuck_behind: BTreeMap<_, BTreeSet<usize>> = BTreeMap::new();
     for root in &context.graph.roots {
         let session = root.session;
@@ -82,7 +83,7 @@ fn root_blockers(context: &Context<'_>, out: &mut Output<'_>) -> Vec<(RootBlocke
         (
             RootBlocker {
                 layer,
-                object: out.labels.lock_object(layer, object),
+                object: labels.lock_object(layer, object),
                 user: user.to_owned(),
                 application: application.to_owned(),
                 state,

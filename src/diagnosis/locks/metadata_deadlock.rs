@@ -3,12 +3,25 @@
 
 use std::collections::BTreeSet;
 
-use serde_json::json;
+use serde::Serialize;
 
-use crate::diagnosis::{Context, Detector, EVENT_SECONDS, Output};
+use crate::diagnosis::{Context, Detector, EVENT_SECONDS, Output, diagnosis};
 use crate::human;
-use crate::report::{self, Finding, Kind, Level};
+use crate::report::{self, Blame, Evidence, Finding, Kind, Level};
 use crate::sample::{DeadlockErrors, Layer, LockMode, Moment, Sample, Session, Wait, WitnessRole};
+
+diagnosis! {
+    kind: MetadataDeadlock,
+    collectors: [MetadataDeadlocks],
+    metrics: {
+        METADATA_DEADLOCKS: Counter "metadata_deadlocks_total" []
+            "Transactions probably rolled back by metadata deadlocks since watching began.";
+    },
+    labels: ObjectAndApplication,
+    prevention: "Drop foreign keys before their table, one to a statement, while no transaction is open on the \
+        parents.",
+    detector: MetadataDeadlock::default(),
+}
 
 /// The server raises the error twice for each victim. A lone one is a retry that no client saw.
 const ERRORS_PER_VICTIM: i128 = 2;
@@ -83,7 +96,7 @@ impl VictimCounter {
 }
 
 impl Detector for MetadataDeadlock {
-    fn observe(&mut self, context: &Context<'_>, out: &mut Output<'_>) {
+    fn observe(&mut self, context: &Context<'_>, out: &mut Output) {
         let now = context.sample.taken;
         self.event
             .take_if(|event| now.seconds_since(event.latest) >= EVENT_SECONDS);
@@ -103,7 +116,7 @@ impl Detector for MetadataDeadlock {
                     victims.saturating_add(self.event.as_ref().map_or(0, |event| event.victims)),
                 ));
             }
-            out.measures.metadata_deadlocks_total = Some(self.victims_total);
+            out.add(&METADATA_DEADLOCKS, &[], self.victims_total);
         }
         out.findings
             .extend(self.event.as_ref().map(|event| finding(context, event)));
@@ -149,6 +162,16 @@ fn event(context: &Context<'_>, victims: u64) -> Event {
     }
 }
 
+#[derive(Serialize)]
+struct VictimsEvidence<'a> {
+    layer: Layer,
+    victims_at_most: u64,
+    recent_victims: &'a [report::Session],
+    #[serde(flatten)]
+    blame: Blame,
+    caveat: &'a str,
+}
+
 fn finding(context: &Context<'_>, event: &Event) -> Finding {
     let suspect = event
         .ddl
@@ -163,12 +186,12 @@ fn finding(context: &Context<'_>, event: &Event) -> Finding {
         ),
         object: event.object.clone(),
         culprits: event.ddl.iter().chain(&event.seen_victims).cloned().collect(),
-        evidence: json!({
-            "layer": Layer::Metadata,
-            "victims_at_most": event.victims,
-            "recent_victims": event.seen_victims,
-            "inferred": true,
-            "caveat": "Counted from errors 1213 that InnoDB did not cause. A stored program that uses SIGNAL or RESIGNAL to raise 1213 \
+        evidence: Evidence::of(VictimsEvidence {
+            layer: Layer::Metadata,
+            victims_at_most: event.victims,
+            recent_victims: &event.seen_victims,
+            blame: Blame { waiters: None, inferred: Some(true) },
+            caveat: "Counted from errors 1213 that InnoDB did not cause. A stored program that uses SIGNAL or RESIGNAL to raise 1213 \
                        looks the same, and the recent victims may include InnoDB's.",
         }),
         remedy: "Retry the transactions; they were rolled back whole. Run DDL with a short lock_wait_timeout. Before dropping a table, \

@@ -3,15 +3,26 @@
 
 use std::collections::BTreeSet;
 
-use serde_json::json;
+use serde::Serialize;
 
 use super::wait_graph::Waiter;
-use crate::diagnosis::{Context, Output};
+use crate::config::thresholds::LOCK_WAIT;
+use crate::diagnosis::{Context, Output, diagnosis};
 use crate::human;
-use crate::report::{Finding, Kind, Level};
+use crate::report::{Blame, Evidence, Finding, Kind, Level};
 use crate::sample::{Layer, LockMode, TableLock};
 
-pub fn observe(context: &Context<'_>, out: &mut Output<'_>) {
+diagnosis! {
+    kind: MetadataDeadlockRisk,
+    thresholds: [LOCK_WAIT],
+    collectors: [Sessions, Transactions, Locks, RowLocks],
+    labels: Neither,
+    prevention: "Drop foreign keys before their table, one to a statement, while no transaction is open on the \
+        parents.",
+    detector: observe,
+}
+
+fn observe(context: &Context<'_>, out: &mut Output) {
     for waiter in &context.graph.waiters {
         let wait = waiter.wait;
         if wait.layer != Layer::Metadata
@@ -28,6 +39,15 @@ pub fn observe(context: &Context<'_>, out: &mut Output<'_>) {
             out.findings.push(finding(context, waiter, &held));
         }
     }
+}
+
+#[derive(Serialize)]
+struct RiskEvidence<'a> {
+    layer: Layer,
+    held_exclusively: BTreeSet<&'a str>,
+    awaited: &'a str,
+    #[serde(flatten)]
+    blame: Blame,
 }
 
 fn finding(context: &Context<'_>, ddl: &Waiter<'_>, held: &[&TableLock]) -> Finding {
@@ -51,7 +71,7 @@ fn finding(context: &Context<'_>, ddl: &Waiter<'_>, held: &[&TableLock]) -> Find
         ),
         object: Some(awaited.clone()),
         culprits: context.culprits(std::iter::once(ddl.session).chain(holders)),
-        evidence: json!({ "layer": Layer::Metadata, "held_exclusively": tables, "awaited": awaited, "inferred": inferred }),
+        evidence: Evidence::of(RiskEvidence { layer: Layer::Metadata, held_exclusively: tables, awaited, blame: Blame { waiters: None, inferred: Some(inferred) } }),
         remedy: "Cancel the DDL. Before dropping a table, drop its foreign keys, one in each statement, at a time when no transaction is open \
                  on the parents. Let a migration lock one table at a time."
             .to_owned(),

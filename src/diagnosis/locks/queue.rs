@@ -4,14 +4,43 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde_json::json;
+use serde::Serialize;
 
 use super::wait_graph::{Root, Waiter, longest_seconds};
+use crate::config::thresholds::LOCK_WAIT;
 use crate::diagnosis::advice::MAX_ENDED;
-use crate::diagnosis::{Context, Output};
+use crate::diagnosis::{Context, Detector, Diagnosis, LabelBounds, Output};
 use crate::human;
-use crate::report::{self, Action, Finding, Kind, Level};
-use crate::sample::{Engine, Layer};
+use crate::report::{self, Action, Blame, Evidence, Finding, Kind, Level};
+use crate::sample::{Collector, Layer};
+
+pub const METADATA: Diagnosis = Diagnosis {
+    kind: Kind::MetadataLockQueue,
+    causes: &[],
+    thresholds: &[LOCK_WAIT],
+    collectors: Collector::ESSENTIAL,
+    metrics: &[],
+    labels: LabelBounds::Neither,
+    prevention: "Give migrations a lock time-out of a second or two and a retry, and run dbtriage preflight before \
+        each. Find the code that kept the root's transaction open, and have it commit sooner.",
+    detector: || Box::new(Queues(Layer::Metadata)),
+};
+
+pub const ROW: Diagnosis = Diagnosis {
+    kind: Kind::RowLockQueue,
+    prevention: "Make no call to another service inside a transaction, and change contended rows just before the \
+        commit. A lock time-out keeps the waiters from using up their pools.",
+    detector: || Box::new(Queues(Layer::Row)),
+    ..METADATA
+};
+
+pub const ADVISORY: Diagnosis = Diagnosis {
+    kind: Kind::AdvisoryLockQueue,
+    labels: LabelBounds::AdvisoryKey,
+    prevention: "Release the lock on every path, errors included, and ask for it with a time limit.",
+    detector: || Box::new(Queues(Layer::Advisory)),
+    ..METADATA
+};
 
 /// From this many stuck sessions on, the queue is an outage and not one slow client.
 const CRITICAL_WAITERS: usize = 5;
@@ -30,28 +59,38 @@ struct Queue<'a> {
     waiters: Vec<&'a Waiter<'a>>,
 }
 
-pub fn observe(context: &Context<'_>, out: &mut Output<'_>) {
-    let mut by_object: BTreeMap<(Layer, &str), Vec<&Waiter<'_>>> = BTreeMap::new();
-    for waiter in &context.graph.waiters {
+struct Queues(Layer);
+
+impl Detector for Queues {
+    fn observe(&mut self, context: &Context<'_>, out: &mut Output) {
+        let (layer, all) = (self.0, context.graph.waiters.iter());
+        let mut by_object: BTreeMap<&str, Vec<&Waiter<'_>>> = BTreeMap::new();
+        for one in all.filter(|waiter| waiter.wait.layer == layer) {
+            by_object.entry(&one.wait.object).or_default().push(one);
+        }
         by_object
-            .entry((waiter.wait.layer, &waiter.wait.object))
-            .or_default()
-            .push(waiter);
-    }
-    let mut queues: Vec<Queue<'_>> = by_object
-        .into_iter()
-        .filter(|(_, waiters)| {
-            longest_seconds(waiters.iter().copied()) >= context.lock_wait_seconds()
-        })
-        .map(|((layer, object), waiters)| Queue {
+            .retain(|_, all| longest_seconds(all.iter().copied()) >= context.lock_wait_seconds());
+        let queue = |(object, waiters)| Queue {
             layer,
             object,
             waiters,
-        })
-        .collect();
-    queues.sort_by_key(|queue| Reverse(queue.waiters.len()));
-    out.findings
-        .extend(queues.iter().map(|queue| finding(context, queue)));
+        };
+        let mut queues: Vec<Queue<'_>> = by_object.into_iter().map(queue).collect();
+        queues.sort_by_key(|queue| Reverse(queue.waiters.len()));
+        out.findings
+            .extend(queues.iter().map(|queue| finding(context, queue)));
+    }
+}
+
+#[derive(Serialize)]
+struct QueueEvidence {
+    layer: Layer,
+    #[serde(flatten)]
+    blame: Blame,
+    longest_wait_seconds: f64,
+    roots: usize,
+    holder_unseen: bool,
+    queued_behind: Vec<report::Session>,
 }
 
 fn finding(context: &Context<'_>, queue: &Queue<'_>) -> Finding {
@@ -86,7 +125,7 @@ fn finding(context: &Context<'_>, queue: &Queue<'_>) -> Finding {
             .chain(in_cycles.map(|member| member.session)),
     );
 
-    let (kind, remedy) = kind_and_remedy(queue.layer, context.engine());
+    let (kind, remedy) = kind_and_remedy(queue.layer, context);
     let longest = longest_seconds(queue.waiters.iter().copied());
     let heads: Vec<&Waiter<'_>> = queue
         .waiters
@@ -113,21 +152,23 @@ fn finding(context: &Context<'_>, queue: &Queue<'_>) -> Finding {
             blame(&roots, &culprits),
         ),
         object: Some(queue.object.to_owned()),
-        evidence: json!({
-            "layer": queue.layer,
-            "waiters": queue.waiters.len(),
-            "longest_wait_seconds": human::to_milliseconds(longest),
-            "roots": roots.len(),
-            "inferred": roots.first().is_some_and(|root| root.inferred),
-            "holder_unseen": culprits.is_empty(),
-            "queued_behind": context.culprits(heads.iter().map(|head| head.session)),
+        evidence: Evidence::of(QueueEvidence {
+            layer: queue.layer,
+            blame: Blame {
+                waiters: Some(queue.waiters.len()),
+                inferred: Some(roots.first().is_some_and(|root| root.inferred)),
+            },
+            longest_wait_seconds: human::to_milliseconds(longest),
+            roots: roots.len(),
+
+            holder_unseen: culprits.is_empty(),
+            queued_behind: context.culprits(heads.iter().map(|head| head.session)),
         }),
         remedy: if culprits.is_empty() {
-            UNSEEN_REMEDY
+            UNSEEN_REMEDY.to_owned()
         } else {
             remedy
-        }
-        .to_owned(),
+        },
         actions: actions(context, &heads, &roots),
         culprits,
         ..context.finding(kind, level_for(queue.waiters.len()), queue.object)
@@ -183,25 +224,20 @@ fn actions(context: &Context<'_>, heads: &[&Waiter<'_>], roots: &[&Root<'_>]) ->
 const UNSEEN_REMEDY: &str = "End no one on a guess. Fix any blind_spot of this target; a lock taken before its instrument was \
     enabled stays unseen, and then the oldest open transaction is the first suspect. Cancelling the longest waiter is safe.";
 
-fn kind_and_remedy(layer: Layer, engine: Engine) -> (Kind, &'static str) {
-    match (layer, engine) {
-        (Layer::Metadata, Engine::MySql) => (
+fn kind_and_remedy(layer: Layer, context: &Context<'_>) -> (Kind, String) {
+    match layer {
+        Layer::Metadata => (
             Kind::MetadataLockQueue,
-            "Cancel the waiting DDL, which is safest, or end the root. Run migrations with SET SESSION lock_wait_timeout = 2 and retry, \
-             so that they give way and no queue forms.",
+            format!("Cancel the waiting DDL, which is safest, or end the root. Run migrations with {} and retry, \
+             so that they give way and no queue forms.", context.advisor().short_lock_timeout()),
         ),
-        (Layer::Metadata, _) => (
-            Kind::MetadataLockQueue,
-            "Cancel the waiting DDL, which is safest, or end the root. Run migrations with SET lock_timeout = '2s' and retry, \
-             so that they give way and no queue forms.",
-        ),
-        (Layer::Row, _) => (
+        Layer::Row => (
             Kind::RowLockQueue,
-            "Have the root commit, or end it; ending the waiters frees nothing. Keep transactions short, and change contended rows last.",
+            "Have the root commit, or end it; ending the waiters frees nothing. Keep transactions short, and change contended rows last.".into(),
         ),
-        (Layer::Advisory, _) => (
+        Layer::Advisory => (
             Kind::AdvisoryLockQueue,
-            "Have the root release the lock, or end it. Release advisory locks on every path, errors included, and wait for them with a time limit.",
+            "Have the root release the lock, or end it. Release advisory locks on every path, errors included, and wait for them with a time limit.".into(),
         ),
     }
 }

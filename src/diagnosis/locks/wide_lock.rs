@@ -2,21 +2,32 @@
 
 use std::collections::BTreeSet;
 
-use serde_json::json;
+use serde::Serialize;
 
 use super::wait_graph::Root;
-use crate::diagnosis::{Context, Output};
+use crate::config::thresholds::LOCK_WAIT;
+use crate::diagnosis::{Context, Output, diagnosis};
 use crate::human;
-use crate::report::{Cause, Finding, Kind, Level};
+use crate::report::{Blame, Evidence, Finding, Kind, Level};
 use crate::sample::{Layer, Session};
 use crate::sql_text::Verb;
+
+diagnosis! {
+    kind: WideLock,
+    causes: [UnindexedWrite, ForeignKey],
+    thresholds: [LOCK_WAIT],
+    collectors: [Sessions, Transactions, Locks, RowLocks],
+    labels: Neither,
+    prevention: "Index the columns that writes search by, and split bulk writes into small transactions.",
+    detector: observe,
+}
 
 const MANY_ROWS_LOCKED: u64 = 1000;
 /// An indexed write locks up to two entries for each row that it changes, and one for each page.
 const LOCKED_PER_CHANGED: u64 = 10;
 const MANY_CHILD_ROWS: u64 = 500;
 
-pub fn observe(context: &Context<'_>, out: &mut Output<'_>) {
+fn observe(context: &Context<'_>, out: &mut Output) {
     for root in &context.graph.roots {
         let Some((locked, modified)) = root
             .session
@@ -36,6 +47,16 @@ pub fn observe(context: &Context<'_>, out: &mut Output<'_>) {
                 .filter_map(|table| finding(context, root, table, locked, modified)),
         );
     }
+}
+
+#[derive(Serialize)]
+struct WideLockEvidence<'a> {
+    layer: Layer,
+    rows_locked: u64,
+    rows_modified: u64,
+    child_table: Option<&'a str>,
+    #[serde(flatten)]
+    blame: Blame,
 }
 
 fn finding(
@@ -81,16 +102,21 @@ fn finding(
         _ => return None,
     };
     Some(Finding {
-        cause: Some(cause),
+        cause: Some(cause.name()),
         summary,
         object: Some(table.to_owned()),
         culprits: vec![culprit],
-        evidence: json!({
-            "layer": Layer::Row,
-            "rows_locked": locked,
-            "rows_modified": modified,
-            "child_table": child.filter(|_| cause == Cause::ForeignKey).map(|key| &key.child),
-            "waiters": root.waiters.len(),
+        evidence: Evidence::of(WideLockEvidence {
+            layer: Layer::Row,
+            rows_locked: locked,
+            rows_modified: modified,
+            child_table: child
+                .filter(|_| cause == Cause::ForeignKey)
+                .map(|key| &*key.child),
+            blame: Blame {
+                waiters: Some(root.waiters.len()),
+                inferred: None,
+            },
         }),
         remedy: remedy.to_owned(),
         actions: context.advisor().end(session),

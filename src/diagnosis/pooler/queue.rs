@@ -2,61 +2,76 @@
 
 use std::collections::BTreeSet;
 
-use serde_json::json;
+use serde::Serialize;
 
 use super::backends::{self, PoolerView};
+use crate::config::thresholds::LOCK_WAIT;
 use crate::diagnosis::advice::{Advisor, MAX_ENDED};
 use crate::diagnosis::context::MAX_CULPRITS;
-use crate::diagnosis::{Context, Output};
+use crate::diagnosis::label_budget::Labels;
+use crate::diagnosis::{Context, Output, diagnosis};
 use crate::human;
-use crate::report::{self, Action, Client, Finding, Kind, Level, Report};
-use crate::sample::{PoolMode, PooledServer, PoolerPool, Sample, Session, SessionId, SessionState};
+use crate::report::{self, Action, Client, Evidence, Finding, Kind, Level, Measures, Report};
+use crate::sample::{
+    PoolMode, PooledServer, Pooler, PoolerPool, Sample, Session, SessionId, SessionState,
+};
+
+diagnosis! {
+    kind: PoolerQueue,
+    thresholds: [LOCK_WAIT],
+    collectors: [Sessions],
+    labels: ObjectAndApplication,
+    prevention: "Keep transactions short, and make no call to another service inside one.",
+    detector: observe,
+}
 
 /// A wait of this many times `lock_wait` is critical.
 const CRITICAL_WAITS: f64 = 5.0;
 
-pub fn observe(context: &Context<'_>, out: &mut Output<'_>) {
-    let Some(pooler) = &context.sample.pooler else {
-        return;
-    };
+fn observe(context: &Context<'_>, out: &mut Output) {
+    let (name, sample) = (&context.target.name, context.sample);
+    let Some(pooler) = &sample.pooler else { return };
     let view = PoolerView {
-        name: &context.target.name,
-        sample: context.sample,
+        name,
+        sample,
         pooler,
     };
     for pool in &pooler.pools {
-        let client = Client {
-            database: pool.database.clone(),
-            user: pool.user.clone(),
-            application: String::new(),
-        };
-        let settings = &pooler.settings;
-        let limit = settings
-            .database(&pool.database)
-            .map(|database| settings.pool_limit(database, &pool.user));
         if pool.clients_waiting > 0 && pool.wait_max_seconds >= context.lock_wait_seconds() {
-            out.findings.push(finding(
-                context,
-                view,
-                pool,
-                limit,
-                client.key().trim_end_matches(':'),
-            ));
+            out.findings.push(finding(context, view, pool));
         }
-        let Client { database, user, .. } = out.labels.client(client);
-        let sum = out
-            .measures
-            .connections
-            .pooler_pools
-            .entry((database, user))
-            .or_default();
+    }
+}
+
+pub fn measure(context: &Context<'_>, out: &mut Measures, labels: &mut Labels) {
+    let Some(pooler) = &context.sample.pooler else {
+        return;
+    };
+    let sums = &mut out.connections.pooler_pools;
+    for pool in &pooler.pools {
+        let Client { database, user, .. } = labels.client(client(pool));
+        let sum = sums.entry((database, user)).or_default();
         sum.clients_active = sum.clients_active.saturating_add(pool.clients_active);
         sum.clients_waiting = sum.clients_waiting.saturating_add(pool.clients_waiting);
         sum.servers_active = sum.servers_active.saturating_add(pool.servers_active);
         sum.servers_spare = sum.servers_spare.saturating_add(pool.servers_spare);
         sum.wait_max_seconds = sum.wait_max_seconds.max(pool.wait_max_seconds);
-        sum.servers_limit = limit.map(|limit| limit.saturating_add(sum.servers_limit.unwrap_or(0)));
+        sum.servers_limit =
+            limit(pooler, pool).map(|limit| limit.saturating_add(sum.servers_limit.unwrap_or(0)));
     }
+}
+
+fn client(pool: &PoolerPool) -> Client {
+    Client {
+        database: pool.database.clone(),
+        user: pool.user.clone(),
+        application: String::new(),
+    }
+}
+
+fn limit(pooler: &Pooler, pool: &PoolerPool) -> Option<u64> {
+    let database = pooler.settings.database(&pool.database)?;
+    Some(pooler.settings.pool_limit(database, &pool.user))
 }
 
 /// A session on a server of the cluster.
@@ -190,13 +205,18 @@ fn outside_roots<'a>(
         .filter(|session| session.state != SessionState::Waiting)
 }
 
-fn finding(
-    context: &Context<'_>,
-    view: PoolerView<'_>,
-    pool: &PoolerPool,
-    limit: Option<u64>,
-    key: &str,
-) -> Finding {
+#[derive(Serialize)]
+struct PoolEvidence<'a> {
+    database: &'a str,
+    user: &'a str,
+    pool_mode: &'a str,
+    clients_waiting: u64,
+    wait_max_seconds: f64,
+    servers_active: u64,
+    servers_limit: Option<u64>,
+}
+
+fn finding(context: &Context<'_>, view: PoolerView<'_>, pool: &PoolerPool) -> Finding {
     let connections = busy_connections(view, pool);
     let holders = holders(context, view, &connections);
     let is_overdue = |holder: &&Holder<'_>| holder.held_seconds() >= context.lock_wait_seconds();
@@ -263,14 +283,14 @@ fn finding(
         ),
         object: Some(pool.database.clone()),
         culprits,
-        evidence: json!({
-            "database": pool.database,
-            "user": pool.user,
-            "pool_mode": <&str>::from(pool.mode),
-            "clients_waiting": pool.clients_waiting,
-            "wait_max_seconds": human::to_milliseconds(pool.wait_max_seconds),
-            "servers_active": pool.servers_active,
-            "servers_limit": limit,
+        evidence: Evidence::of(PoolEvidence {
+            database: &pool.database,
+            user: &pool.user,
+            pool_mode: <&str>::from(pool.mode),
+            clients_waiting: pool.clients_waiting,
+            wait_max_seconds: human::to_milliseconds(pool.wait_max_seconds),
+            servers_active: pool.servers_active,
+            servers_limit: limit(view.pooler, pool),
         }),
         remedy: remedy.to_owned(),
         actions: holders
@@ -280,6 +300,10 @@ fn finding(
             .take(MAX_ENDED)
             .flat_map(Holder::end)
             .collect(),
-        ..context.finding(Kind::PoolerQueue, level, key)
+        ..context.finding(
+            Kind::PoolerQueue,
+            level,
+            client(pool).key().trim_end_matches(':'),
+        )
     }
 }

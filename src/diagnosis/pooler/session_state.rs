@@ -2,14 +2,22 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::json;
+use serde::Serialize;
 
 use crate::diagnosis::advice::MAX_ENDED;
-use crate::diagnosis::{Context, Output};
+use crate::diagnosis::{Context, Output, diagnosis};
 use crate::human;
-use crate::quote::postgres_literal;
-use crate::report::{Action, Cause, Finding, Kind, Level};
+use crate::report::{Evidence, Finding, Kind, Level};
 use crate::sample::{PoolMode, RetainedStateKind, Session};
+
+diagnosis! {
+    kind: PooledSessionState,
+    causes: [AdvisoryLock, Set, Listen, TemporaryTable, HeldCursor, PreparedStatement],
+    collectors: [Sessions, SessionState],
+    labels: ObjectAndApplication,
+    prevention: "Keep state inside its transaction, or give those clients a pool in session mode.",
+    detector: observe,
+}
 
 /// Of one cause.
 #[derive(Default)]
@@ -18,7 +26,7 @@ struct Remains<'a> {
     keys: Vec<&'a str>,
 }
 
-pub fn observe(context: &Context<'_>, out: &mut Output<'_>) {
+fn observe(context: &Context<'_>, out: &mut Output) {
     let mut by_kind: BTreeMap<RetainedStateKind, Remains<'_>> = BTreeMap::new();
     for retained in context.sample.slow.retained_state.iter() {
         let backend = context
@@ -51,6 +59,14 @@ pub fn observe(context: &Context<'_>, out: &mut Output<'_>) {
             .iter()
             .filter_map(|(kind, remains)| finding(context, kind, remains)),
     );
+}
+
+#[derive(Serialize)]
+struct StateEvidence<'a> {
+    pooler: &'a str,
+    certain: bool,
+    sessions: usize,
+    advisory_keys: Vec<&'a str>,
 }
 
 fn finding(
@@ -103,7 +119,7 @@ fn finding(
         (Level::Info, format!("probably keeps {what}"))
     };
     Some(Finding {
-        cause: Some(cause),
+        cause: Some(cause.name()),
         summary: format!(
             "Session {}, which {pooler} lends to another client for each transaction, {claim}{}.",
             first.id,
@@ -113,11 +129,11 @@ fn finding(
             }
         ),
         culprits: context.culprits(remains.backends.iter().copied()),
-        evidence: json!({
-            "pooler": pooler,
-            "certain": is_certain,
-            "sessions": remains.backends.len(),
-            "advisory_keys": remains.keys.iter().take(20).collect::<Vec<_>>(),
+        evidence: Evidence::of(StateEvidence {
+            pooler,
+            certain: is_certain,
+            sessions: remains.backends.len(),
+            advisory_keys: remains.keys.iter().copied().take(20).collect(),
         }),
         remedy: format!("{cure}. Give clients that need session state a pool in session mode."),
         actions: remains
@@ -125,23 +141,8 @@ fn finding(
             .iter()
             .filter(|_| is_certain)
             .take(MAX_ENDED)
-            .filter_map(|backend| release(context, backend))
+            .filter_map(|backend| context.advisor().end_if_idle_with_advisory_lock(backend))
             .collect(),
         ..context.finding(Kind::PooledSessionState, level, &cause.to_string())
     })
-}
-
-/// The backend may be serving anyone by the time this is run, so the statement looks again.
-fn release(context: &Context<'_>, backend: &Session) -> Option<Action> {
-    let (pid, started) = (
-        backend.id.connection()?,
-        postgres_literal(backend.started.as_ref()?),
-    );
-    Some(context.advisor().action(
-        format!(
-            "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE pid = {pid} AND backend_start = {started} \
-             AND state = 'idle' AND pid IN (SELECT pid FROM pg_locks WHERE locktype = 'advisory');"
-        ),
-        format!("Ends session {pid} if it is idle and still has the lock, which releases it. The pooler opens another."),
-    ))
 }

@@ -2,49 +2,44 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::json;
+use serde::Serialize;
 
+use crate::diagnosis::Context;
 use crate::diagnosis::cluster::{Member, other_servers};
-use crate::diagnosis::{Context, Detector, Output};
 use crate::human;
-use crate::report::{Finding, Kind, Level};
+use crate::report::{Evidence, Finding, Kind, Level, Measures};
 use crate::sample::{AuroraCluster, Collector, Role};
 
 #[derive(Default)]
-pub struct Aurora {
+pub struct AuroraReaders {
     /// By target. A reader that is down has its `target_down`, and is no less watched.
     instances: BTreeMap<String, String>,
 }
 
-impl Detector for Aurora {
-    fn observe(&mut self, context: &Context<'_>, out: &mut Output<'_>) {
+impl AuroraReaders {
+    pub fn measure(&mut self, context: &Context<'_>, out: &mut Measures) {
         let Some(cluster) = &context.sample.slow.aurora else {
             return;
         };
         if context.sample.server.role == Role::Replica {
-            out.measures.aurora_replica_lag_seconds = lag_seconds(context, cluster);
+            out.aurora_replica_lag_seconds = lag_seconds(context, cluster);
             return;
         }
-        let mut awaits_a_slow_read = false;
+
         for peer in other_servers(context).filter_map(Member::of) {
             if let Some(theirs) = &peer.sample.slow.aurora {
                 self.instances
                     .insert(peer.target.name.clone(), theirs.own_instance.clone());
             }
-            awaits_a_slow_read |= is_yet_to_name_itself(peer);
         }
         self.instances
             .retain(|name, _| context.peers.iter().any(|peer| peer.target.name == *name));
-        let unwatched: Vec<String> = cluster
+        out.unwatched_readers = cluster
             .readers
             .iter()
             .map(|reader| reader.instance.clone())
             .filter(|reader| !self.instances.values().any(|watched| watched == reader))
             .collect();
-        if !unwatched.is_empty() && !awaits_a_slow_read {
-            out.findings.push(blind_spot(context, &unwatched));
-        }
-        out.measures.unwatched_readers = unwatched;
     }
 }
 
@@ -68,19 +63,26 @@ fn lag_seconds(context: &Context<'_>, own: &AuroraCluster) -> Option<f64> {
         .lag_seconds
 }
 
-fn blind_spot(context: &Context<'_>, unwatched: &[String]) -> Finding {
+#[derive(Serialize)]
+struct ReadersEvidence<'a> {
+    unwatched_readers: &'a [String],
+}
+
+pub fn blind_spot(context: &Context<'_>) -> Option<Finding> {
+    let unwatched = &context.measures.unwatched_readers;
+    let mut peers = other_servers(context).filter_map(Member::of);
+    let is_known = !unwatched.is_empty() && !peers.any(is_yet_to_name_itself);
     let key: &str = Collector::AuroraInstances.into();
-    Finding {
+    is_known.then(|| Finding {
         summary: format!(
             "Cannot see what holds purge back on {}: no target of this cluster watches {}.",
             human::count(unwatched.len(), "Aurora reader"),
             human::list(unwatched, 5)
         ),
         object: Some(key.to_owned()),
-        evidence: json!({ "unwatched_readers": unwatched }),
+        evidence: Evidence::of(ReadersEvidence { unwatched_readers: unwatched }),
         remedy: "Add a target for each reader's instance endpoint, and give it and the writer the same `cluster`. \
                  The cluster's reader endpoint will not do: it leads to a different instance each time."
             .to_owned(),
-        ..context.finding(Kind::BlindSpot, Level::Info, key)
-    }
+        ..context.finding(Kind::BlindSpot, Level::Info, key) })
 }

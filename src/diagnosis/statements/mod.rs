@@ -5,7 +5,7 @@
 mod baseline;
 mod baselines;
 mod counters;
-mod query_drift;
+pub mod query_drift;
 mod rankings;
 #[cfg(test)]
 mod replays;
@@ -17,9 +17,10 @@ pub use self::baseline::Baseline;
 pub use self::baselines::{Baselines, MAX_BASELINES};
 use self::counters::Counters;
 use self::rankings::Ranker;
-use super::{Context, Detector, Output};
-use crate::report::{Finding, StatementReport};
-use crate::sample::{Moment, Statements, StatementsToInspect, Tally};
+
+use crate::config::Target;
+use crate::report::StatementReport;
+use crate::sample::{Moment, Sample, Statements, StatementsToInspect, Tally};
 
 /// Only the worst are analysed and reported; the next come up as these are fixed or accepted.
 const MAX_DRIFTING: usize = 50;
@@ -34,30 +35,21 @@ pub struct StatementWatch {
     /// The start of the recent rankings' span, and the reading that takes its place once a `window` has passed.
     marks: Option<[(Moment, Arc<Tally>); 2]>,
     /// Polls between two readings repeat this. It holds the baselines' revision that it was made from.
-    verdict: Option<(u64, Arc<StatementReport>, Vec<Finding>)>,
-}
-
-impl Detector for StatementWatch {
-    fn observe(&mut self, context: &Context<'_>, out: &mut Output<'_>) {
-        let Some(reading) = &context.sample.slow.statements else {
-            return;
-        };
-        if !(self.latest.as_ref()).is_some_and(|latest| Arc::ptr_eq(latest, reading)) {
-            self.take_in(reading, context.target.settings.window.as_secs_f64());
-        }
-        let revision = self.baselines.revision;
-        let current = self.verdict.take().filter(|(of, ..)| *of == revision);
-        let (_, report, findings) = current.unwrap_or_else(|| {
-            let (report, findings) = self.judge(context, reading);
-            (revision, Arc::new(report), findings)
-        });
-        out.findings.extend(findings.iter().cloned());
-        out.measures.statements = Some(Arc::clone(&report));
-        self.verdict = Some((revision, report, findings));
-    }
+    verdict: Option<(u64, Arc<StatementReport>)>,
 }
 
 impl StatementWatch {
+    pub fn measure(&mut self, target: &Target, sample: &Sample) -> Option<Arc<StatementReport>> {
+        let reading = sample.slow.statements.as_ref()?;
+        if !(self.latest.as_ref()).is_some_and(|latest| Arc::ptr_eq(latest, reading)) {
+            self.take_in(reading, target.settings.window.as_secs_f64());
+        }
+        let revision = self.baselines.revision;
+        let current = self.verdict.take().filter(|(of, _)| *of == revision);
+        let verdict = current.unwrap_or_else(|| (revision, Arc::new(self.judge(target, reading))));
+        Some(Arc::clone(&self.verdict.insert(verdict).1))
+    }
+
     /// The next reading is of other counters, and so cannot be compared with the last.
     pub fn forget_server(&mut self) {
         (self.latest, self.marks, self.verdict) = (None, None, None);
@@ -89,20 +81,15 @@ impl StatementWatch {
         self.verdict = None;
     }
 
-    fn judge(
-        &self,
-        context: &Context<'_>,
-        reading: &Statements,
-    ) -> (StatementReport, Vec<Finding>) {
-        let settings = &context.target.settings;
-        let recent = (self.marks.as_ref())
-            .map(|[(began, totals), _]| {
-                (
-                    reading.totals.since(totals),
-                    reading.taken.seconds_since(*began),
-                )
-            })
-            .filter(|(_, span_seconds)| *span_seconds > 0.0);
+    /// What ran over the last one or two windows, and in how many seconds.
+    fn recent(&self, reading: &Statements) -> Option<(Tally, f64)> {
+        let [(began, totals), _] = self.marks.as_ref()?;
+        let span_seconds = reading.taken.seconds_since(*began);
+        (span_seconds > 0.0).then(|| (reading.totals.since(totals), span_seconds))
+    }
+
+    fn judge(&self, target: &Target, reading: &Statements) -> StatementReport {
+        let (settings, recent) = (&target.settings, self.recent(reading));
         let recent_tally = recent.as_ref().map(|(tally, _)| tally);
 
         let stopped_seconds = STOPPED_WINDOWS * settings.window.as_secs_f64();
@@ -113,11 +100,6 @@ impl StatementWatch {
                 <= stopped_seconds.max(2.0 * f64::from(baseline.window_seconds))
         });
         drifting.truncate(MAX_DRIFTING);
-        let findings = (drifting.iter())
-            .filter_map(|(id, baseline)| {
-                query_drift::finding(context, reading, recent_tally, *id, baseline)
-            })
-            .collect();
 
         let to_inspect = StatementsToInspect {
             drifting: drifting.iter().map(|(id, _)| *id).collect(),
@@ -129,15 +111,14 @@ impl StatementWatch {
             drifting: &to_inspect.drifting,
             policy: settings.statement_text,
         };
-        let report = StatementReport {
+        StatementReport {
             work_unit: reading.unit,
             since_reset: ranker.rankings(&reading.totals, None),
             recent: (recent.as_ref())
                 .map(|(tally, span_seconds)| ranker.rankings(tally, Some(*span_seconds))),
             counters: self.counters.shown(),
             to_inspect,
-        };
-        (report, findings)
+        }
     }
 }
 

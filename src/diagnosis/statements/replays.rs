@@ -116,7 +116,7 @@ fn one_percent_a_day_is_flagged_through_restarts_and_resets() {
     }
     // It doubles on day 70, and the average is a week behind.
     assert!((70..80).contains(&days_flagged[0]), "{}", days_flagged[0]);
-    let evidence = latest.unwrap().evidence;
+    let evidence = latest.unwrap().evidence.as_json().clone();
     assert!(
         evidence["baseline"]["work_per_call"].as_f64() < Some(5010.0),
         "{evidence:#}"

@@ -1,7 +1,8 @@
 //! The share of page requests over `window` that needed no read.
 
+use crate::diagnosis::Context;
 use crate::diagnosis::window::Window;
-use crate::diagnosis::{Context, Detector, Output};
+use crate::report::Measures;
 use crate::sample::BufferPool;
 
 /// Below these the server is as good as idle, and the ratio would describe our own reads.
@@ -11,8 +12,8 @@ const MIN_REQUESTS: f64 = 10_000.0;
 #[derive(Default)]
 pub struct HitRatio(Window<BufferPool>);
 
-impl Detector for HitRatio {
-    fn observe(&mut self, context: &Context<'_>, out: &mut Output<'_>) {
+impl HitRatio {
+    pub fn measure(&mut self, context: &Context<'_>, out: &mut Measures) {
         let Some(pool) = context.sample.buffer_pool else {
             return;
         };
@@ -27,7 +28,7 @@ impl Detector for HitRatio {
             pool,
             context.target.settings.window,
         );
-        out.measures.buffer_pool_hit_ratio = self.0.ends().and_then(|(oldest, latest, seconds)| {
+        out.buffer_pool_hit_ratio = self.0.ends().and_then(|(oldest, latest, seconds)| {
             let requests = (latest.requests_total - oldest.requests_total) as f64;
             let reads = (latest.pages_read_total - oldest.pages_read_total) as f64;
             (requests >= MIN_REQUESTS.max(MIN_REQUESTS_PER_SECOND * seconds))

@@ -105,7 +105,10 @@ fn the_writers_finding_aims_at_the_reader() {
             .remedy
             .contains("aurora_read_replica_read_committed")
     );
-    assert_eq!(finding.evidence["unseen"], serde_json::json!(["spare"]));
+    assert_eq!(
+        finding.evidence.as_json()["unseen"],
+        serde_json::json!(["spare"])
+    );
 }
 
 #[test]
@@ -148,7 +151,7 @@ fn a_reader_that_is_down_still_counts_as_watched() {
         );
         let finding = of_kind(&report, Kind::BlindSpot).unwrap();
         assert_eq!(
-            finding.evidence["unwatched_readers"],
+            finding.evidence.as_json()["unwatched_readers"],
             serde_json::json!(["spare"])
         );
     }

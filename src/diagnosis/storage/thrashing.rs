@@ -1,12 +1,23 @@
 //! `buffer_pool_thrashing`: through a whole `window`, pages are read in only to push others out.
 
-use serde_json::json;
+use serde::Serialize;
 
 use crate::diagnosis::window::Window;
-use crate::diagnosis::{Context, Detector, Output};
+use crate::diagnosis::{Context, Detector, Output, diagnosis};
 use crate::human;
-use crate::report::{Finding, Kind, Level};
-use crate::sample::{BufferPool, Flavor, Moment};
+use crate::report::{Evidence, Finding, Kind, Level};
+use crate::sample::{BufferPool, Moment};
+
+diagnosis! {
+    kind: BufferPoolThrashing,
+    collectors: [BufferPool],
+    metrics: {
+        READ_RATE: Gauge "buffer_pool_reads_per_second" [] "Pages read into the buffer pool, over the window.";
+    },
+    labels: ObjectAndApplication,
+    prevention: "Review the statements that read the most, and let memory grow with the working set.",
+    detector: Thrashing::default(),
+}
 
 const MIN_READS_PER_SECOND: f64 = 100.0;
 const HEALTHY_RATIO: f64 = 0.99;
@@ -46,7 +57,7 @@ impl Traffic {
 }
 
 impl Detector for Thrashing {
-    fn observe(&mut self, context: &Context<'_>, out: &mut Output<'_>) {
+    fn observe(&mut self, context: &Context<'_>, out: &mut Output) {
         let Some(pool) = context.sample.buffer_pool else {
             return;
         };
@@ -58,16 +69,12 @@ impl Detector for Thrashing {
         let window = context.target.settings.window;
         self.readings.push(context.sample.counted(), pool, window);
 
-        let mut readings = self.readings.iter();
-        let middle = readings.clone().nth(readings.clone().count() / 2);
-        let (Some(oldest), Some(middle), Some(latest)) =
-            (readings.next(), middle, readings.next_back())
-        else {
+        let Some([oldest, middle, latest]) = self.readings.first_middle_last() else {
             return;
         };
         let whole = Traffic::between(oldest, latest);
-        out.measures.buffer_pool_reads_per_second =
-            whole.as_ref().map(|whole| whole.reads_per_second);
+        let reads_per_second = whole.as_ref().map(|whole| whole.reads_per_second);
+        out.add(&READ_RATE, &[], reads_per_second);
         // It takes both halves to open, so that one burst does not; then the whole window decides.
         self.is_open = self.readings.covers(window)
             && self.thrashes(oldest, latest)
@@ -104,22 +111,23 @@ impl Thrashing {
     }
 }
 
+#[derive(Serialize)]
+struct TrafficEvidence {
+    hit_ratio: f64,
+    reads_per_second: f64,
+    evictions_per_second: Option<f64>,
+    read_latency_seconds: Option<f64>,
+    size_bytes: Option<u64>,
+    used_ratio: Option<f64>,
+}
+
 fn finding(context: &Context<'_>, pool: BufferPool, traffic: &Traffic) -> Finding {
     let latency_seconds = context.sample.slow.read_latency_seconds;
     let size = pool
         .size_bytes()
         .map(|bytes| format!(" of {}", human::bytes(bytes)));
     let latency = latency_seconds.map(|seconds| format!(", at {:.3} ms a read", seconds * 1000.0));
-    let enlarge = match context.sample.server.flavor {
-        _ if context.sample.server.is_aurora() => {
-            "move to a larger instance class: Aurora already gives the pool three quarters of the memory"
-        }
-        Flavor::Postgres => {
-            "check the disks, since the operating system's cache may be serving these reads; if they are busy, add memory, \
-             and raise shared_buffers to about a quarter of it, which needs a restart"
-        }
-        _ => "raise innodb_buffer_pool_size, which needs no restart, or add memory",
-    };
+    let enlarge = context.advisor().enlarge_buffer_pool();
     Finding {
         summary: format!(
             "The working set does not fit the buffer pool{}: {:.1}% of requests hit, and {:.0} pages a second are read in{}.",
@@ -128,13 +136,13 @@ fn finding(context: &Context<'_>, pool: BufferPool, traffic: &Traffic) -> Findin
             traffic.reads_per_second,
             latency.unwrap_or_default()
         ),
-        evidence: json!({
-            "hit_ratio": traffic.hit_ratio,
-            "reads_per_second": traffic.reads_per_second.round(),
-            "evictions_per_second": traffic.evictions_per_second.map(f64::round),
-            "read_latency_seconds": latency_seconds,
-            "size_bytes": pool.size_bytes(),
-            "used_ratio": pool.used_ratio(),
+        evidence: Evidence::of(TrafficEvidence {
+            hit_ratio: traffic.hit_ratio,
+            reads_per_second: traffic.reads_per_second.round(),
+            evictions_per_second: traffic.evictions_per_second.map(f64::round),
+            read_latency_seconds: latency_seconds,
+            size_bytes: pool.size_bytes(),
+            used_ratio: pool.used_ratio(),
         }),
         remedy: format!(
             "Read less: index the statements that scan, and drop the indexes that nothing uses. If the working set is simply \

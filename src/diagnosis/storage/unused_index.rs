@@ -4,13 +4,26 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use serde_json::json;
+use serde::Serialize;
 
+use crate::config::Threshold;
 use crate::diagnosis::cluster::{Member, other_servers};
-use crate::diagnosis::{Context, Detector, Output};
+use crate::diagnosis::{Context, Detector, Output, diagnosis};
 use crate::human;
-use crate::report::{Finding, Kind, Level};
-use crate::sample::{Engine, Index, IndexedTable, Role, TableName};
+use crate::report::{Evidence, Finding, Kind, Level};
+use crate::sample::{Index, IndexedTable, Role, TableName};
+
+/// How long an index must have gone unread before its DROP is offered.
+const UNUSED_INDEX: Threshold = Threshold::seconds("unused_index", 7 * 86_400);
+
+diagnosis! {
+    kind: UnusedIndex,
+    thresholds: [UNUSED_INDEX],
+    collectors: [Indexes],
+    labels: ObjectAndApplication,
+    prevention: "Drop an index together with the last statement that needed it.",
+    detector: UnusedIndex::default(),
+}
 
 const MAX_TABLES: usize = 10;
 
@@ -34,7 +47,7 @@ struct Verdict<'a> {
 }
 
 impl Detector for UnusedIndex {
-    fn observe(&mut self, context: &Context<'_>, out: &mut Output<'_>) {
+    fn observe(&mut self, context: &Context<'_>, out: &mut Output) {
         // Indexes are dropped on the primary. A member that is down may be the one that reads them.
         let peers: Option<Vec<Member<'_>>> = other_servers(context).map(Member::of).collect();
         let Some(peers) = peers.filter(|_| context.sample.server.role == Role::Primary) else {
@@ -44,7 +57,7 @@ impl Detector for UnusedIndex {
         let readings: Vec<Tables> = members
             .map(|member| Arc::clone(&member.sample.slow.indexes))
             .collect();
-        let sees_every_reader = out.measures.unwatched_readers.is_empty();
+        let sees_every_reader = context.measures.unwatched_readers.is_empty();
         let is_same = readings
             .iter()
             .map(Arc::as_ptr)
@@ -55,6 +68,25 @@ impl Detector for UnusedIndex {
         }
         out.findings.extend(self.findings.iter().cloned());
     }
+}
+
+#[derive(Serialize)]
+struct IndexEvidence<'a> {
+    name: &'a str,
+    columns: &'a [String],
+    size_bytes: Option<u64>,
+    unused: bool,
+    covered_by: Option<&'a str>,
+    observed_seconds: f64,
+}
+
+#[derive(Serialize)]
+struct TableEvidence<'a> {
+    database: Option<&'a String>,
+    indexes: Vec<IndexEvidence<'a>>,
+    size_bytes: u64,
+    observed_seconds: f64,
+    servers: usize,
 }
 
 impl UnusedIndex {
@@ -90,19 +122,17 @@ impl UnusedIndex {
             .iter()
             .map(|verdict| verdict.observed_seconds)
             .reduce(f64::min)?;
-        let min_seconds = context.target.thresholds.unused_index.as_secs_f64();
+        let min_seconds = context.target.thresholds.get(UNUSED_INDEX);
         let may_drop = |verdict: &&Verdict<'_>| {
             self.sees_every_reader && !verdict.is_read && verdict.observed_seconds >= min_seconds
         };
-        let indexes = verdicts.iter().map(|verdict| {
-            json!({
-                "name": verdict.index.name,
-                "columns": verdict.index.columns,
-                "size_bytes": verdict.index.size_bytes,
-                "unused": !verdict.is_read,
-                "covered_by": verdict.covered_by,
-                "observed_seconds": verdict.observed_seconds.round(),
-            })
+        let indexes = verdicts.iter().map(|verdict| IndexEvidence {
+            name: &verdict.index.name,
+            columns: &verdict.index.columns,
+            size_bytes: verdict.index.size_bytes,
+            unused: !verdict.is_read,
+            covered_by: verdict.covered_by,
+            observed_seconds: verdict.observed_seconds.round(),
         });
         let database = Some(&name.database).filter(|database| !database.is_empty());
         let key = database.map_or(object.clone(), |database| format!("{database}:{object}"));
@@ -116,12 +146,12 @@ impl UnusedIndex {
                 human::duration(observed_seconds),
                 human::count(self.readings.len(), "server"),
             ),
-            evidence: json!({
-                "database": database,
-                "indexes": indexes.collect::<Vec<_>>(),
-                "size_bytes": size_bytes(verdicts),
-                "observed_seconds": observed_seconds.round(),
-                "servers": self.readings.len(),
+            evidence: Evidence::of(TableEvidence {
+                database,
+                indexes: indexes.collect(),
+                size_bytes: size_bytes(verdicts),
+                observed_seconds: observed_seconds.round(),
+                servers: self.readings.len(),
             }),
             remedy: remedy(context, min_seconds, self.sees_every_reader),
             actions: context.advisor().drop_indexes(
@@ -227,13 +257,7 @@ fn remedy(context: &Context<'_>, min_seconds: f64, sees_every_reader: bool) -> S
     } else {
         "No DROP is offered while an Aurora reader goes unwatched.".to_owned()
     };
-    let uncounted = match context.engine() {
-        Engine::Postgres => ", and that the index is as old as the counters",
-        _ if context.sample.server.is_mysql_8_or_later() => {
-            ", and that no query names the index in a hint"
-        }
-        _ => ", and for hints and for lookups that find no row, which this server does not count",
-    };
+    let uncounted = context.advisor().uncounted_index_use();
     format!(
         "Each index slows writes and competes for the buffer pool. {withheld} Before dropping one, check for rare jobs and for \
          replicas outside the target's `cluster`{uncounted}."

@@ -1,61 +1,68 @@
 //! `idle_in_transaction` and `long_transaction`. A transaction that runs a statement each second is old, not idle.
 
 use std::collections::BTreeSet;
-use std::time::Duration;
 
-use serde_json::json;
+use serde::Serialize;
 
+use crate::config::Threshold;
+use crate::config::thresholds::{IDLE_IN_TRANSACTION, LONG_TRANSACTION};
 use crate::diagnosis::advice::MAX_ENDED;
 use crate::diagnosis::connections::session_counts::by_client;
-use crate::diagnosis::{Context, Output};
+use crate::diagnosis::{Context, Diagnosis, LabelBounds, Output};
 use crate::human;
-use crate::report::{Client, Finding, Kind, Level};
-use crate::sample::{Collector, Engine, Session, SessionState, Snapshot};
+use crate::report::{Client, Evidence, Finding, Kind, Level};
+use crate::sample::{Collector, Session, SessionState, Snapshot};
 
-pub fn observe(context: &Context<'_>, out: &mut Output<'_>) {
-    if !context.sample.coverage.sees(Collector::Transactions) {
-        return;
-    }
-    let thresholds = &context.target.thresholds;
-    let idle = |session: &Session| {
-        session
-            .idle_seconds
-            .filter(|_| session.state == SessionState::IdleInTransaction)
+pub const IDLE: Diagnosis = Diagnosis {
+    kind: Kind::IdleInTransaction,
+    causes: &[],
+    thresholds: &[IDLE_IN_TRANSACTION],
+    collectors: Collector::ESSENTIAL,
+    metrics: &[],
+    labels: LabelBounds::ObjectAndApplication,
+    prevention: "Fix the code that leaves its transaction open; the last statement points to it. Have the server end \
+        such sessions after a time limit.",
+    detector: || Box::new(idle),
+};
+
+pub const LONG: Diagnosis = Diagnosis {
+    kind: Kind::LongTransaction,
+    thresholds: &[LONG_TRANSACTION],
+    prevention: "Split the work into short transactions, and limit how long a statement may run.",
+    detector: || Box::new(long),
+    ..IDLE
+};
+
+fn idle(context: &Context<'_>, out: &mut Output) {
+    let seconds = |session: &Session| {
+        let is_idle = session.state == SessionState::IdleInTransaction;
+        session.idle_seconds.filter(|_| is_idle)
     };
+    out.findings = findings(context, IDLE.kind, IDLE_IN_TRANSACTION, &seconds);
+}
+
+fn long(context: &Context<'_>, out: &mut Output) {
     // Time spent stuck behind someone else is not this transaction's doing.
-    let old = |session: &Session| {
-        Some(
-            session.transaction_seconds()?
-                - context
-                    .graph
-                    .waiter(&session.id)
-                    .map_or(0.0, |waiter| waiter.seconds),
-        )
+    let seconds = |session: &Session| {
+        let waiter = context.graph.waiter(&session.id);
+        Some(session.transaction_seconds()? - waiter.map_or(0.0, |waiter| waiter.seconds))
     };
-    out.findings.extend(findings(
-        context,
-        Kind::IdleInTransaction,
-        thresholds.idle_in_transaction,
-        &idle,
-    ));
-    out.findings.extend(findings(
-        context,
-        Kind::LongTransaction,
-        thresholds.long_transaction,
-        &old,
-    ));
+    out.findings = findings(context, LONG.kind, LONG_TRANSACTION, &seconds);
 }
 
 /// One for each client, the oldest first.
 fn findings(
     context: &Context<'_>,
     kind: Kind,
-    threshold: Duration,
+    threshold: Threshold,
     seconds: &dyn Fn(&Session) -> Option<f64>,
 ) -> Vec<Finding> {
+    if !context.sample.coverage.sees(Collector::Transactions) {
+        return Vec::new();
+    }
     let age = |session: &Session| seconds(session).unwrap_or(0.0);
     let overdue = context.sample.clients().filter(|session| {
-        seconds(session).is_some_and(|seconds| seconds >= threshold.as_secs_f64())
+        seconds(session) >= Some(context.target.thresholds.get(threshold))
             && !context
                 .target
                 .long_running_users
@@ -73,6 +80,17 @@ fn findings(
         .collect();
     groups.sort_by(|(a, _), (b, _)| b.total_cmp(a));
     groups.into_iter().map(|(_, finding)| finding).collect()
+}
+
+#[derive(Serialize)]
+struct TransactionEvidence<'a> {
+    sessions: usize,
+    holds_locks: Option<bool>,
+    locked_tables: Option<BTreeSet<&'a str>>,
+    rows_locked: Option<u64>,
+    rows_modified: Option<u64>,
+    snapshot: Snapshot,
+    blocked_sessions: usize,
 }
 
 fn finding(
@@ -142,16 +160,16 @@ fn finding(
             },
         ),
         culprits: context.culprits(sessions.iter().copied()),
-        evidence: json!({
-            "sessions": sessions.len(),
-            "holds_locks": holds_locks,
-            "locked_tables": tables,
-            "rows_locked": transaction.rows_locked,
-            "rows_modified": transaction.rows_modified,
-            "snapshot": transaction.snapshot,
-            "blocked_sessions": blocked_sessions,
+        evidence: Evidence::of(TransactionEvidence {
+            sessions: sessions.len(),
+            holds_locks,
+            locked_tables: tables,
+            rows_locked: transaction.rows_locked,
+            rows_modified: transaction.rows_modified,
+            snapshot: transaction.snapshot,
+            blocked_sessions,
         }),
-        remedy: remedy(kind, context.engine()).to_owned(),
+        remedy: remedy(kind, context),
         actions: sessions
             .iter()
             .take(MAX_ENDED)
@@ -161,19 +179,14 @@ fn finding(
     })
 }
 
-fn remedy(kind: Kind, engine: Engine) -> &'static str {
-    match (kind, engine) {
-        (Kind::IdleInTransaction, Engine::Postgres) => {
+fn remedy(kind: Kind, context: &Context<'_>) -> String {
+    if kind == IDLE.kind {
+        return format!(
             "End it. Its last statement points at the code that left it open: keep calls to other services out of transactions, and commit \
-             on every path. Set idle_in_transaction_session_timeout as a net."
-        }
-        (Kind::IdleInTransaction, _) => {
-            "End it. Its last statement points at the code that left it open: keep calls to other services out of transactions, and commit \
-             on every path, after reads too when autocommit is off."
-        }
-        _ => {
-            "Split the work into short transactions, or end it: until then it keeps its locks and holds back the removal of old rows. \
-             If it is meant to run long, list its user in long_running_users."
-        }
+             on every path{}.",
+            context.advisor().forgotten_transactions()
+        );
     }
+    "Split the work into short transactions, or end it: until then it keeps its locks and holds back the removal of old rows. \
+     If it is meant to run long, list its user in long_running_users.".to_owned()
 }

@@ -5,7 +5,7 @@ use std::time::SystemTime;
 use crate::incident::{
     Change, Incident, Outcome, Point, Recording, Timeline, new_id, seconds_between,
 };
-use crate::report::{Finding, Kind};
+use crate::report::{Blame, Finding, Kind};
 
 const MIN_SAVE_SECONDS: f64 = 1.0;
 const MAX_SAVE_SECONDS: f64 = 60.0;
@@ -168,10 +168,12 @@ fn first_culprit(finding: &Finding) -> Option<&str> {
 }
 
 /// How many are stuck, then how old the culprit's transaction is.
-fn extent(finding: &Finding) -> (Option<u64>, Option<f64>) {
-    let waiters = finding.evidence.get("waiters");
+fn extent(finding: &Finding) -> (Option<usize>, Option<f64>) {
     (
-        waiters.and_then(serde_json::Value::as_u64),
+        finding
+            .evidence
+            .read()
+            .and_then(|blame: Blame| blame.waiters),
         (finding.culprits.first()).and_then(|culprit| culprit.transaction_seconds),
     )
 }

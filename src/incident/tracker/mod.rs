@@ -11,7 +11,7 @@ use std::time::{Duration, SystemTime};
 use self::case::Case;
 use super::timeline::LEAD_IN;
 use super::{Observation, Outcome, Recording, Timeline};
-use crate::report::{Finding, Kind, OTHER};
+use crate::report::{Finding, OTHER};
 use crate::sample::Collector;
 
 /// A finding that is back this soon after it cleared is the same incident. The lead-in fills the gap.
@@ -117,16 +117,7 @@ fn why_unseen(
         return Some("It may be among the findings that were folded into one.".to_owned());
     }
     let mut newly_blind = observation.blind.difference(blind_before);
-    let collector = newly_blind.find(|collector| may_rest_on(finding.kind, **collector))?;
+    let rests_on = crate::diagnosis::of_kind(finding.kind).collectors;
+    let collector = newly_blind.find(|collector| rests_on.contains(collector))?;
     Some(format!("Cannot see {} any more.", collector.subject()))
-}
-
-/// In doubt it does: "resolved" must never be a guess.
-fn may_rest_on(kind: Kind, collector: Collector) -> bool {
-    match kind {
-        Kind::TargetDown | Kind::BlindSpot => false,
-        Kind::IdleInTransaction | Kind::LongTransaction => collector.is_essential(),
-        _ if kind.names_a_blocker() => collector.is_essential(),
-        _ => collector != Collector::Store,
-    }
 }

@@ -5,29 +5,21 @@ use std::collections::BTreeMap;
 use tokio::time::Instant;
 
 use crate::config::Target;
+use crate::config::thresholds::{IDLE_IN_TRANSACTION, LONG_TRANSACTION};
 use crate::sample::{Session, SessionId, SessionKind, Sessions, TableLock};
 
 /// Younger transactions are ordinary traffic, whose text is not fetched.
 pub fn text_from_seconds(target: &Target) -> f64 {
-    let thresholds = &target.thresholds;
-    thresholds
-        .idle_in_transaction
-        .min(thresholds.long_transaction)
-        .as_secs_f64()
-        .min(1.0)
+    let limits = [IDLE_IN_TRANSACTION, LONG_TRANSACTION].map(|one| target.thresholds.get(one));
+    limits.into_iter().fold(1.0, f64::min)
 }
 
 pub fn is_past_a_threshold(session: &Session, target: &Target) -> bool {
-    let is_past = |seconds: Option<f64>, limit: std::time::Duration| {
-        seconds.is_some_and(|seconds| seconds >= limit.as_secs_f64())
-    };
+    let is_past = |seconds, threshold| seconds >= Some(target.thresholds.get(threshold));
     session.kind == SessionKind::Client
         && session.transaction.is_some()
-        && (is_past(session.idle_seconds, target.thresholds.idle_in_transaction)
-            || is_past(
-                session.transaction_seconds(),
-                target.thresholds.long_transaction,
-            ))
+        && (is_past(session.idle_seconds, IDLE_IN_TRANSACTION)
+            || is_past(session.transaction_seconds(), LONG_TRANSACTION))
 }
 
 /// The table locks of old transactions, kept so that lock tables are read once a slow interval at most.

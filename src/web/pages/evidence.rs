@@ -1,37 +1,16 @@
-//! A finding's evidence. It is read from its JSON, so that a recorded finding looks like a live one.
-
-use std::time::SystemTime;
+//! A finding's evidence.
 
 use maud::{Markup, html};
-use serde::Deserialize;
 use serde_json::Value;
 
 use super::chart::{Chart, Line};
 use super::{finding, statements, words};
-use crate::report::{Finding, Kind};
-use crate::sample::{PlanStep, WorkUnit};
-
-#[derive(Deserialize)]
-struct Drift {
-    statement: Option<String>,
-    work_unit: WorkUnit,
-    baseline: Cost,
-    trend: Vec<Cost>,
-    plan: Option<Vec<PlanStep>>,
-    no_plan: Option<String>,
-}
-
-#[derive(Deserialize)]
-struct Cost {
-    #[serde(with = "humantime_serde")]
-    at: SystemTime,
-    work_per_call: f64,
-}
+use crate::diagnosis::statements::query_drift::DriftEvidence;
+use crate::report::Finding;
 
 /// The statement of a `query_drift` finding, with its trend and plan. Nothing for another kind.
 pub(super) fn drift(finding: &Finding) -> Markup {
-    let drift = (finding.kind == Kind::QueryDrift).then(|| Drift::deserialize(&finding.evidence));
-    let Some(Ok(drift)) = drift else {
+    let Some(drift) = finding.evidence.read::<DriftEvidence>() else {
         return Markup::default();
     };
     let costs = drift
@@ -60,9 +39,9 @@ pub(super) fn all(finding: &Finding) -> Markup {
         details.evidence {
             summary {
                 "Evidence"
-                @if let Some(cause) = finding.cause { " (cause: " (cause.to_string().replace('_', " ")) ")" }
+                @if let Some(cause) = &finding.cause { " (cause: " (cause.0.replace('_', " ")) ")" }
             }
-            (value(&finding.evidence))
+            (value(finding.evidence.as_json()))
         }
     }
 }

@@ -15,7 +15,7 @@ use super::frame::{self, Page};
 use super::links::Links;
 use super::{Site, finding, tree, words};
 use crate::human;
-use crate::incident::{self, Change, Incident, Outcome, Point, Recording, Snapshot, Timeline};
+use crate::incident::{Change, Incident, Outcome, Point, Recording, Snapshot, Timeline};
 use crate::poll::Points;
 use crate::store::StoreError;
 
@@ -83,7 +83,7 @@ pub(super) async fn page(
                     }
                 }
                 h2 { "Prevention" }
-                p { (incident::prevention(worst.kind)) }
+                p { (crate::diagnosis::of_kind(worst.kind).prevention) }
             }
         }
     };

@@ -4,15 +4,25 @@ pub mod read_views;
 
 use std::collections::BTreeSet;
 
-use serde_json::json;
+use serde::Serialize;
 
 use self::read_views::{Holder, holders, unseen_members};
+use crate::config::thresholds::HISTORY_LIST_LENGTH;
 use crate::diagnosis::context::MAX_CULPRITS;
 use crate::diagnosis::window::Window;
-use crate::diagnosis::{Context, Detector, Output};
+use crate::diagnosis::{Context, Detector, Output, diagnosis};
 use crate::human;
-use crate::report::{Finding, Kind, Level};
-use crate::sample::{Role, SessionId};
+use crate::report::{Blame, Evidence, Finding, Kind, Level};
+use crate::sample::SessionId;
+
+diagnosis! {
+    kind: PurgeBlocked,
+    thresholds: [HISTORY_LIST_LENGTH],
+    collectors: [HistoryList, Sessions, Transactions, ReadViews],
+    labels: ObjectAndApplication,
+    prevention: "Run reports under READ COMMITTED or on a copy, and limit how long they may run.",
+    detector: PurgeBlocked::default(),
+}
 
 #[derive(Default)]
 pub struct PurgeBlocked {
@@ -31,12 +41,12 @@ struct Hold {
 }
 
 impl Detector for PurgeBlocked {
-    fn observe(&mut self, context: &Context<'_>, out: &mut Output<'_>) {
+    fn observe(&mut self, context: &Context<'_>, out: &mut Output) {
         let Some(length) = context.sample.history_list_length else {
             return;
         };
         let window = context.target.settings.window;
-        let threshold = context.target.thresholds.history_list_length;
+        let threshold = context.target.thresholds.get(HISTORY_LIST_LENGTH) as u64;
         let mut holders = holders(context, window.as_secs_f64());
         let is_same_hold = self.follow(holders.first(), length);
         self.lengths.push(context.sample.counted(), length, window);
@@ -61,7 +71,7 @@ impl Detector for PurgeBlocked {
                 .lengths
                 .ends()
                 .map(|(oldest, latest, seconds)| (*latest as f64 - *oldest as f64) / seconds);
-            let unseen = unseen_members(context, &out.measures.unwatched_readers);
+            let unseen = unseen_members(context, &context.measures.unwatched_readers);
             out.findings.push(finding(
                 context,
                 length,
@@ -106,6 +116,17 @@ impl PurgeBlocked {
             && troughs.first().is_some_and(|first| *first >= threshold)
             && troughs.is_sorted_by(|earlier, later| earlier < later)
     }
+}
+
+#[derive(Serialize)]
+struct HistoryEvidence<'a> {
+    history_list_length: u64,
+    threshold: u64,
+    growth_per_second: Option<f64>,
+    read_view_seconds: Option<f64>,
+    #[serde(flatten)]
+    blame: Blame,
+    unseen: &'a BTreeSet<String>,
 }
 
 fn finding(
@@ -161,13 +182,16 @@ fn finding(
             .take(MAX_CULPRITS)
             .map(|holder| holder.member.shown(holder.session))
             .collect(),
-        evidence: json!({
-            "history_list_length": length,
-            "threshold": context.target.thresholds.history_list_length,
-            "growth_per_second": growth_per_second.map(f64::round),
-            "read_view_seconds": likeliest.map(|holder| holder.seconds.round()),
-            "inferred": true,
-            "unseen": unseen,
+        evidence: Evidence::of(HistoryEvidence {
+            history_list_length: length,
+            threshold: context.target.thresholds.get(HISTORY_LIST_LENGTH) as u64,
+            growth_per_second: growth_per_second.map(f64::round),
+            read_view_seconds: likeliest.map(|holder| holder.seconds.round()),
+            blame: Blame {
+                waiters: None,
+                inferred: Some(true),
+            },
+            unseen,
         }),
         remedy: remedy(context, likeliest, unseen),
         actions: actions.collect(),
@@ -192,14 +216,7 @@ fn remedy(
         };
     };
     let server = &member.sample.server;
-    let advice = if server.is_aurora() && server.role == Role::Replica {
-        "Readers share the writer's undo. A reader ignores READ COMMITTED unless the session first runs SET SESSION \
-         aurora_read_replica_read_committed = ON; then SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED lets purge go on, \
-         but one statement may see rows change while it runs. Run reports that must be exact on a clone."
-    } else {
-        "Run reports under READ COMMITTED, which drops the view after each statement. That does not help one long statement: \
-         split it."
-    };
+    let advice = member.advisor().shorter_read_views();
     let premise = if !server.is_aurora() && member.target.name != context.target.name {
         " A session on another server is to blame only if the two share their storage, as Aurora's instances do."
     } else {

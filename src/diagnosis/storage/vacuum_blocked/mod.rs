@@ -4,38 +4,47 @@ pub mod xmin_holders;
 
 use std::cmp::Reverse;
 
-use serde_json::json;
+use serde::Serialize;
+use strum::IntoEnumIterator;
 
 use self::xmin_holders::{Holder, holders};
+use crate::config::thresholds::XMIN_AGE;
 use crate::diagnosis::advice::MAX_ENDED;
 use crate::diagnosis::context::MAX_CULPRITS;
-use crate::diagnosis::{Context, Output};
+use crate::diagnosis::{Context, Output, diagnosis};
 use crate::human;
-use crate::report::{Cause, Finding, Kind, Level};
-use crate::sample::Role;
+use crate::report::{Evidence, Finding, Kind, Level};
+use crate::sample::{DeadRows, Role};
 
-const CAUSES: [Cause; 4] = [
-    Cause::Session,
-    Cause::PreparedTransaction,
-    Cause::ReplicationSlot,
-    Cause::Standby,
-];
+diagnosis! {
+    kind: VacuumBlocked,
+    causes: [Session, PreparedTransaction, ReplicationSlot, Standby],
+    thresholds: [XMIN_AGE],
+    collectors: [Sessions, XminHorizon],
+    metrics: {
+        HORIZON_AGE: Gauge "xmin_horizon_age_transactions" ["holder"] "How far each kind of holder keeps vacuum back.";
+    },
+    labels: ObjectAndApplication,
+    prevention: "Limit how long a transaction may stay open, and drop a slot when its consumer is retired.",
+    detector: observe,
+}
+
 /// About half-way to where the server stops handing out transaction ids.
 const CRITICAL_AGE: u64 = 1_000_000_000;
 const MAX_TABLES: usize = 5;
 
-pub fn observe(context: &Context<'_>, out: &mut Output<'_>) {
+fn observe(context: &Context<'_>, out: &mut Output) {
     let Some(horizon) = &context.sample.horizon else {
         return;
     };
     let holders = holders(context, horizon);
     let mut findings = Vec::new();
-    for cause in CAUSES {
+    for cause in Cause::iter() {
         let of_cause = holders.iter().filter(|holder| holder.cause == cause);
         let age = of_cause.clone().next().map_or(0, |oldest| oldest.xid.age);
-        out.measures.xmin_horizon_ages.push((cause, age));
+        out.add(&HORIZON_AGE, &[cause.into()], age);
         let overdue: Vec<_> = of_cause
-            .filter(|holder| holder.xid.age >= context.target.thresholds.xmin_age)
+            .filter(|holder| holder.xid.age >= context.target.thresholds.get(XMIN_AGE) as u64)
             .take(MAX_CULPRITS)
             .collect();
         // A standby runs no vacuum; its sessions are named in the primary's finding.
@@ -46,6 +55,16 @@ pub fn observe(context: &Context<'_>, out: &mut Output<'_>) {
     findings.sort_by_key(|(age, _)| *age);
     out.findings
         .extend(findings.into_iter().map(|(_, finding)| finding));
+}
+
+#[derive(Serialize)]
+struct HorizonEvidence<'a> {
+    xmin_age_transactions: u64,
+    threshold: u64,
+    slot: Option<&'a str>,
+    only_catalogs: bool,
+    only_database: Option<&'a str>,
+    tables: Vec<&'a DeadRows>,
 }
 
 fn finding(context: &Context<'_>, holders: &[&Holder<'_>]) -> Option<Finding> {
@@ -103,20 +122,20 @@ fn finding(context: &Context<'_>, holders: &[&Holder<'_>]) -> Option<Finding> {
         Level::Warning
     };
     Some(Finding {
-        cause: Some(cause),
+        cause: Some(cause.name()),
         summary: format!(
             "{} keeps {reach} {} behind{}.",
             human::capitalized(&who),
             human::count(age, "transaction"),
             harm.unwrap_or_default()
         ),
-        evidence: json!({
-            "xmin_age_transactions": age,
-            "threshold": context.target.thresholds.xmin_age,
-            "slot": oldest.slot.map(|slot| &slot.name),
-            "only_catalogs": oldest.keeps_only_catalogs(),
-            "only_database": oldest.only_database(),
-            "tables": tables,
+        evidence: Evidence::of(HorizonEvidence {
+            xmin_age_transactions: age,
+            threshold: context.target.thresholds.get(XMIN_AGE) as u64,
+            slot: oldest.slot.map(|slot| &*slot.name),
+            only_catalogs: oldest.keeps_only_catalogs(),
+            only_database: oldest.only_database(),
+            tables,
         }),
         remedy: remedy(cause).to_owned(),
         actions: holders
@@ -143,7 +162,7 @@ fn remedy(cause: Cause) -> &'static str {
              there; dbtriage names it if the standby is a target of the same `cluster`. On a standby meant for reports, turn \
              the feedback off and raise max_standby_streaming_delay."
         }
-        _ => {
+        Cause::Session => {
             "End it: until then no VACUUM can remove rows that died after it began. Keep transactions short, and set \
              idle_in_transaction_session_timeout, or transaction_timeout on PostgreSQL 17 and later."
         }

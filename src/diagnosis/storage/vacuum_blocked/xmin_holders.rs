@@ -3,11 +3,11 @@
 use std::cmp::Reverse;
 use std::collections::HashMap;
 
+use super::Cause;
 use crate::diagnosis::Context;
 use crate::diagnosis::advice::MAX_ENDED;
 use crate::diagnosis::cluster::{Member, other_servers};
-use crate::quote::postgres_literal;
-use crate::report::{self, Action, Cause};
+use crate::report::{self, Action};
 use crate::sample::{Horizon, Role, Session, SessionId, SessionKind, SessionState, Slot, Xid};
 
 pub struct Holder<'a> {
@@ -152,15 +152,13 @@ impl Holder<'_> {
         match (self.cause, self.slot, self.session) {
             (Cause::Standby, ..) => {
                 let behind = self.standby_sessions(context).into_iter().take(MAX_ENDED);
-                behind.flat_map(|(peer, session)| stop(peer, session)).collect()
+                behind
+                    .flat_map(|(peer, session)| stop(peer, session))
+                    .collect()
             }
-            (_, Some(slot), _) if slot.consumer.is_none() => vec![context.advisor().action(
-                format!(
-                    "SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots WHERE slot_name = {} AND NOT active;",
-                    postgres_literal(&slot.name)
-                ),
-                "Drops the slot. Its consumer loses its place, and may have to be set up anew.",
-            )],
+            (_, Some(slot), _) if slot.consumer.is_none() => {
+                vec![context.advisor().drop_slot(&slot.name)]
+            }
             (_, None, Some(session)) => stop(Member::own(context), session),
             _ => Vec::new(),
         }

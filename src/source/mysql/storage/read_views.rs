@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use crate::config::thresholds::HISTORY_LIST_LENGTH;
 use crate::sample::{Collector, Gap, SessionKind, Sessions, SlowSample};
 use crate::source::mysql::counters::innodb_metric;
 use crate::source::mysql::{Capabilities, INNODB_METRICS};
@@ -25,7 +26,7 @@ impl SlowRead for ReadViews {
             }
         };
         let length = innodb_metric(&metrics, "trx_rseg_history_len").unwrap_or(0);
-        if length >= reader.target().thresholds.history_list_length.div_ceil(2) {
+        if length as f64 >= reader.target().thresholds.get(HISTORY_LIST_LENGTH) / 2.0 {
             let report = reader.read_one(INNODB_STATUS).await?;
             slow.has_read_view = by_connection(report.first().text("status"));
         }

@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 
+use crate::config::thresholds::XMIN_AGE;
 use crate::sample::{DeadRows, Gap, Horizon, Role, Slot, SlowSample, Xid};
 use crate::source::postgres::PROVIDERS_OWN_DATABASES;
 use crate::source::{Query, Row, Rows, SlowRead, SlowReader, query};
@@ -49,8 +50,9 @@ impl SlowRead for DeadRowsRead {
         if reader.server.role == Role::Replica {
             return Ok(());
         }
+        let age = reader.target().thresholds.get(XMIN_AGE) as u64;
         let churning = CHURNING_DATABASES
-            .bind("age", reader.target().thresholds.xmin_age.div_ceil(2))
+            .bind("age", age.div_ceil(2))
             .bind("providers_own", PROVIDERS_OWN_DATABASES)
             .bind("most", MAX_DATABASES);
         let mut outcome = Ok(());

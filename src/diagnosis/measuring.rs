@@ -1,0 +1,34 @@
+//! The figures that several diagnoses or outputs need. They are computed before any diagnosis runs.
+
+use super::connections::{applications, budget::Budgeter, load::Load, session_counts};
+use super::label_budget::Labels;
+use super::locks::measures::LockMeasures;
+use super::replication::aurora_readers::AuroraReaders;
+use super::storage::hit_ratio::HitRatio;
+use super::{Context, pooler};
+use crate::report::Measures;
+
+/// What the figures remember of one server.
+#[derive(Default)]
+pub struct Measuring {
+    locks: LockMeasures,
+    hit_ratio: HitRatio,
+    aurora_readers: AuroraReaders,
+    load: Load,
+    budgeter: Budgeter,
+}
+
+impl Measuring {
+    pub fn measure(&mut self, context: &Context<'_>, labels: &mut Labels) -> Measures {
+        let mut measures = Measures::default();
+        session_counts::measure(context, &mut measures, labels);
+        pooler::queue::measure(context, &mut measures, labels);
+        applications::measure(context, &mut measures);
+        self.locks.measure(context, &mut measures, labels);
+        self.hit_ratio.measure(context, &mut measures);
+        self.aurora_readers.measure(context, &mut measures);
+        self.load.measure(context, &mut measures);
+        measures.connections.budget = self.budgeter.budget(context);
+        measures
+    }
+}
