@@ -38,6 +38,11 @@ pub fn to_milliseconds(seconds: f64) -> f64 {
     (seconds * 1000.0).round() / 1000.0
 }
 
+/// A part of a sentence that is there only if its value is.
+pub fn optional<T>(value: Option<T>, spell: impl FnOnce(T) -> String) -> String {
+    value.map(spell).unwrap_or_default()
+}
+
 /// For a phrase that opens a sentence.
 pub fn capitalized(phrase: &str) -> String {
     let mut characters = phrase.chars();

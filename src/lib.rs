@@ -17,6 +17,7 @@ pub mod human;
 pub mod incident;
 mod kinds;
 pub mod metrics;
+mod names;
 pub mod poll;
 pub mod preflight;
 pub mod quote;

@@ -155,11 +155,9 @@ fn of_finding(subject: Subject, finding: &Finding) -> Check {
 
 /// A blind spot's object is its first collector, whose gap says what kind of thing is missing.
 fn blind_spot(finding: &Finding, sample: &Sample) -> Check {
-    let gap = sample
-        .coverage
-        .iter()
-        .find(|(collector, _)| finding.object.as_deref() == Some(collector.into()))
-        .and_then(|(_, gap)| gap);
+    let is_it =
+        |(collector, _): &(Collector, _)| finding.object.as_deref() == Some(collector.into());
+    let gap = sample.coverage.iter().find(is_it).and_then(|(_, gap)| gap);
     let subject = match gap.map(|gap| gap.kind).unwrap_or_default() {
         GapKind::Login => Subject::Login,
         GapKind::Privilege => Subject::Privileges,

@@ -5,7 +5,7 @@ use std::path::Path;
 use super::daemon::Daemon;
 use super::{Outcome, status_text};
 use crate::config::Config;
-use crate::report::{Finding, Findings, Kind, Level, TargetStatuses};
+use crate::report::{Findings, Kind, Level, TargetStatuses};
 use crate::{declared, human, poll, terminal};
 
 #[derive(clap::Args)]
@@ -28,7 +28,8 @@ pub async fn run(arguments: Arguments, config_file: Option<&Path>) -> anyhow::Re
     let TargetStatuses { targets, pending } = match &arguments.daemon {
         Some(address) => Daemon::at(address)?.get(&["targets"], "")?,
         None => {
-            look(&Config::load(config_file, &arguments.urls, &declared())?.with_targets()?).await
+            let config = Config::load(config_file, &arguments.urls, &declared())?.with_targets()?;
+            TargetStatuses::of(&poll::look_once(&config.targets).await, Vec::new())
         }
     };
     let all: Findings = targets.iter().flat_map(|target| &target.findings).collect();
@@ -42,34 +43,10 @@ pub async fn run(arguments: Arguments, config_file: Option<&Path>) -> anyhow::Re
         "the daemon has yet to end its first poll of {}",
         human::list(&pending, 5)
     );
-    Ok(all
-        .findings
-        .iter()
-        .map(|finding| outcome(finding, arguments.strict))
-        .max()
-        .unwrap_or(Outcome::Fine))
-}
-
-async fn look(config: &Config) -> TargetStatuses {
-    let reports = poll::look_once(&config.targets).await;
-    TargetStatuses {
-        targets: reports
-            .iter()
-            .map(|report| report.as_ref().into())
-            .collect(),
-        pending: Vec::new(),
-    }
-}
-
-fn outcome(finding: &Finding, is_strict: bool) -> Outcome {
-    match finding {
-        Finding {
-            kind: Kind::TargetDown,
-            ..
-        } => Outcome::CouldNotRun,
-        Finding {
-            level: Level::Info, ..
-        } if !is_strict => Outcome::Fine,
+    let outcomes = all.findings.iter().map(|finding| match finding.level {
+        _ if finding.kind == Kind::TargetDown => Outcome::CouldNotRun,
+        Level::Info if !arguments.strict => Outcome::Fine,
         _ => Outcome::Found,
-    }
+    });
+    Ok(outcomes.max().unwrap_or(Outcome::Fine))
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::statements_text;
 use crate::check::budget_text;
-use crate::human::{printable, shortened};
+use crate::human::{self, printable, shortened};
 use crate::report::tree_text::{self, Palette};
 use crate::report::{Finding, Level, Locks, TargetStatus};
 use crate::terminal::{FAINT, GREEN, RED, STRONG, WIDTH, YELLOW, wrapped};
@@ -21,11 +21,7 @@ pub fn render(mut targets: Vec<TargetStatus>) -> String {
     targets.sort_by_key(|target| {
         std::cmp::Reverse(target.findings.first().map(|finding| finding.level))
     });
-    targets
-        .iter()
-        .map(|target| lines(target).join("\n") + "\n")
-        .collect::<Vec<_>>()
-        .join("\n")
+    Vec::from_iter(targets.iter().map(|target| lines(target).join("\n") + "\n")).join("\n")
 }
 
 fn lines(target: &TargetStatus) -> Vec<String> {
@@ -50,11 +46,7 @@ fn lines(target: &TargetStatus) -> Vec<String> {
     }
     let mut given = BTreeSet::new();
     for finding in &target.findings {
-        let actions: Vec<_> = finding
-            .actions
-            .iter()
-            .filter(|action| given.insert(&action.sql))
-            .collect();
+        let actions = Vec::from_iter(finding.actions.iter().filter(|one| given.insert(&one.sql)));
         let is_new_remedy = given.insert(&finding.remedy);
         if is_new_remedy || !actions.is_empty() {
             lines.extend([
@@ -62,30 +54,16 @@ fn lines(target: &TargetStatus) -> Vec<String> {
                 format!("  {STRONG}What to do about {}{STRONG:#}", finding.kind),
             ]);
         }
-        lines.extend(
-            wrapped(&finding.remedy, INDENT)
-                .into_iter()
-                .filter(|_| is_new_remedy),
-        );
+        if is_new_remedy {
+            lines.extend(wrapped(&finding.remedy, INDENT));
+        }
         for action in actions {
-            let place = if action.target == target.name {
-                String::new()
-            } else {
-                format!("On {}: ", action.target)
-            };
-            let effect = wrapped(
-                &format!("{place}{}", action.effect),
-                &format!("{INDENT}-- "),
-            );
-            lines.extend(
-                effect
-                    .into_iter()
-                    .map(|line| format!("{FAINT}{line}{FAINT:#}")),
-            );
-            lines.push(format!(
-                "{INDENT}{STRONG}{}{STRONG:#}",
-                printable(&action.sql)
-            ));
+            let elsewhere = Some(&action.target).filter(|name| **name != target.name);
+            let effect = human::optional(elsewhere, |name| format!("On {name}: ")) + &action.effect;
+            let comment = wrapped(&effect, &format!("{INDENT}-- "));
+            lines.extend(comment.iter().map(|line| format!("{FAINT}{line}{FAINT:#}")));
+            let sql = printable(&action.sql);
+            lines.push(format!("{INDENT}{STRONG}{sql}{STRONG:#}"));
         }
     }
     // During a pile-up, what to run stays at the bottom of the screen.
@@ -104,9 +82,9 @@ fn headline(finding: &Finding, locks: &Locks) -> Vec<String> {
         Level::Info => FAINT,
     };
     let level = finding.level.to_string().to_uppercase();
-    let cause = (finding.cause.as_ref())
-        .map(|cause| format!(" ({})", printable(&cause.0)))
-        .unwrap_or_default();
+    let cause = human::optional(finding.cause.as_ref(), |cause| {
+        format!(" ({})", printable(&cause.0))
+    });
     let mut lines = vec![
         String::new(),
         format!(

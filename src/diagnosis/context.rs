@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::advice::Advisor;
+use super::cluster::Member;
 use super::connections::applications::Applications;
 use super::locks::wait_graph::WaitGraph;
 use super::statements::StatementWatch;
@@ -34,29 +35,25 @@ impl Context<'_> {
     }
 
     pub fn shown(&self, session: &Session) -> report::Session {
-        report::Session::new(
-            self.target,
-            session,
-            self.graph.waiter(&session.id).map(|waiter| waiter.seconds),
-        )
+        let wait_seconds = self.graph.waiter(&session.id).map(|waiter| waiter.seconds);
+        report::Session::new(self.target, session, wait_seconds)
     }
 
     pub fn culprits<'s>(
         &self,
         sessions: impl IntoIterator<Item = &'s Session>,
     ) -> Vec<report::Session> {
-        sessions
-            .into_iter()
-            .take(MAX_CULPRITS)
-            .map(|session| self.shown(session))
-            .collect()
+        let first = sessions.into_iter().take(MAX_CULPRITS);
+        first.map(|session| self.shown(session)).collect()
     }
 
     pub fn advisor(&self) -> Advisor<'_> {
-        Advisor {
-            target: self.target,
-            server: &self.sample.server,
-        }
+        Member::own(self).advisor()
+    }
+
+    /// The previous poll's, if any, and this one's.
+    pub fn samples(&self) -> impl DoubleEndedIterator<Item = &Sample> {
+        self.previous.into_iter().chain([self.sample])
     }
 
     pub fn engine(&self) -> Engine {

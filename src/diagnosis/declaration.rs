@@ -68,12 +68,11 @@ macro_rules! diagnosis {
             detector: || Box::new($detector),
         };
         $(
-            #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize)]
-            #[derive(strum::Display, strum::IntoStaticStr, strum::EnumIter)]
-            #[serde(rename_all = "snake_case")]
-            #[strum(serialize_all = "snake_case", const_into_str)]
-            #[allow(clippy::enum_variant_names)]
-            pub enum Cause { $($cause),* }
+            $crate::names::named_enum! {
+                #[strum(const_into_str)]
+                #[allow(clippy::enum_variant_names)]
+                pub enum Cause { $($cause),* }
+            }
 
             impl Cause {
                 pub fn name(self) -> $crate::report::CauseName { $crate::report::CauseName(self.into_str().into()) }

@@ -44,15 +44,9 @@ impl<Key: Ord + Clone> LabelBudget<Key> {
             *used = self.now;
             return true;
         }
-        let first_seen = self
-            .refused
-            .remove(key)
-            .map_or(self.now, |(first_seen, _)| first_seen);
-        let slots = if self.now.seconds_since(first_seen) >= LASTED_SECONDS {
-            2 * NEWCOMER_SLOTS
-        } else {
-            NEWCOMER_SLOTS
-        };
+        let (first_seen, _) = self.refused.remove(key).unwrap_or((self.now, self.now));
+        let has_lasted = self.now.seconds_since(first_seen) >= LASTED_SECONDS;
+        let slots = NEWCOMER_SLOTS * if has_lasted { 2 } else { 1 };
         let has_room = self.last_used.len() < slots;
         if has_room {
             self.last_used.insert(key.clone(), self.now);
@@ -65,9 +59,8 @@ impl<Key: Ord + Clone> LabelBudget<Key> {
 
 impl LabelBudget<String> {
     pub fn value(&mut self, value: &str) -> String {
-        Some(value.to_owned())
-            .filter(|value| value.is_empty() || self.admits(value))
-            .unwrap_or_else(|| OTHER.to_owned())
+        let is_kept = value.is_empty() || self.admits(&value.to_owned());
+        (if is_kept { value } else { OTHER }).to_owned()
     }
 }
 
@@ -83,24 +76,16 @@ pub struct Labels {
 impl Labels {
     pub fn advance(&mut self, now: Moment) {
         self.clients.advance(now);
-        for budget in [
-            &mut self.applications,
-            &mut self.objects,
-            &mut self.advisory_keys,
-        ] {
-            budget.advance(now);
-        }
+        self.applications.advance(now);
+        self.objects.advance(now);
+        self.advisory_keys.advance(now);
     }
 
     pub fn client(&mut self, client: Client) -> Client {
-        let other = || Client {
-            database: OTHER.to_owned(),
-            user: OTHER.to_owned(),
-            application: OTHER.to_owned(),
-        };
-        Some(client)
-            .filter(|client| self.clients.admits(client))
-            .unwrap_or_else(other)
+        match self.clients.admits(&client) {
+            true => client,
+            false => Client::new(OTHER, OTHER, OTHER),
+        }
     }
 
     /// An alert must name its table, and the schema bounds those. Advisory keys are often row ids.
@@ -114,11 +99,9 @@ impl Labels {
 
     pub fn of_finding(&mut self, finding: &Finding) -> FindingLabels {
         let object = finding.object.as_deref().unwrap_or_default();
-        let application = finding
-            .culprits
-            .first()
-            .and_then(|culprit| culprit.application.as_deref())
-            .unwrap_or_default();
+        let culprit = finding.culprits.first();
+        let application = culprit.and_then(|one| one.application.as_deref());
+        let application = application.unwrap_or_default();
         let (object, application) = match super::of_kind(finding.kind).labels {
             LabelBounds::AdvisoryKey => (self.advisory_keys.value(object), application.to_owned()),
             LabelBounds::Neither => (object.to_owned(), application.to_owned()),

@@ -78,10 +78,8 @@ impl Diagnostician {
         pooler::backends::mark(&mut sample, peers);
         let sample = Arc::new(sample);
         let mut previous = self.latest.replace(Arc::clone(&sample));
-        if previous
-            .take_if(|previous| !sample.server.continues(&previous.server))
-            .is_some()
-        {
+        let replaced = previous.take_if(|previous| !sample.server.continues(&previous.server));
+        if replaced.is_some() {
             (self.measuring, self.detectors) = (Measuring::default(), detectors());
             self.statements.forget_server();
             self.open_findings = OpenFindings::default();
@@ -120,31 +118,15 @@ impl Diagnostician {
         measures.readings = readings;
         let locks = graph.shown(&self.target, &sample);
         let findings = self.open_findings.replace(findings);
-        self.report(
-            sample.taken,
-            Ok(Arc::clone(&sample)),
-            findings,
-            locks,
-            measures,
-        )
+        self.report(sample.taken, Ok(sample), findings, locks, measures)
     }
 
     pub fn on_outage(&mut self, outage: Outage, now: Moment) -> Report {
         self.lost_contact = true;
-        let finding = self
-            .open_findings
-            .suspend(availability::target_down::finding(
-                &self.target,
-                &outage,
-                now,
-            ));
-        self.report(
-            now,
-            Err(outage),
-            vec![finding],
-            Locks::default(),
-            Measures::default(),
-        )
+        let finding = availability::target_down::finding(&self.target, &outage, now);
+        let findings = vec![self.open_findings.suspend(finding)];
+        let (locks, measures) = Default::default();
+        self.report(now, Err(outage), findings, locks, measures)
     }
 
     fn report(
@@ -156,10 +138,8 @@ impl Diagnostician {
         mut measures: Measures,
     ) -> Report {
         for finding in &findings {
-            *measures
-                .open_findings
-                .entry(self.labels.of_finding(finding))
-                .or_default() += 1;
+            let labels = self.labels.of_finding(finding);
+            *measures.open_findings.entry(labels).or_default() += 1;
         }
         Report {
             target: Arc::clone(&self.target),

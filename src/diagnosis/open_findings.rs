@@ -23,11 +23,7 @@ impl OpenFindings {
         let mut findings: Vec<Finding> = by_kind.into_values().flat_map(bounded).collect();
         findings.sort_by_key(Finding::worst_first);
         for finding in &mut findings {
-            finding.since = self
-                .since
-                .get(&finding.id)
-                .copied()
-                .unwrap_or(finding.since);
+            finding.since = *self.since.get(&finding.id).unwrap_or(&finding.since);
         }
         self.since = findings
             .iter()
@@ -37,14 +33,9 @@ impl OpenFindings {
     }
 
     /// Losing contact closes nothing: what is still there afterwards keeps its age.
-    pub fn suspend(&mut self, target_down: Finding) -> Finding {
-        Finding {
-            since: *self
-                .since
-                .entry(target_down.id.clone())
-                .or_insert(target_down.since),
-            ..target_down
-        }
+    pub fn suspend(&mut self, mut down: Finding) -> Finding {
+        down.since = *self.since.entry(down.id.clone()).or_insert(down.since);
+        down
     }
 }
 
@@ -58,26 +49,20 @@ fn bounded(mut findings: Vec<Finding>) -> Vec<Finding> {
     if findings.len() > MAX_OF_A_KIND + 1 {
         findings.sort_by_key(Finding::worst_first);
         let rest = findings.split_off(MAX_OF_A_KIND);
-        findings.extend(rest.first().map(|worst| {
-            Finding {
-                id: format!("{}:{}:{OTHER}", worst.target, worst.kind),
-                summary: format!(
-                    "{} more findings of this kind are folded into this one; the worst: {}",
-                    rest.len(),
-                    worst.summary
-                ),
-                object: worst.object.as_ref().map(|_| OTHER.to_owned()),
-                culprits: rest
-                    .iter()
-                    .filter_map(|finding| finding.culprits.first())
-                    .take(MAX_CULPRITS)
-                    .cloned()
-                    .collect(),
-                evidence: Evidence::of(Folded {
-                    folded_findings: rest.len(),
-                }),
-                ..worst.clone()
-            }
+        let firsts = rest.iter().filter_map(|finding| finding.culprits.first());
+        findings.extend(rest.first().map(|worst| Finding {
+            id: format!("{}:{}:{OTHER}", worst.target, worst.kind),
+            summary: format!(
+                "{} more findings of this kind are folded into this one; the worst: {}",
+                rest.len(),
+                worst.summary
+            ),
+            object: worst.object.as_ref().map(|_| OTHER.to_owned()),
+            culprits: firsts.take(MAX_CULPRITS).cloned().collect(),
+            evidence: Evidence::of(Folded {
+                folded_findings: rest.len(),
+            }),
+            ..worst.clone()
         }));
     }
     findings

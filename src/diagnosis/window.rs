@@ -25,11 +25,8 @@ impl<Reading> Window<Reading> {
     /// of the same moment replaces the first.
     pub fn push(&mut self, now: Moment, reading: Reading, span: Duration) {
         let span_seconds = span.as_secs_f64();
-        if self
-            .readings
-            .back()
-            .is_some_and(|(latest, _)| now.seconds_since(*latest) > span_seconds.max(60.0))
-        {
+        let is_stale = |latest: &Moment| now.seconds_since(*latest) > span_seconds.max(60.0);
+        if self.readings.back().is_some_and(|(at, _)| is_stale(at)) {
             self.clear();
         }
         self.readings.pop_back_if(|(latest, _)| *latest == now);
@@ -40,11 +37,8 @@ impl<Reading> Window<Reading> {
             self.readings.pop_back();
         }
         self.readings.push_back((now, reading));
-        while self
-            .readings
-            .get(1)
-            .is_some_and(|(second, _)| now.seconds_since(*second) >= span_seconds)
-        {
+        let is_old = |(at, _): &(Moment, Reading)| now.seconds_since(*at) >= span_seconds;
+        while self.readings.get(1).is_some_and(is_old) {
             self.readings.pop_front();
         }
     }

@@ -25,6 +25,7 @@ pub use self::snapshot::Snapshot;
 pub use self::timeline::{Change, Event, Point, Timeline};
 pub use self::tracker::{RESUMES_WITHIN, Tracker};
 pub use self::waiters::Waiters;
+use crate::names::named_enum;
 use crate::report::Finding;
 
 /// Stored as JSON, so a field that is added here or below needs a default.
@@ -50,14 +51,13 @@ pub struct Incident {
     pub peak_waiters: usize,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-pub enum Outcome {
-    /// A poll that could have seen the finding did not.
-    Resolved,
-    /// Its end was not seen.
-    LostContact,
+named_enum! {
+    pub enum Outcome {
+        /// A poll that could have seen the finding did not.
+        Resolved,
+        /// Its end was not seen.
+        LostContact,
+    }
 }
 
 impl Incident {

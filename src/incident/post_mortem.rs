@@ -194,10 +194,9 @@ fn statements(session: &Session) -> impl Iterator<Item = String> {
     } else {
         "It had last run:"
     };
-    let took_lock =
-        (session.lock_statement.as_ref()).filter(|_| session.lock_statement != session.statement);
+
     [
-        ("It took the lock with:", took_lock),
+        ("It took the lock with:", session.earlier_lock_statement()),
         (latest, session.statement.as_ref()),
     ]
     .into_iter()

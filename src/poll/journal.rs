@@ -11,12 +11,8 @@ pub(super) fn log_changes(previous: Option<&Report>, report: &Report) {
     let outage_reason = |report: &Report| report.sample.as_ref().err().map(|outage| outage.reason);
     let has_new_reason = previous.and_then(outage_reason) != outage_reason(report);
 
-    if let Some(sample) = report
-        .sample
-        .as_ref()
-        .ok()
-        .filter(|_| previous.is_none_or(|previous| previous.sample.is_err()))
-    {
+    let was_down = previous.is_none_or(|previous| previous.sample.is_err());
+    if let Some(sample) = report.sample.as_ref().ok().filter(|_| was_down) {
         let flavor: &str = sample.server.flavor_name();
         tracing::info!(db = target, flavor, version = %sample.server.version, "watching");
     }
@@ -24,10 +20,8 @@ pub(super) fn log_changes(previous: Option<&Report>, report: &Report) {
         !is_among(finding, earlier) || (finding.kind == Kind::TargetDown && has_new_reason)
     }) {
         let summary = printable(&finding.summary);
-        let fix = finding
-            .actions
-            .first()
-            .filter(|_| finding.kind == Kind::BlindSpot)
+        let is_blind_spot = finding.kind == Kind::BlindSpot;
+        let fix = (finding.actions.first().filter(|_| is_blind_spot))
             .map(|action| printable(&action.sql));
         match finding.level {
             Level::Info => tracing::info!(db = target, kind = %finding.kind, fix, "{summary}"),

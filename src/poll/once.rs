@@ -22,11 +22,8 @@ struct Look {
 
 /// The reports come in the order of `targets`.
 pub async fn look_once(targets: &[Arc<Target>]) -> Vec<Arc<Report>> {
-    let looks: Vec<_> = stream::iter(targets)
-        .map(look)
-        .buffered(TARGETS_AT_ONCE)
-        .collect()
-        .await;
+    let looks = stream::iter(targets).map(look).buffered(TARGETS_AT_ONCE);
+    let looks: Vec<_> = looks.collect().await;
     let diagnose = |target: &Arc<Target>, look: &Look, peers: &[Arc<Report>]| {
         let mut diagnostician = Diagnostician::new(Arc::clone(target));
         diagnostician.baselines().load(look.drifting.clone());
@@ -36,17 +33,11 @@ pub async fn look_once(targets: &[Arc<Target>]) -> Vec<Arc<Report>> {
         })
     };
     // Each target alone first, so that the members of a cluster can then see each other.
-    let alone: Vec<Arc<Report>> = targets
-        .iter()
-        .zip(&looks)
-        .map(|(target, look)| diagnose(target, look, &[]))
-        .collect();
+    let pairs = targets.iter().zip(&looks);
+    let alone = Vec::from_iter(pairs.map(|(target, look)| diagnose(target, look, &[])));
     let with_peers = |(report, look): (&Arc<Report>, _)| {
-        let peers: Vec<Arc<Report>> = alone
-            .iter()
-            .filter(|other| report.target.is_peer_of(&other.target))
-            .cloned()
-            .collect();
+        let is_peer = |other: &&Arc<Report>| report.target.is_peer_of(&other.target);
+        let peers = Vec::from_iter(alone.iter().filter(is_peer).cloned());
         if peers.is_empty() {
             Arc::clone(report)
         } else {

@@ -85,11 +85,8 @@ impl Trends {
     }
 
     pub fn work_per_call(&self, statement_id: &str) -> Points {
-        let costs = self
-            .costs
-            .iter()
-            .filter(|(id, _)| id == statement_id)
-            .flat_map(|(_, costs)| costs);
+        let own = self.costs.iter().filter(|(id, _)| id == statement_id);
+        let costs = own.flat_map(|(_, costs)| costs);
         costs
             .map(|(unix_seconds, work)| point(*unix_seconds, *work))
             .collect()

@@ -36,3 +36,10 @@ pub struct Blame {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub inferred: Option<bool>,
 }
+
+impl Blame {
+    pub fn new(waiters: impl Into<Option<usize>>, inferred: impl Into<Option<bool>>) -> Self {
+        let (waiters, inferred) = (waiters.into(), inferred.into());
+        Self { waiters, inferred }
+    }
+}

@@ -2,15 +2,12 @@
 
 use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
-use strum::{Display, EnumIter, EnumString, IntoStaticStr};
+
+use crate::names::named_enum;
 
 macro_rules! kind_enum {
     ($($kind:ident: $declaration:path,)*) => {
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-        #[derive(Serialize, Deserialize, Display, IntoStaticStr, EnumString, EnumIter)]
-        #[serde(rename_all = "snake_case")]
-        #[strum(serialize_all = "snake_case")]
-        pub enum Kind { $($kind),* }
+        named_enum! { pub enum Kind { $($kind),* } }
     };
 }
 crate::kinds::each_kind!(kind_enum);
@@ -19,23 +16,10 @@ crate::kinds::each_kind!(kind_enum);
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct CauseName(pub CompactString);
 
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Serialize,
-    Deserialize,
-    Display,
-    IntoStaticStr,
-)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-pub enum Level {
-    Info,
-    Warning,
-    Critical,
+named_enum! {
+    pub enum Level {
+        Info,
+        Warning,
+        Critical,
+    }
 }

@@ -38,6 +38,15 @@ pub struct Client {
 }
 
 impl Client {
+    pub fn new(database: &str, user: &str, application: &str) -> Self {
+        let [database, user, application] = [database, user, application].map(str::to_owned);
+        Self {
+            database,
+            user,
+            application,
+        }
+    }
+
     /// For a finding's id; no two clients share one.
     pub fn key(&self) -> String {
         [&self.database, &self.user, &self.application]

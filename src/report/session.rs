@@ -96,6 +96,16 @@ impl Session {
         }
     }
 
+    /// What took its lock, unless that is the statement that is shown anyway.
+    pub fn earlier_lock_statement(&self) -> Option<&String> {
+        (self.lock_statement.as_ref()).filter(|_| self.lock_statement != self.statement)
+    }
+
+    /// `session 812 (checkout)`.
+    pub fn title(&self) -> String {
+        format!("{} ({})", self.name(), self.who())
+    }
+
     /// `session 812`, `prepared transaction tx-7` or `replication slot feed`.
     pub fn name(&self) -> String {
         match self.id.split_once(':') {

@@ -1,5 +1,6 @@
 //! How each target stands: the body of `/api/v1/targets`, and all that `dbtriage status` prints.
 
+use std::sync::Arc;
 use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
@@ -27,6 +28,13 @@ pub struct TargetStatus {
     pub top_statements: Option<Leaders>,
 }
 
+impl TargetStatuses {
+    pub fn of(reports: &[Arc<Report>], pending: Vec<String>) -> Self {
+        let targets = reports.iter().map(|one| one.as_ref().into()).collect();
+        Self { targets, pending }
+    }
+}
+
 impl From<&Report> for TargetStatus {
     fn from(report: &Report) -> Self {
         let description = report.sample.as_ref().map_or(String::new(), |sample| {
@@ -49,11 +57,7 @@ impl From<&Report> for TargetStatus {
             description,
             findings: report.findings.clone(),
             locks: report.locks.clone(),
-            top_statements: report
-                .measures
-                .statements
-                .as_deref()
-                .map(StatementReport::leaders),
+            top_statements: (report.measures.statements.as_deref()).map(StatementReport::leaders),
         }
     }
 }

@@ -1,6 +1,6 @@
 //! The wait graph as a tree for people: roots first, each session once, crowds folded.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use super::{Edge, Locks, Session};
 use crate::sample::Layer;
@@ -41,6 +41,17 @@ impl<'a> From<&'a Edge> for Awaited<'a> {
     }
 }
 
+impl Branch<'_> {
+    pub fn clients(&self) -> BTreeSet<String> {
+        self.sessions.iter().map(|session| session.who()).collect()
+    }
+
+    pub fn longest_wait_seconds(&self) -> Option<f64> {
+        let waits = self.sessions.iter().filter_map(|one| one.wait_seconds);
+        waits.reduce(f64::max)
+    }
+}
+
 type Member<'a> = (&'a Session, Option<Awaited<'a>>);
 
 struct Builder<'a> {
@@ -52,51 +63,33 @@ struct Builder<'a> {
 
 pub fn blocking_tree(locks: &Locks) -> Vec<Branch<'_>> {
     let mut builder = Builder {
-        sessions: locks
-            .sessions
-            .iter()
-            .map(|session| (session.id.as_str(), session))
-            .collect(),
+        sessions: locks.sessions.iter().map(|one| (&*one.id, one)).collect(),
         edges_into: HashMap::new(),
         in_cycles: locks.cycles.iter().flatten().map(String::as_str).collect(),
         placed: HashSet::new(),
     };
     for edge in &locks.waits {
-        builder
-            .edges_into
-            .entry(&edge.blocker)
-            .or_default()
-            .push(edge);
+        (builder.edges_into.entry(&edge.blocker).or_default()).push(edge);
     }
     let mut tops = builder.grow(locks.roots.iter().map(|root| (root.as_str(), None)), 0);
     let unseen = locks.unseen_holders.iter().map(|wait| {
-        (
-            wait.waiter.as_str(),
-            Some(Awaited {
-                layer: wait.layer,
-                object: &wait.object,
-                mode: None,
-                inferred: false,
-            }),
-        )
+        let awaited = Awaited {
+            layer: wait.layer,
+            object: &wait.object,
+            mode: None,
+            inferred: false,
+        };
+        (wait.waiter.as_str(), Some(awaited))
     });
     tops.extend(builder.grow(unseen, 0).into_iter().map(|branch| Branch {
         holder_is_unseen: true,
         ..branch
     }));
     for cycle in &locks.cycles {
-        let entry = locks
-            .waits
-            .iter()
-            .find(|edge| cycle.first() == Some(&edge.waiter) && cycle.contains(&edge.blocker));
-        tops.extend(
-            builder.grow(
-                entry
-                    .map(|edge| (edge.waiter.as_str(), Some(edge.into())))
-                    .into_iter(),
-                0,
-            ),
-        );
+        let is_entry =
+            |edge: &&Edge| cycle.first() == Some(&edge.waiter) && cycle.contains(&edge.blocker);
+        let entry = locks.waits.iter().filter(is_entry).take(1);
+        tops.extend(builder.grow(entry.map(|edge| (&*edge.waiter, Some(edge.into()))), 0));
     }
     tops
 }
@@ -118,12 +111,10 @@ impl<'a> Builder<'a> {
     }
 
     fn branch(&mut self, crowd: &[Member<'a>], depth: usize) -> Branch<'a> {
-        let edges: Vec<&'a Edge> = crowd
+        let edges = crowd
             .iter()
-            .filter_map(|(session, _)| self.edges_into.get(session.id.as_str()))
-            .flatten()
-            .copied()
-            .collect();
+            .filter_map(|(one, _)| self.edges_into.get(&*one.id));
+        let edges: Vec<&'a Edge> = edges.flatten().copied().collect();
         let waiters: HashSet<&str> = edges.iter().map(|edge| edge.waiter.as_str()).collect();
         let within_reach = edges.into_iter().filter(|_| depth < MAX_DEPTH);
         let branches = self.grow(
@@ -151,11 +142,8 @@ impl<'a> Builder<'a> {
             let mut crowds: Vec<Vec<Member<'a>>> = Vec::new();
             for member @ (session, awaited) in members {
                 // A blocker shares a line only with those that block the same session.
-                let first_waiter = self
-                    .edges_into
-                    .get(session.id.as_str())
-                    .and_then(|edges| edges.first())
-                    .map(|edge| &edge.waiter);
+                let edges = self.edges_into.get(session.id.as_str());
+                let first_waiter = edges.and_then(|edges| Some(&edges.first()?.waiter));
                 let likeness = (
                     awaited.map(|awaited| (awaited.layer, awaited.object, awaited.mode)),
                     first_waiter,

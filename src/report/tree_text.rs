@@ -86,14 +86,9 @@ fn draw(
 }
 
 fn who(branch: &Branch<'_>, first: &Session) -> String {
-    let clients: BTreeSet<String> = branch
-        .sessions
-        .iter()
-        .map(|session| session.who())
-        .collect();
     match branch.sessions.len() {
         1 => format!("{} {}", first.id, first.who()),
-        crowd => format!("{crowd} sessions of {}", human::list(clients, 2)),
+        crowd => format!("{crowd} sessions of {}", human::list(branch.clients(), 2)),
     }
 }
 
@@ -106,40 +101,26 @@ fn doing(branch: &Branch<'_>, first: &Session) -> String {
             first.condition()
         };
     };
-    let longest = branch
-        .sessions
-        .iter()
-        .filter_map(|session| session.wait_seconds)
-        .fold(0.0, f64::max);
+
     format!(
         "{} {} for {}{}{}",
         if is_crowd { "wait up to" } else { "waits" },
-        human::duration(longest),
+        human::duration(branch.longest_wait_seconds().unwrap_or(0.0)),
         awaited.layer.lock_on(awaited.object),
-        awaited
-            .mode
-            .map(|mode| format!(" ({mode})"))
-            .unwrap_or_default(),
+        human::optional(awaited.mode, |mode| format!(" ({mode})")),
         if awaited.inferred { " [inferred]" } else { "" },
     )
 }
 
 fn notes(branch: &Branch<'_>, first: &Session) -> Vec<String> {
-    let statements: BTreeSet<&Option<String>> = branch
-        .sessions
-        .iter()
-        .map(|session| &session.statement)
-        .collect();
+    let statements = BTreeSet::from_iter(branch.sessions.iter().map(|one| &one.statement));
     let label = match statements.len() {
         1 if first.state.is_running() => "",
         1 => "last ran: ",
         _ => "for one: ",
     };
     let is_crowd_of_roots = branch.awaited.is_none() && branch.sessions.len() > 1;
-    let took_lock = first
-        .lock_statement
-        .as_ref()
-        .filter(|text| Some(*text) != first.statement.as_ref());
+
     [
         is_crowd_of_roots.then(|| {
             format!(
@@ -148,7 +129,9 @@ fn notes(branch: &Branch<'_>, first: &Session) -> Vec<String> {
             )
         }),
         first.route().filter(|_| branch.sessions.len() == 1),
-        took_lock.map(|text| format!("took the lock: {text}")),
+        first
+            .earlier_lock_statement()
+            .map(|text| format!("took the lock: {text}")),
         first
             .statement
             .as_ref()

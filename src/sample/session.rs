@@ -8,6 +8,7 @@ use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
 
 use super::{LockMode, Pooled, WaitKind, Xid};
+use crate::names::named_enum;
 use crate::sql_text::StatementText;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -45,28 +46,15 @@ pub enum SessionKind {
     Monitor,
 }
 
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Hash,
-    Serialize,
-    Deserialize,
-    strum::IntoStaticStr,
-)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-pub enum SessionState {
-    Active,
-    /// Waiting for a lock.
-    Waiting,
-    Idle,
-    IdleInTransaction,
-    Prepared,
+named_enum! {
+    pub enum SessionState {
+        Active,
+        /// Waiting for a lock.
+        Waiting,
+        Idle,
+        IdleInTransaction,
+        Prepared,
+    }
 }
 
 impl SessionState {
@@ -144,9 +132,13 @@ impl Session {
     }
 
     pub fn transaction_seconds(&self) -> Option<f64> {
-        self.transaction
-            .as_ref()
-            .and_then(|transaction| transaction.age_seconds)
+        self.transaction.as_ref()?.age_seconds
+    }
+
+    /// For how long it can have held its locks, or a pooled connection.
+    pub fn held_seconds(&self) -> f64 {
+        let seconds = self.transaction_seconds().or(self.idle_seconds);
+        seconds.unwrap_or(0.0)
     }
 }
 

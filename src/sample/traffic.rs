@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::names::named_enum;
+
 /// Counters as the server keeps them, beside our own part in them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Traffic {
@@ -14,31 +16,18 @@ pub struct Traffic {
     pub own_logins_total: u64,
 }
 
-/// What a running session is doing at the instant of the poll.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    Default,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Serialize,
-    Deserialize,
-    strum::IntoStaticStr,
-    strum::EnumIter,
-)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-pub enum WaitKind {
-    /// No wait that the server shows. MySQL shows neither latches nor most I/O.
-    #[default]
-    None,
-    Lock,
-    /// The server's own short locks on shared memory.
-    Latch,
-    Io,
-    Client,
-    Other,
+named_enum! {
+    /// What a running session is doing at the instant of the poll.
+    #[derive(Default)]
+    pub enum WaitKind {
+        /// No wait that the server shows. MySQL shows neither latches nor most I/O.
+        #[default]
+        None,
+        Lock,
+        /// The server's own short locks on shared memory.
+        Latch,
+        Io,
+        Client,
+        Other,
+    }
 }

@@ -3,29 +3,15 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Collector, LockMode, SessionId};
+use crate::names::named_enum;
 
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Hash,
-    Serialize,
-    Deserialize,
-    strum::IntoStaticStr,
-    strum::Display,
-    strum::EnumIter,
-)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-pub enum Layer {
-    /// MySQL's metadata locks; PostgreSQL's relation and object locks.
-    Metadata,
-    Row,
-    Advisory,
+named_enum! {
+    pub enum Layer {
+        /// MySQL's metadata locks; PostgreSQL's relation and object locks.
+        Metadata,
+        Row,
+        Advisory,
+    }
 }
 
 impl Layer {
@@ -62,6 +48,12 @@ pub struct Wait {
     pub blockers: Vec<Blocker>,
 }
 
+impl Wait {
+    pub fn blocker_ids(&self) -> impl Iterator<Item = &SessionId> {
+        self.blockers.iter().map(|blocker| &blocker.id)
+    }
+}
+
 /// Stands for an object that the server does not name.
 pub const UNKNOWN_OBJECT: &str = "unknown";
 
@@ -81,10 +73,8 @@ pub struct Blocker {
 
 impl Blocker {
     pub fn shown(id: SessionId) -> Self {
-        Self {
-            id,
-            inferred: false,
-        }
+        let inferred = false;
+        Self { id, inferred }
     }
 
     pub fn inferred(id: SessionId) -> Self {

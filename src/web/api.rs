@@ -20,26 +20,14 @@ impl IntoResponse for ApiError {
 }
 
 pub(super) async fn findings(State(fleet): State<Arc<Fleet>>) -> Json<Findings> {
-    Json(
-        fleet
-            .reports()
-            .iter()
-            .flat_map(|report| &report.findings)
-            .collect(),
-    )
+    let reports = fleet.reports();
+    Json(reports.iter().flat_map(|report| &report.findings).collect())
 }
 
 pub(super) async fn targets(State(fleet): State<Arc<Fleet>>) -> Json<TargetStatuses> {
     // In this order, a target whose first poll ends meanwhile is in both lists and not in neither.
     let pending = fleet.pending();
-    let reports = fleet.reports();
-    Json(TargetStatuses {
-        targets: reports
-            .iter()
-            .map(|report| report.as_ref().into())
-            .collect(),
-        pending,
-    })
+    Json(TargetStatuses::of(&fleet.reports(), pending))
 }
 
 pub(super) async fn locks(

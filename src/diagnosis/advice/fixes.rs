@@ -2,8 +2,17 @@
 
 use std::fmt;
 
+use super::Advisor;
 use crate::quote::{mysql_account, postgres_identifier};
+use crate::report::{Action, ActionKind};
 use crate::sample::Fix;
+
+impl Advisor<'_> {
+    pub fn fix(self, fix: &Fix) -> Action {
+        let effect = "Run by an administrator, this lets dbtriage see it.";
+        self.action(ActionKind::FixBlindSpot, fix.to_string(), effect)
+    }
+}
 
 impl fmt::Display for Fix {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -97,6 +97,11 @@ impl Advisor<'_> {
         self.action(ActionKind::DropSlot, sql, effect)
     }
 
+    pub fn end_all<'s>(self, sessions: impl IntoIterator<Item = &'s Session>) -> Vec<Action> {
+        let first = sessions.into_iter().take(MAX_ENDED);
+        first.flat_map(|session| self.end(session)).collect()
+    }
+
     pub fn limit_connections(
         self,
         user: &str,
@@ -130,8 +135,7 @@ impl Advisor<'_> {
     }
 
     fn name(self, session: &Session) -> String {
-        let shown = report::Session::new(self.target, session, None);
-        format!("{} ({})", shown.name(), shown.who())
+        report::Session::new(self.target, session, None).title()
     }
 
     /// The server's own workers are left alone: ending one can stop replication or recovery.

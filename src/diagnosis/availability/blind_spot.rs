@@ -2,12 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use serde::Serialize;
-
 use crate::diagnosis::replication::aurora_readers;
 use crate::diagnosis::{Context, Output, diagnosis};
 use crate::human;
-use crate::report::{ActionKind, Evidence, Finding, Kind, Level};
+use crate::report::{Evidence, Finding, Kind, Level};
 use crate::sample::{Collector, Gap};
 
 diagnosis! {
@@ -26,14 +24,12 @@ fn observe(context: &Context<'_>, out: &mut Output) {
             by_gap.entry(gap).or_default().push(collector);
         }
     }
-    out.findings.extend(
-        by_gap
-            .into_iter()
-            .filter_map(|(gap, collectors)| finding(context, gap, &collectors)),
-    );
+    for (gap, collectors) in by_gap {
+        out.findings.extend(finding(context, gap, &collectors));
+    }
 }
 
-#[derive(Serialize)]
+#[derive(serde::Serialize)]
 struct GapEvidence<'a> {
     collectors: &'a [Collector],
     reason: &'a str,
@@ -61,13 +57,7 @@ fn finding(context: &Context<'_>, gap: &Gap, collectors: &[Collector]) -> Option
         actions: gap
             .fixes
             .iter()
-            .map(|fix| {
-                context.advisor().action(
-                    ActionKind::FixBlindSpot,
-                    fix.to_string(),
-                    "Run by an administrator, this lets dbtriage see it.",
-                )
-            })
+            .map(|fix| context.advisor().fix(fix))
             .collect(),
         ..context.finding(Kind::BlindSpot, level, first)
     })

@@ -1,7 +1,5 @@
 //! `target_down`: a poll got no answer, and why.
 
-use serde::Serialize;
-
 use crate::config::Target;
 use crate::diagnosis::context::blank_finding;
 use crate::diagnosis::{Context, Output, diagnosis};
@@ -18,7 +16,7 @@ diagnosis! {
     detector: |_: &Context<'_>, _: &mut Output| (),
 }
 
-#[derive(Serialize)]
+#[derive(serde::Serialize)]
 struct OutageEvidence<'a> {
     reason: OutageReason,
     error: &'a str,

@@ -28,11 +28,7 @@ impl Application {
 
     /// For a finding's id.
     pub fn key(&self) -> String {
-        let client = Client {
-            database: String::new(),
-            user: self.user.clone(),
-            application: self.name.clone(),
-        };
+        let client = Client::new("", &self.user, &self.name);
         client.key().trim_start_matches(':').to_owned()
     }
 }
@@ -44,10 +40,7 @@ pub struct Holding<'a> {
 
 impl<'a> Holding<'a> {
     pub fn count(&self, wanted: impl Fn(&Session) -> bool) -> u64 {
-        self.sessions
-            .iter()
-            .filter(|session| wanted(session))
-            .count() as u64
+        self.sessions.iter().filter(|one| wanted(one)).count() as u64
     }
 
     pub fn by_state(&self) -> ApplicationConnections {
@@ -98,21 +91,17 @@ impl<'a> Applications<'a> {
 pub fn by_application<'a>(sessions: impl Iterator<Item = &'a Session>) -> Vec<Holding<'a>> {
     let mut groups: BTreeMap<(&str, &str), Vec<&Session>> = BTreeMap::new();
     for session in sessions.filter(|session| session.state != SessionState::Prepared) {
-        groups
-            .entry((&session.application, &session.user))
-            .or_default()
-            .push(session);
+        let key = (&*session.application, &*session.user);
+        groups.entry(key).or_default().push(session);
     }
-    let mut holdings: Vec<Holding<'a>> = groups
-        .into_iter()
-        .map(|((name, user), sessions)| Holding {
-            application: Application {
-                name: name.to_owned(),
-                user: user.to_owned(),
-            },
+    let mut holdings = Vec::new();
+    for ((name, user), sessions) in groups {
+        let (name, user) = (name.to_owned(), user.to_owned());
+        holdings.push(Holding {
+            application: Application { name, user },
             sessions,
-        })
-        .collect();
+        });
+    }
     holdings.sort_by_key(|holding| Reverse(holding.sessions.len()));
     holdings
 }
@@ -151,12 +140,7 @@ pub fn states(connections: &ApplicationConnections) -> String {
 
 pub fn measure(context: &Context<'_>, out: &mut Measures) {
     if context.sample.coverage.sees(Collector::Sessions) {
-        out.connections.applications = context
-            .applications
-            .all
-            .iter()
-            .take(MAX_APPLICATIONS)
-            .map(Holding::by_state)
-            .collect();
+        let largest = context.applications.all.iter().take(MAX_APPLICATIONS);
+        out.connections.applications = largest.map(Holding::by_state).collect();
     }
 }

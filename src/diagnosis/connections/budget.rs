@@ -68,19 +68,13 @@ impl Budgeter {
             }
         }
         let sees_sessions = context.sample.coverage.sees(Collector::Sessions);
-        let line = |(position, pool): (usize, &Pool)| BudgetLine {
-            user: pool
-                .user
-                .as_ref()
-                .or(self.seen_users.get(&position))
-                .cloned(),
-            used: sees_sessions.then(|| used.get(&position).copied().unwrap_or(0)),
-            ..line(
-                &pool.application,
-                pool.instances.into(),
-                pool.size.into(),
-                pool.surge,
-            )
+        let line = |(position, pool): (usize, &Pool)| {
+            let (instances, size) = (pool.instances.into(), pool.size.into());
+            BudgetLine {
+                user: (pool.user.clone()).or_else(|| self.seen_users.get(&position).cloned()),
+                used: sees_sessions.then(|| used.get(&position).copied().unwrap_or(0)),
+                ..line(&pool.application, instances, size, pool.surge)
+            }
         };
         pools.iter().enumerate().map(line).collect()
     }
@@ -210,7 +204,7 @@ fn finding(context: &Context<'_>, budget: &Budget) -> Finding {
             "{when} pools may open {}{reserve} against the {} {slots}{}.",
             human::count(budget.demand, "connection"),
             budget.usable,
-            largest.map_or(String::new(), |line| format!(
+            human::optional(largest, |line| format!(
                 "; the largest is {} with {}",
                 line.name, line.demand
             )),

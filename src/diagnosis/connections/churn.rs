@@ -2,8 +2,6 @@
 
 use std::collections::VecDeque;
 
-use serde::Serialize;
-
 use super::applications::by_application;
 use super::load::{OthersCount, since_previous};
 use crate::diagnosis::window::Window;
@@ -116,7 +114,7 @@ impl Detector for ConnectionChurn {
     }
 }
 
-#[derive(Serialize)]
+#[derive(serde::Serialize)]
 struct ChurnEvidence {
     new_connections_per_second: f64,
     estimated: bool,

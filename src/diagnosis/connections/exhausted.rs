@@ -3,11 +3,8 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde::Serialize;
-
 use super::applications::{Holding, by_application, states};
 use super::role_limits;
-use crate::diagnosis::advice::MAX_ENDED;
 use crate::diagnosis::label_budget::LabelBudget;
 use crate::diagnosis::{Context, Detector, Output, diagnosis};
 use crate::report::{
@@ -65,27 +62,16 @@ impl Detector for ConnectionsExhausted {
         }));
         if sample.coverage.sees(Collector::Sessions) && context.engine() != Engine::PgBouncer {
             let mut role_limits = role_limits::by_user(sample);
-            let ours = role_limits::accounts(sample)
-                .iter()
-                .filter(|account| account.is_ours);
+            let ours = (role_limits::accounts(sample).iter()).filter(|account| account.is_ours);
             for account in
                 ours.filter(|ours| !sample.clients().any(|client| client.user == ours.user))
             {
                 role_limits.remove(account.user.as_str());
             }
             let roles = slots(context, |session| &session.user, role_limits);
-            let database_limits = sample
-                .slow
-                .settings
-                .iter()
-                .flat_map(|settings| &settings.database_limits);
-            let databases = slots(
-                context,
-                |session| &session.database,
-                database_limits
-                    .map(|(name, limit)| (name.as_str(), Some(*limit)))
-                    .collect(),
-            );
+            let given = (sample.slow.settings.iter()).flat_map(|all| &all.database_limits);
+            let given = given.map(|(name, limit)| (name.as_str(), Some(*limit)));
+            let databases = slots(context, |session| &session.database, given.collect());
             for (user, slots) in labelled(context, &roles, &mut self.users) {
                 out.add(&ROLE_USED, &[&user], slots.used);
                 out.add(&ROLE_LIMIT, &[&user], slots.limit);
@@ -94,16 +80,8 @@ impl Detector for ConnectionsExhausted {
                 out.add(&DATABASE_USED, &[&name], slots.used);
                 out.add(&DATABASE_LIMIT, &[&name], slots.limit);
             }
-            limits.extend(
-                roles
-                    .into_iter()
-                    .map(|(name, slots)| (Scope::Role(name), slots)),
-            );
-            limits.extend(
-                databases
-                    .into_iter()
-                    .map(|(name, slots)| (Scope::Database(name), slots)),
-            );
+            limits.extend(roles.iter().map(|(name, of)| (Scope::Role(name), *of)));
+            limits.extend((databases.iter()).map(|(name, of)| (Scope::Database(name), *of)));
         }
         let was_open = std::mem::take(&mut self.open);
         for (scope, Slots { used, limit }) in limits {
@@ -139,16 +117,9 @@ fn slots<'a>(
     for session in sample.clients().filter(connected) {
         slots.entry(name_of(session)).or_default().used += 1;
     }
-    for session in sample
-        .sessions
-        .iter()
-        .filter(|session| session.kind == SessionKind::Monitor)
-    {
-        if let Some(slots) = slots
-            .get_mut(name_of(session))
-            .filter(|slots| slots.used > 0)
-        {
-            slots.used += 1;
+    for session in sample.sessions.iter() {
+        if let Some(slots) = slots.get_mut(name_of(session)) {
+            slots.used += u64::from(session.kind == SessionKind::Monitor && slots.used > 0);
         }
     }
     let mut slots: Vec<_> = slots.into_iter().collect();
@@ -168,10 +139,7 @@ fn labelled(
         let label = budget.value(name);
         let limit = slots.limit.filter(|_| label != OTHER);
         let sum = labelled.entry(label).or_default();
-        *sum = Slots {
-            used: sum.used + slots.used,
-            limit,
-        };
+        (sum.used, sum.limit) = (sum.used + slots.used, limit);
     }
     labelled
 }
@@ -194,7 +162,7 @@ impl Scope<'_> {
     }
 }
 
-#[derive(Serialize)]
+#[derive(serde::Serialize)]
 struct SlotsEvidence {
     used: u64,
     limit: u64,
@@ -203,12 +171,8 @@ struct SlotsEvidence {
 
 fn finding(context: &Context<'_>, scope: Scope<'_>, used: u64, limit: u64) -> Finding {
     let budget = context.measures.connections.budget.as_ref();
-    let holdings = by_application(
-        context
-            .sample
-            .clients()
-            .filter(|session| scope.includes(session)),
-    );
+    let holdings = by_application(context.sample.clients().filter(|one| scope.includes(one)));
+    let largest_few = holdings.iter().take(MAX_HOLDERS);
     let (cause, object, owner) = match scope {
         Scope::Target if context.engine() == Engine::PgBouncer => {
             (Cause::PoolerLimit, None, "The pooler".to_owned())
@@ -245,11 +209,7 @@ fn finding(context: &Context<'_>, scope: Scope<'_>, used: u64, limit: u64) -> Fi
         evidence: Evidence::of(SlotsEvidence {
             used,
             limit,
-            applications: holdings
-                .iter()
-                .take(MAX_HOLDERS)
-                .map(Holding::by_state)
-                .collect(),
+            applications: largest_few.map(Holding::by_state).collect(),
         }),
         remedy: remedy(cause).to_owned(),
         actions: largest
@@ -283,10 +243,8 @@ fn actions(context: &Context<'_>, cause: Cause, limit: u64, largest: &Holding<'_
         actions = role_limits::set(context, &largest.application.user, cap, effect);
     }
     let idle = largest.longest_idle_first().into_iter();
-    let endings = idle
-        .filter(|session| session.state == SessionState::Idle && session.pooled.is_none())
-        .take(MAX_ENDED)
-        .flat_map(|session| context.advisor().end(session));
+    let idle = idle.filter(|one| one.state == SessionState::Idle && one.pooled.is_none());
+    let endings = context.advisor().end_all(idle).into_iter();
     actions.extend(endings.map(|action| Action {
         effect: format!(
             "Frees the slot of one idle connection of {}, whose next use of it will fail.",

@@ -3,8 +3,6 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use serde::Serialize;
-
 use super::applications::{Application, Holding, follow};
 use super::load::mean;
 use crate::config::Threshold;
@@ -61,38 +59,25 @@ impl Detector for ConnectionLeak {
         }
         let span = Duration::try_from_secs_f64(context.target.thresholds.get(LEAK_WINDOW))
             .unwrap_or(Duration::MAX);
-        let is_in_use = |session: &Session| {
-            session.state.is_running()
-                || session
-                    .idle_seconds
-                    .is_some_and(|idle| idle < RECENT_USE_SECONDS)
-        };
-        follow(
-            &mut self.0,
-            context.applications.direct(),
-            |holding, track| {
-                let reading = Reading {
-                    open: holding.sessions.len() as u64,
-                    in_use: holding.count(is_in_use),
-                };
-                track.readings.push(context.sample.taken, reading, span);
-                out.findings.extend(
-                    track
-                        .leak(span)
-                        .map(|growth| finding(context, holding, &growth)),
-                );
-            },
-        );
+        let is_recent = |idle| idle < RECENT_USE_SECONDS;
+        let is_in_use =
+            |one: &Session| one.state.is_running() || one.idle_seconds.is_some_and(is_recent);
+        let holdings = context.applications.direct();
+        follow(&mut self.0, holdings, |holding, track| {
+            let (open, in_use) = (holding.sessions.len() as u64, holding.count(is_in_use));
+            (track.readings).push(context.sample.taken, Reading { open, in_use }, span);
+            if let Some(growth) = track.leak(span) {
+                out.findings.push(finding(context, holding, &growth));
+            }
+        });
     }
 }
 
 impl Track {
     fn leak(&mut self, span: Duration) -> Option<Growth> {
         let was_leaking = std::mem::take(&mut self.is_leaking);
-        let (oldest, latest, seconds) = self
-            .readings
-            .ends()
-            .filter(|_| self.readings.covers(span))?;
+        let is_whole = self.readings.covers(span);
+        let (oldest, latest, seconds) = self.readings.ends().filter(|_| is_whole)?;
         let (began, _) = self.readings.iter().next()?;
         let mut parts = [const { Vec::new() }; PARTS];
         for (moment, reading) in self.readings.iter() {
@@ -125,7 +110,7 @@ impl Track {
     }
 }
 
-#[derive(Serialize)]
+#[derive(serde::Serialize)]
 struct LeakEvidence {
     connections_before: u64,
     connections: u64,
@@ -148,7 +133,7 @@ fn finding(context: &Context<'_>, holding: &Holding<'_>, growth: &Growth) -> Fin
             growth.from,
             growth.to,
             human::duration(growth.seconds),
-            seconds_to_limit.map_or(String::new(), |seconds| format!(
+            human::optional(seconds_to_limit, |seconds| format!(
                 "; at this rate every slot is taken in {}",
                 human::duration(seconds)
             ))

@@ -46,9 +46,7 @@ pub fn wait_kind(session: &Session) -> Option<WaitKind> {
 }
 
 pub fn mean(values: impl Iterator<Item = u64>) -> f64 {
-    let (sum, count) = values.fold((0.0, 0_u32), |(sum, count), value| {
-        (sum + value as f64, count + 1)
-    });
+    let (sum, count) = values.fold((0.0, 0), |(sum, count), one| (sum + one as f64, count + 1));
     sum / f64::from(count.max(1))
 }
 

@@ -1,7 +1,5 @@
 //! `missing_safety_net`: nothing is wrong yet, and nothing would stop it.
 
-use serde::Serialize;
-
 use super::role_limits;
 use crate::diagnosis::pooler::backends;
 use crate::diagnosis::{Context, Output, advice, diagnosis};
@@ -68,24 +66,20 @@ fn idle_transactions(context: &Context<'_>, settings: &ServerSettings) -> Option
 
 /// Where roles or databases have time-outs of their own, it depends on who is connected.
 fn lets_transactions_idle(context: &Context<'_>, settings: &ServerSettings) -> bool {
-    let (idle, whole) = (
-        &settings.idle_in_transaction_timeout,
-        &settings.transaction_timeout,
-    );
+    let idle = &settings.idle_in_transaction_timeout;
+    let whole = &settings.transaction_timeout;
     let is_uncovered = |user: &str, database: &str| {
         idle.seconds_for(user, database) == Some(0.0)
             && whole.seconds_for(user, database).unwrap_or(0.0) == 0.0
     };
     let has_own = |timeout: &Timeout| timeout.overrides.iter().any(|given| given.seconds > 0.0);
+    let mut clients = context.sample.clients();
     is_uncovered("", "")
         && (!has_own(idle) && !has_own(whole)
-            || context
-                .sample
-                .clients()
-                .any(|client| is_uncovered(&client.user, &client.database)))
+            || clients.any(|client| is_uncovered(&client.user, &client.database)))
 }
 
-#[derive(Serialize)]
+#[derive(serde::Serialize)]
 struct IdleTimeoutsEvidence<'a> {
     pooler: &'a str,
     idle_session_timeout_seconds: f64,
@@ -139,7 +133,7 @@ fn idle_sessions(context: &Context<'_>, settings: &ServerSettings) -> Option<Fin
     })
 }
 
-#[derive(Serialize)]
+#[derive(serde::Serialize)]
 struct RolesEvidence<'a> {
     users: Vec<&'a str>,
     count: usize,

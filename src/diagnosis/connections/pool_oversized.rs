@@ -2,8 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use serde::Serialize;
-
 use super::applications::{Application, Holding, by_application, follow};
 use super::load::{mean, wait_kind};
 use crate::diagnosis::window::Window;
@@ -67,38 +65,28 @@ impl Detector for PoolOversized {
         }
 
         out.findings.extend(self.contention(context));
-        follow(
-            &mut self.usage,
-            context.applications.direct(),
-            |holding, window| {
-                let usage = Usage {
-                    open: holding.sessions.len() as u64,
-                    in_use: holding.count(|session| session.state != SessionState::Idle),
-                };
-                window.push(context.sample.taken, usage, context.target.settings.window);
-                out.findings.extend(mostly_idle(context, holding, window));
-            },
-        );
+        let holdings = context.applications.direct();
+        follow(&mut self.usage, holdings, |holding, window| {
+            let usage = Usage {
+                open: holding.sessions.len() as u64,
+                in_use: holding.count(|session| session.state != SessionState::Idle),
+            };
+            window.push(context.sample.taken, usage, context.target.settings.window);
+            out.findings.extend(mostly_idle(context, holding, window));
+        });
     }
 }
 
 impl PoolOversized {
     fn contention(&mut self, context: &Context<'_>) -> Option<Finding> {
         let span = context.target.settings.window;
-        let waiters = by_application(
-            context
-                .sample
-                .clients()
-                .filter(|session| is_in_a_moving_queue(context, session)),
-        );
+        let clients = || context.sample.clients();
+        let waiters = by_application(clients().filter(|one| is_in_a_moving_queue(context, one)));
         let is_working =
             |session: &&Session| matches!(wait_kind(session), Some(WaitKind::None | WaitKind::Io));
         let crowd = Crowd {
-            waiting: waiters
-                .iter()
-                .map(|holding| holding.sessions.len() as u64)
-                .sum(),
-            working: context.sample.clients().filter(is_working).count() as u64,
+            waiting: waiters.iter().map(|of| of.sessions.len() as u64).sum(),
+            working: clients().filter(is_working).count() as u64,
         };
         if crowd.is_crowded() {
             self.crowder = waiters.first().map(|holding| holding.application.clone());
@@ -115,15 +103,10 @@ impl PoolOversized {
             self.crowd.covers(span) && mean_of(|crowd| crowd.is_crowded().into()) >= needed;
         let crowder = self.crowder.as_ref().filter(|_| self.is_crowded)?;
 
-        let (waiting, working) = (
-            mean_of(|crowd| crowd.waiting),
-            mean_of(|crowd| crowd.working),
-        );
-        let mut culprits: Vec<&Session> = context
-            .sample
-            .clients()
-            .filter(|session| session.application == crowder.name && session.user == crowder.user)
-            .collect();
+        let waiting = mean_of(|crowd| crowd.waiting);
+        let working = mean_of(|crowd| crowd.working);
+        let is_its = |one: &&Session| one.application == crowder.name && one.user == crowder.user;
+        let mut culprits = Vec::from_iter(clients().filter(is_its));
         culprits.sort_by_key(|session| !session.state.is_running());
         let own = Use::Crowded {
             mean_waiting_sessions: rounded(waiting),
@@ -165,13 +148,7 @@ fn is_in_a_moving_queue(context: &Context<'_>, session: &Session) -> bool {
         .flat_map(|waiter| &waiter.roots)
         .filter_map(|root| context.graph.roots.get(*root));
     !is_old(session.statement_seconds)
-        && !roots.any(|root| {
-            is_old(
-                root.session
-                    .transaction_seconds()
-                    .or(root.session.idle_seconds),
-            )
-        })
+        && !roots.any(|root| root.session.held_seconds() >= stuck_seconds)
 }
 
 fn mostly_idle(
@@ -210,7 +187,7 @@ fn starting_size(context: &Context<'_>) -> Option<u64> {
     Some(2 * u64::from(target.cores?) + u64::from(target.disks.unwrap_or(1)))
 }
 
-#[derive(Serialize)]
+#[derive(serde::Serialize)]
 #[serde(untagged)]
 enum Use {
     Crowded {
@@ -225,7 +202,7 @@ enum Use {
     },
 }
 
-#[derive(Serialize)]
+#[derive(serde::Serialize)]
 struct PoolEvidence {
     #[serde(flatten)]
     own: Use,
@@ -239,20 +216,14 @@ struct PoolEvidence {
 /// Adds the figures of the whole server to `own`.
 fn evidence(context: &Context<'_>, own: Use) -> Evidence {
     let measures = &context.measures.connections;
-    let (active, throughput) = (
-        measures.mean_active_sessions,
-        measures.transactions_per_second,
-    );
+    let active = measures.mean_active_sessions;
+    let throughput = measures.transactions_per_second;
     // Little's law.
     let seconds_per_transaction = active
         .zip(throughput.filter(|rate| *rate > 0.0))
         .map(|(active, rate)| (active / rate * 1e6).round() / 1e6);
-    let work_mem_bytes = context
-        .sample
-        .slow
-        .settings
-        .as_ref()
-        .and_then(|settings| settings.work_mem_bytes);
+    let settings = context.sample.slow.settings.as_ref();
+    let work_mem_bytes = settings.and_then(|settings| settings.work_mem_bytes);
     Evidence::of(PoolEvidence {
         own,
         mean_active_sessions: active.map(rounded),

@@ -13,23 +13,11 @@ pub fn by_client<'a>(
 ) -> impl Iterator<Item = (Client, Vec<&'a Session>)> {
     let mut groups: BTreeMap<(&str, &str, &str), Vec<&Session>> = BTreeMap::new();
     for session in sessions {
-        groups
-            .entry((&session.database, &session.user, &session.application))
-            .or_default()
-            .push(session);
+        let key = (&*session.database, &*session.user, &*session.application);
+        groups.entry(key).or_default().push(session);
     }
-    groups
-        .into_iter()
-        .map(|((database, user, application), sessions)| {
-            (
-                Client {
-                    database: database.to_owned(),
-                    user: user.to_owned(),
-                    application: application.to_owned(),
-                },
-                sessions,
-            )
-        })
+    (groups.into_iter())
+        .map(|((database, user, name), all)| (Client::new(database, user, name), all))
 }
 
 pub fn measure(context: &Context<'_>, out: &mut Measures, labels: &mut Labels) {
@@ -42,14 +30,11 @@ pub fn measure(context: &Context<'_>, out: &mut Measures, labels: &mut Labels) {
         for session in sessions {
             *measures.sessions.entry(session.state).or_default() += 1;
             if coverage.sees(Collector::Transactions) {
-                let idle_seconds = session
-                    .idle_seconds
-                    .filter(|_| session.state == SessionState::IdleInTransaction);
+                let is_idle = session.state == SessionState::IdleInTransaction;
+                let idle_seconds = session.idle_seconds.filter(|_| is_idle);
+                let open_seconds = session.transaction_seconds();
                 raise(&mut measures.idle_in_transaction_max_seconds, idle_seconds);
-                raise(
-                    &mut measures.transaction_max_seconds,
-                    session.transaction_seconds(),
-                );
+                raise(&mut measures.transaction_max_seconds, open_seconds);
             }
         }
     }

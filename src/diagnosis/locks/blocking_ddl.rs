@@ -2,8 +2,6 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use serde::Serialize;
-
 use super::queue::level_for;
 use super::wait_graph::{Root, longest_seconds};
 use crate::config::thresholds::LOCK_WAIT;
@@ -93,20 +91,12 @@ impl Detector for BlockingDdl {
 /// The waiters may all be on another table: a foreign key's parent is locked as well.
 fn altered_table<'a>(root: &Root<'a>) -> Option<&'a str> {
     let name = root.session.statement.as_ref()?.altered_table()?;
-    let mut tables = root
-        .session
-        .table_locks
-        .iter()
-        .flatten()
-        .map(|lock| lock.table.as_str());
-    tables.find(|table| {
-        table
-            .split_once('.')
-            .is_some_and(|(_, table)| table.eq_ignore_ascii_case(&name))
-    })
+    let locks = root.session.table_locks.iter().flatten();
+    let is_it = |(_, table): (&str, &str)| table.eq_ignore_ascii_case(&name);
+    (locks.map(|lock| &*lock.table)).find(|table| table.split_once('.').is_some_and(is_it))
 }
 
-#[derive(Serialize)]
+#[derive(serde::Serialize)]
 struct DdlEvidence<'a> {
     layer: Layer,
     stage: Option<&'a str>,
@@ -126,25 +116,26 @@ fn finding(
     object: &str,
     blocked: &BTreeSet<&str>,
 ) -> Finding {
-    let ddl = context.shown(root.session);
+    let (ddl, level) = (context.shown(root.session), level_for(root.waiters.len()));
+    let gain = "its work so far is thrown away, and the table stays as it was";
     Finding {
         cause: change.copies_table.then_some(Cause::TableCopy.name()),
         summary: format!(
-            "DDL in {} ({}) has been {} {object}{}{}, and holds up {} on {}.",
-            ddl.name(),
-            ddl.who(),
+            "DDL in {} has been {} {object}{}{}, and holds up {} on {}.",
+            ddl.title(),
             if change.copies_table {
                 "copying"
             } else {
                 "working on"
             },
-            working_seconds
-                .map(|seconds| format!(" for {}", human::duration(seconds)))
-                .unwrap_or_default(),
-            change
-                .progress_ratio
-                .map(|ratio| format!(" ({:.0}% done)", ratio * 100.0))
-                .unwrap_or_default(),
+            human::optional(working_seconds, |seconds| format!(
+                " for {}",
+                human::duration(seconds)
+            )),
+            human::optional(change.progress_ratio, |ratio| format!(
+                " ({:.0}% done)",
+                ratio * 100.0
+            )),
             human::count(root.waiters.len(), "session"),
             human::list(blocked, 3),
         ),
@@ -156,28 +147,14 @@ fn finding(
             progress_ratio: change.progress_ratio,
             running_seconds: root.session.statement_seconds.map(human::to_milliseconds),
             working_seconds: working_seconds.map(human::to_milliseconds),
-            blame: Blame {
-                waiters: Some(root.waiters.len()),
-                inferred: Some(root.inferred),
-            },
+            blame: Blame::new(root.waiters.len(), root.inferred),
             blocked_objects: blocked,
         }),
         remedy: format!(
             "Let it finish if it is nearly done, or cancel it. {}",
             context.advisor().online_ddl()
         ),
-        actions: context
-            .advisor()
-            .cancel(
-                root.session,
-                "its work so far is thrown away, and the table stays as it was",
-            )
-            .into_iter()
-            .collect(),
-        ..context.finding(
-            Kind::BlockingDdl,
-            level_for(root.waiters.len()),
-            &root.session.id.to_string(),
-        )
+        actions: Vec::from_iter(context.advisor().cancel(root.session, gain)),
+        ..context.finding(Kind::BlockingDdl, level, &root.session.id.to_string())
     }
 }

@@ -2,8 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use serde::Serialize;
-
 use super::wait_graph::Waiter;
 use crate::config::thresholds::LOCK_WAIT;
 use crate::diagnosis::advice::MAX_ENDED;
@@ -26,17 +24,14 @@ fn observe(context: &Context<'_>, out: &mut Output) {
     for members in &context.graph.cycles {
         let members: Vec<&Waiter<'_>> = context.graph.waiters_at(members).collect();
         // The ring closed with its youngest wait. Before the threshold, the server may yet break it.
-        let seconds = members
-            .iter()
-            .map(|member| member.seconds)
-            .fold(f64::INFINITY, f64::min);
+        let seconds = (members.iter()).fold(f64::INFINITY, |min, one| one.seconds.min(min));
         if seconds >= context.lock_wait_seconds() {
             out.findings.push(finding(context, members, seconds));
         }
     }
 }
 
-#[derive(Serialize)]
+#[derive(serde::Serialize)]
 struct WaitEvidence<'a> {
     waiter: String,
     layer: Layer,
@@ -44,7 +39,7 @@ struct WaitEvidence<'a> {
     blockers: Vec<String>,
 }
 
-#[derive(Serialize)]
+#[derive(serde::Serialize)]
 struct CycleEvidence<'a> {
     layers: BTreeSet<Layer>,
     waits: Vec<WaitEvidence<'a>>,
@@ -54,27 +49,18 @@ fn finding<'a>(context: &Context<'_>, mut members: Vec<&'a Waiter<'a>>, seconds:
     let key = human::list(members.iter().map(|member| &member.session.id), 5);
     // Cheapest to lose first: waiting DDL, then whoever has changed the fewest rows.
     members.sort_by_key(|member| {
-        let rows_modified = member
-            .session
-            .transaction
-            .as_ref()
-            .and_then(|transaction| transaction.rows_modified);
-        (
-            !member.wait.mode.is_some_and(|mode| mode.is_exclusive()),
-            rows_modified,
-        )
+        let is_ddl = member.wait.mode.is_some_and(|mode| mode.is_exclusive());
+        let transaction = member.session.transaction.as_ref();
+        (!is_ddl, transaction.and_then(|it| it.rows_modified))
     });
     let layers: BTreeSet<Layer> = members.iter().map(|member| member.wait.layer).collect();
-    let objects: BTreeSet<&str> = members
-        .iter()
-        .map(|member| member.wait.object.as_str())
-        .collect();
+    let objects = BTreeSet::from_iter(members.iter().map(|member| &*member.wait.object));
     let culprits = context.culprits(members.iter().map(|member| member.session));
     let wait = |member: &&'a Waiter<'a>| WaitEvidence {
         waiter: member.session.id.to_string(),
         layer: member.wait.layer,
         object: &member.wait.object,
-        blockers: Vec::from_iter(member.wait.blockers.iter().map(|one| one.id.to_string())),
+        blockers: member.wait.blocker_ids().map(ToString::to_string).collect(),
     };
     let cancel = |member: &&Waiter<'_>| {
         context

@@ -3,8 +3,6 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use serde::Serialize;
-
 use super::deadlock_cause::{Classification, classify};
 use crate::diagnosis::{Context, Detector, EVENT_SECONDS, Output, diagnosis};
 use crate::human;
@@ -50,54 +48,39 @@ impl Detector for Deadlock {
         let (now, deadlocks) = (context.sample.taken, &context.sample.deadlocks);
         self.events
             .retain(|_, event| now.seconds_since(event.latest) < EVENT_SECONDS);
-        let fingerprint = deadlocks
-            .latest_report
-            .as_ref()
-            .map(|report| report.fingerprint);
+        let report = deadlocks.latest_report.as_ref();
+        let fingerprint = report.map(|report| report.fingerprint);
         // What the first poll finds is from before our time.
         if let Some(total) = deadlocks.total
             && let Some((earlier_total, earlier_fingerprint)) =
                 self.latest.replace((total, fingerprint))
         {
             let counted = total.saturating_sub(earlier_total);
-            let report = deadlocks
-                .latest_report
-                .as_ref()
-                .filter(|_| fingerprint != earlier_fingerprint);
+            let report = report.filter(|_| fingerprint != earlier_fingerprint);
             // A report read just after its count was taken is counted a poll later.
             let is_late_count = report.is_none() && fingerprint.is_some();
             if (counted > 0 && !is_late_count) || report.is_some() {
-                self.record(
-                    now,
-                    counted.max(1),
-                    report.map(|report| account(context, report)),
-                );
+                let account = report.map(|report| account(context, report));
+                self.record(now, counted.max(1), account);
             }
         }
         let mut events: Vec<_> = self.events.iter().collect();
         events.sort_by_key(|(_, event)| std::cmp::Reverse(event.deadlocks));
-        out.findings.extend(
-            events
-                .into_iter()
-                .map(|(shape, event)| finding(context, *shape, event)),
-        );
+        for (shape, event) in events {
+            out.findings.push(finding(context, *shape, event));
+        }
     }
 }
 
 impl Deadlock {
     fn record(&mut self, now: Moment, counted: u64, account: Option<Account>) {
         let has_room = self.events.len() < MAX_SHAPES;
-        let account = account.filter(|account| {
-            has_room
-                || self
-                    .events
-                    .contains_key(&Some(account.classification.shape))
-        });
-        let shape = account.as_ref().map(|account| account.classification.shape);
-        let (deadlocks, reports) = self
-            .events
-            .get(&shape)
-            .map_or((0, 0), |event| (event.deadlocks, event.reports));
+        let shape_of = |account: &Account| account.classification.shape;
+        let account =
+            account.filter(|one| has_room || self.events.contains_key(&Some(shape_of(one))));
+        let shape = account.as_ref().map(shape_of);
+        let earlier = self.events.get(&shape);
+        let (deadlocks, reports) = earlier.map_or((0, 0), |event| (event.deadlocks, event.reports));
         let event = Event {
             latest: now,
             deadlocks: deadlocks.saturating_add(counted),
@@ -112,12 +95,7 @@ fn account(context: &Context<'_>, report: &Arc<DeadlockReport>) -> Account {
     // As it was in the deadlock, with the names that only a live session can give.
     let party = |party: &Party| {
         let id = SessionId::Connection(party.connection_id?);
-        let live = context
-            .previous
-            .into_iter()
-            .chain([context.sample])
-            .filter_map(|sample| sample.sessions.get(&id))
-            .next_back();
+        let live = (context.samples().rev()).find_map(|sample| sample.sessions.get(&id));
         let session = Session {
             user: party.user.as_deref().unwrap_or_default().into(),
             host: party.host.as_deref().unwrap_or_default().into(),
@@ -140,12 +118,12 @@ fn account(context: &Context<'_>, report: &Arc<DeadlockReport>) -> Account {
     }
 }
 
-#[derive(Serialize)]
+#[derive(serde::Serialize)]
 struct CountEvidence {
     deadlocks: u64,
 }
 
-#[derive(Serialize)]
+#[derive(serde::Serialize)]
 struct ReportEvidence<'a> {
     layer: Layer,
     deadlocks: u64,
@@ -157,18 +135,11 @@ struct ReportEvidence<'a> {
 }
 
 fn finding(context: &Context<'_>, shape: Option<u64>, event: &Event) -> Finding {
-    let key = shape
-        .map(|shape| format!("{shape:016x}"))
-        .unwrap_or_default();
+    let key = human::optional(shape, |shape| format!("{shape:016x}"));
     let blank = context.finding(Kind::Deadlock, Level::Warning, &key);
     let count = human::count(event.deadlocks, "deadlock");
     let ago = human::duration(context.sample.taken.seconds_since(event.latest));
-    let Some(Account {
-        report,
-        classification,
-        parties,
-    }) = &event.account
-    else {
+    let Some(account) = &event.account else {
         let place = context.advisor().deadlock_details();
         return Finding {
             summary: format!("The server has broken {count}, the latest {ago} ago."),
@@ -181,17 +152,17 @@ fn finding(context: &Context<'_>, shape: Option<u64>, event: &Event) -> Finding 
             ..blank
         };
     };
+    let (report, parties) = (&account.report, &account.parties);
+    let classification = &account.classification;
     let (cause, remedy) = (classification.cause, remedy(classification.cause));
     let alternative = (classification.alternative).map(|cause| (cause, self::remedy(cause)));
     Finding {
         cause: Some(cause.name()),
         summary: format!(
             "The server has broken {count}{}, the latest {ago} ago between sessions {}.",
-            classification
-                .table
-                .as_ref()
-                .map(|table| format!(" on {table}"))
-                .unwrap_or_default(),
+            human::optional(classification.table.as_ref(), |table| format!(
+                " on {table}"
+            )),
             human::list(
                 parties
                     .iter()
@@ -224,7 +195,7 @@ fn finding(context: &Context<'_>, shape: Option<u64>, event: &Event) -> Finding 
     }
 }
 
-#[derive(Serialize)]
+#[derive(serde::Serialize)]
 struct PartyEvidence {
     id: Option<String>,
     holds: Vec<String>,

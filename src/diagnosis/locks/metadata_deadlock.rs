@@ -3,8 +3,6 @@
 
 use std::collections::BTreeSet;
 
-use serde::Serialize;
-
 use crate::diagnosis::{Context, Detector, EVENT_SECONDS, Output, diagnosis};
 use crate::human;
 use crate::report::{self, Blame, Evidence, Finding, Kind, Level};
@@ -64,21 +62,16 @@ impl Default for Doubt {
 }
 
 impl VictimCounter {
-    fn new_victims(&mut self, errors: DeadlockErrors, running_sessions: usize) -> u64 {
+    fn new_victims(&mut self, errors: DeadlockErrors, running: usize) -> u64 {
         let comparable = |earlier: &DeadlockErrors| {
             errors.raised_total >= earlier.raised_total
                 && errors.explained_total >= earlier.explained_total
         };
         let Some(earlier) = self.latest.replace(errors).filter(comparable) else {
-            let running_sessions = if errors.explained_total == 0 {
-                0
-            } else {
-                running_sessions as i128
-            };
-            (self.peak, self.doubt) = (
-                errors.unexplained(),
-                Doubt::FirstReading { running_sessions },
-            );
+            let has_explained = errors.explained_total > 0;
+            let running_sessions = if has_explained { running as i128 } else { 0 };
+            self.peak = errors.unexplained();
+            self.doubt = Doubt::FirstReading { running_sessions };
             return 0;
         };
         let newly_explained = i128::from(errors.explained_total - earlier.explained_total);
@@ -101,20 +94,12 @@ impl Detector for MetadataDeadlock {
         self.event
             .take_if(|event| now.seconds_since(event.latest) >= EVENT_SECONDS);
         if let Some(errors) = context.sample.deadlocks.errors {
-            let victims = self.counter.new_victims(
-                errors,
-                context
-                    .sample
-                    .clients()
-                    .filter(|session| session.state.is_running())
-                    .count(),
-            );
+            let running = (context.sample.clients()).filter(|session| session.state.is_running());
+            let victims = self.counter.new_victims(errors, running.count());
             if victims > 0 {
                 self.victims_total = self.victims_total.saturating_add(victims);
-                self.event = Some(event(
-                    context,
-                    victims.saturating_add(self.event.as_ref().map_or(0, |event| event.victims)),
-                ));
+                let earlier = self.event.as_ref().map_or(0, |event| event.victims);
+                self.event = Some(event(context, victims.saturating_add(earlier)));
             }
             out.add(&METADATA_DEADLOCKS, &[], self.victims_total);
         }
@@ -132,20 +117,10 @@ fn waiting_ddl(sample: &Sample) -> impl Iterator<Item = (&Wait, &Session)> {
 }
 
 fn event(context: &Context<'_>, victims: u64) -> Event {
-    let waiting: Vec<(&Wait, &Session)> = context
-        .previous
-        .into_iter()
-        .chain([context.sample])
-        .flat_map(waiting_ddl)
-        .collect();
+    let waiting = Vec::from_iter(context.samples().flat_map(waiting_ddl));
     let witnesses = |role| {
-        context
-            .sample
-            .deadlocks
-            .witnesses
-            .iter()
-            .filter(move |witness| witness.role == role)
-            .map(|witness| &witness.session)
+        let all = context.sample.deadlocks.witnesses.iter();
+        all.filter_map(move |witness| (witness.role == role).then_some(&witness.session))
     };
     let mut seen = BTreeSet::new();
     let ddl = waiting
@@ -162,7 +137,7 @@ fn event(context: &Context<'_>, victims: u64) -> Event {
     }
 }
 
-#[derive(Serialize)]
+#[derive(serde::Serialize)]
 struct VictimsEvidence<'a> {
     layer: Layer,
     victims_at_most: u64,
@@ -173,10 +148,8 @@ struct VictimsEvidence<'a> {
 }
 
 fn finding(context: &Context<'_>, event: &Event) -> Finding {
-    let suspect = event
-        .ddl
-        .first()
-        .map(|ddl| format!(", probably with the DDL in {} ({})", ddl.name(), ddl.who()));
+    let suspect =
+        (event.ddl.first()).map(|ddl| format!(", probably with the DDL in {}", ddl.title()));
     Finding {
         summary: format!(
             "Up to {} rolled back by a metadata deadlock{}, the latest {} ago.",
@@ -190,7 +163,7 @@ fn finding(context: &Context<'_>, event: &Event) -> Finding {
             layer: Layer::Metadata,
             victims_at_most: event.victims,
             recent_victims: &event.seen_victims,
-            blame: Blame { waiters: None, inferred: Some(true) },
+            blame: Blame::new(None, true),
             caveat: "Counted from errors 1213 that InnoDB did not cause. A stored program that uses SIGNAL or RESIGNAL to raise 1213 \
                        looks the same, and the recent victims may include InnoDB's.",
         }),

@@ -3,8 +3,6 @@
 
 use std::collections::BTreeSet;
 
-use serde::Serialize;
-
 use super::wait_graph::Waiter;
 use crate::config::thresholds::LOCK_WAIT;
 use crate::diagnosis::{Context, Output, diagnosis};
@@ -41,7 +39,7 @@ fn observe(context: &Context<'_>, out: &mut Output) {
     }
 }
 
-#[derive(Serialize)]
+#[derive(serde::Serialize)]
 struct RiskEvidence<'a> {
     layer: Layer,
     held_exclusively: BTreeSet<&'a str>,
@@ -54,24 +52,19 @@ fn finding(context: &Context<'_>, ddl: &Waiter<'_>, held: &[&TableLock]) -> Find
     let awaited = &ddl.wait.object;
     let tables: BTreeSet<&str> = held.iter().map(|lock| lock.table.as_str()).collect();
     let inferred = held.iter().all(|lock| lock.inferred);
-    let holders = ddl
-        .wait
-        .blockers
-        .iter()
-        .filter_map(|blocker| context.sample.sessions.get(&blocker.id));
-    let shown = context.shown(ddl.session);
+    let holders = (ddl.wait.blocker_ids()).filter_map(|id| context.sample.sessions.get(id));
+
     Finding {
         summary: format!(
-            "DDL in {} ({}) {}holds {} exclusively while it waits for {awaited}; any transaction that has used {awaited} and goes on to {} will deadlock.",
-            shown.name(),
-            shown.who(),
+            "DDL in {} {}holds {} exclusively while it waits for {awaited}; any transaction that has used {awaited} and goes on to {} will deadlock.",
+            context.shown(ddl.session).title(),
             if inferred { "probably " } else { "" },
             human::list(&tables, 3),
             if tables.len() == 1 { "that table" } else { "one of those" },
         ),
         object: Some(awaited.clone()),
         culprits: context.culprits(std::iter::once(ddl.session).chain(holders)),
-        evidence: Evidence::of(RiskEvidence { layer: Layer::Metadata, held_exclusively: tables, awaited, blame: Blame { waiters: None, inferred: Some(inferred) } }),
+        evidence: Evidence::of(RiskEvidence { layer: Layer::Metadata, held_exclusively: tables, awaited, blame: Blame::new(None, inferred) }),
         remedy: "Cancel the DDL. Before dropping a table, drop its foreign keys, one in each statement, at a time when no transaction is open \
                  on the parents. Let a migration lock one table at a time."
             .to_owned(),

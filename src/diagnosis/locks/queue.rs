@@ -4,8 +4,6 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde::Serialize;
-
 use super::wait_graph::{Root, Waiter, longest_seconds};
 use crate::config::thresholds::LOCK_WAIT;
 use crate::diagnosis::advice::MAX_ENDED;
@@ -82,7 +80,7 @@ impl Detector for Queues {
     }
 }
 
-#[derive(Serialize)]
+#[derive(serde::Serialize)]
 struct QueueEvidence {
     layer: Layer,
     #[serde(flatten)]
@@ -96,44 +94,20 @@ struct QueueEvidence {
 fn finding(context: &Context<'_>, queue: &Queue<'_>) -> Finding {
     let graph = context.graph;
     // A table can have brief, harmless waits on other rows beside the stuck ones; their holders are innocent.
-    let overdue = || {
-        queue
-            .waiters
-            .iter()
-            .filter(|waiter| waiter.seconds >= context.lock_wait_seconds())
-    };
-    let root_indexes: BTreeSet<usize> = overdue()
-        .flat_map(|waiter| &waiter.roots)
-        .copied()
-        .collect();
-    let roots: Vec<&Root<'_>> = root_indexes
-        .into_iter()
-        .filter_map(|index| graph.roots.get(index))
-        .collect();
-    let cycles: BTreeSet<usize> = overdue()
-        .flat_map(|waiter| &waiter.cycles)
-        .copied()
-        .collect();
-    let in_cycles = cycles
-        .iter()
-        .filter_map(|index| graph.cycles.get(*index))
-        .flat_map(|members| graph.waiters_at(members));
-    let culprits = context.culprits(
-        roots
-            .iter()
-            .map(|root| root.session)
-            .chain(in_cycles.map(|member| member.session)),
-    );
+    let is_overdue = |waiter: &&&Waiter<'_>| waiter.seconds >= context.lock_wait_seconds();
+    let overdue = || queue.waiters.iter().filter(is_overdue);
+    let roots = BTreeSet::from_iter(overdue().flat_map(|waiter| &waiter.roots));
+    let roots = Vec::from_iter(roots.into_iter().filter_map(|at| graph.roots.get(*at)));
+    let cycles = BTreeSet::from_iter(overdue().flat_map(|waiter| &waiter.cycles));
+    let cycles = cycles.into_iter().filter_map(|at| graph.cycles.get(*at));
+    let in_cycles = cycles.flat_map(|members| graph.waiters_at(members));
+    let holders = roots.iter().map(|root| root.session);
+    let culprits = context.culprits(holders.chain(in_cycles.map(|member| member.session)));
 
     let (kind, remedy) = kind_and_remedy(queue.layer, context);
     let longest = longest_seconds(queue.waiters.iter().copied());
-    let heads: Vec<&Waiter<'_>> = queue
-        .waiters
-        .iter()
-        .copied()
-        .filter(|waiter| heads_a_queue(waiter))
-        .take(MAX_ENDED)
-        .collect();
+    let heads = queue.waiters.iter().filter(|waiter| heads_a_queue(waiter));
+    let heads = Vec::from_iter(heads.copied().take(MAX_ENDED));
     Finding {
         summary: format!(
             "{} waited {}{} for {}, {}.",
@@ -154,10 +128,10 @@ fn finding(context: &Context<'_>, queue: &Queue<'_>) -> Finding {
         object: Some(queue.object.to_owned()),
         evidence: Evidence::of(QueueEvidence {
             layer: queue.layer,
-            blame: Blame {
-                waiters: Some(queue.waiters.len()),
-                inferred: Some(roots.first().is_some_and(|root| root.inferred)),
-            },
+            blame: Blame::new(
+                queue.waiters.len(),
+                roots.first().is_some_and(|root| root.inferred),
+            ),
             longest_wait_seconds: human::to_milliseconds(longest),
             roots: roots.len(),
 
@@ -209,16 +183,8 @@ fn actions(context: &Context<'_>, heads: &[&Waiter<'_>], roots: &[&Root<'_>]) ->
             "those that queue behind it go on at once, and it can be run again later",
         )
     };
-    heads
-        .iter()
-        .filter_map(cancel)
-        .chain(
-            roots
-                .iter()
-                .take(MAX_ENDED)
-                .flat_map(|root| advisor.end(root.session)),
-        )
-        .collect()
+    let ends = advisor.end_all(roots.iter().map(|root| root.session));
+    heads.iter().filter_map(cancel).chain(ends).collect()
 }
 
 const UNSEEN_REMEDY: &str = "End no one on a guess. Fix any blind_spot of this target; a lock taken before its instrument was \

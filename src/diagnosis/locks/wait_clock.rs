@@ -24,20 +24,14 @@ impl WaitClock {
                 let observed = watched.map(|previous| {
                     earlier.unwrap_or(0.0) + sample.taken.seconds_since(previous.taken)
                 });
-                let statement = sample
-                    .sessions
-                    .get(&wait.waiter)
-                    .and_then(|session| session.statement_seconds);
+                let session = sample.sessions.get(&wait.waiter);
+                let statement = session.and_then(|session| session.statement_seconds);
                 observed.into_iter().chain(statement).fold(bound, f64::min)
             }
         };
         let seconds: Vec<f64> = sample.waits.iter().map(time).collect();
-        self.seconds_at_previous = sample
-            .waits
-            .iter()
-            .map(key)
-            .zip(seconds.iter().copied())
-            .collect();
+        let keys = sample.waits.iter().map(key);
+        self.seconds_at_previous = keys.zip(seconds.iter().copied()).collect();
         seconds
     }
 }

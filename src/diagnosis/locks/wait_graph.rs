@@ -52,13 +52,10 @@ impl<'a> WaitGraph<'a> {
         let mut graph: DiGraph<&'a Session, bool> = DiGraph::new();
         let mut this = Self::default();
         for (wait, seconds) in sample.waits.iter().zip(seconds) {
-            if let Some(session) = sample
-                .sessions
-                .get(&wait.waiter)
-                .filter(|session| !this.position.contains_key(&session.id))
-            {
-                this.position
-                    .insert(&session.id, graph.add_node(session).index());
+            let is_new = !this.position.contains_key(&wait.waiter);
+            if let Some(session) = sample.sessions.get(&wait.waiter).filter(|_| is_new) {
+                let node = graph.add_node(session);
+                this.position.insert(&session.id, node.index());
                 this.waiters.push(Waiter {
                     session,
                     wait,
@@ -72,27 +69,18 @@ impl<'a> WaitGraph<'a> {
         let mut nodes = this.position.clone();
         for wait in &sample.waits {
             for blocker in &wait.blockers {
-                if let Some((waiter, session)) = this
-                    .position
-                    .get(&wait.waiter)
-                    .zip(sample.sessions.get(&blocker.id))
-                {
-                    let node = *nodes
-                        .entry(&session.id)
-                        .or_insert_with(|| graph.add_node(session).index());
-                    graph.add_edge(
-                        NodeIndex::new(*waiter),
-                        NodeIndex::new(node),
-                        blocker.inferred,
-                    );
+                let waiter = this.position.get(&wait.waiter);
+                if let Some((waiter, session)) = waiter.zip(sample.sessions.get(&blocker.id)) {
+                    let entry = nodes.entry(&session.id);
+                    let node = *entry.or_insert_with(|| graph.add_node(session).index());
+                    let [from, to] = [*waiter, node].map(NodeIndex::new);
+                    graph.add_edge(from, to, blocker.inferred);
                 }
             }
         }
         for (index, waiter) in this.waiters.iter_mut().enumerate() {
-            waiter.blocks_others = graph
-                .neighbors_directed(NodeIndex::new(index), Incoming)
-                .next()
-                .is_some();
+            let mut behind = graph.neighbors_directed(NodeIndex::new(index), Incoming);
+            waiter.blocks_others = behind.next().is_some();
         }
         this.find_roots(&graph);
         this.find_cycles_and_depth(&graph);
@@ -107,23 +95,11 @@ impl<'a> WaitGraph<'a> {
                 .edges_directed(node, Incoming)
                 .all(|edge| *edge.weight()),
         };
-        self.roots = graph
-            .node_indices()
-            .skip(self.waiters.len())
-            .map(root)
-            .collect();
-        let age = |root: &Root<'_>| {
-            root.session
-                .transaction_seconds()
-                .or(root.session.idle_seconds)
-                .unwrap_or(0.0)
-        };
-        self.roots.sort_by(|a, b| {
-            b.waiters
-                .len()
-                .cmp(&a.waiters.len())
-                .then(age(b).total_cmp(&age(a)))
-        });
+        let others = graph.node_indices().skip(self.waiters.len());
+        self.roots = others.map(root).collect();
+        let age = |root: &Root<'_>| root.session.held_seconds();
+        self.roots.sort_by(|a, b| age(b).total_cmp(&age(a)));
+        (self.roots).sort_by_key(|root| std::cmp::Reverse(root.waiters.len()));
         for (index, root) in self.roots.iter().enumerate() {
             for waiter in &root.waiters {
                 self.waiters[*waiter].roots.push(index);
@@ -135,16 +111,10 @@ impl<'a> WaitGraph<'a> {
         let mut depths: Vec<Option<usize>> = vec![None; graph.node_count()];
         // Components come blockers first, so each one's blockers outside it have their depth already.
         for component in kosaraju_scc(graph) {
-            let onward = component
-                .iter()
-                .flat_map(|node| graph.neighbors(*node))
-                .filter_map(|blocker| depths[blocker.index()])
-                .max();
-            let waits_on_unseen = component.iter().any(|node| {
-                self.waiters
-                    .get(node.index())
-                    .is_some_and(|waiter| waiter.wait.blockers.is_empty())
-            });
+            let blockers = component.iter().flat_map(|node| graph.neighbors(*node));
+            let onward = blockers.filter_map(|blocker| depths[blocker.index()]).max();
+            let mut own = (component.iter()).filter_map(|node| self.waiters.get(node.index()));
+            let waits_on_unseen = own.any(|waiter| waiter.wait.blockers.is_empty());
             let depth = match component.len() {
                 1 => onward.map_or(usize::from(waits_on_unseen), |depth| depth + 1),
                 members => members + onward.unwrap_or(0),
@@ -177,13 +147,8 @@ impl<'a> WaitGraph<'a> {
         &'a self,
         root: &'a Root<'a>,
     ) -> impl Iterator<Item = &'a Waiter<'a>> + Clone {
-        self.waiters_at(&root.waiters).filter(|waiter| {
-            waiter
-                .wait
-                .blockers
-                .iter()
-                .any(|blocker| blocker.id == root.session.id)
-        })
+        let is_root = |id: &SessionId| *id == root.session.id;
+        (self.waiters_at(&root.waiters)).filter(move |one| one.wait.blocker_ids().any(is_root))
     }
 
     pub fn shown(&self, target: &Target, sample: &'a Sample) -> Locks {
@@ -202,36 +167,23 @@ impl<'a> WaitGraph<'a> {
             layer: wait.layer,
             object: wait.object.clone(),
         };
-        let roots = self
-            .roots
-            .iter()
-            .map(|root| report::Session::new(target, root.session, None));
+        let roots = self.roots.iter().map(|root| root.session);
         let mut texts = Default::default();
         let waiters = self.waiters.iter().map(|waiter| {
             report::Session::in_crowd(target, waiter.session, Some(waiter.seconds), &mut texts)
         });
         let id_at = |index: &usize| self.waiters[*index].session.id.to_string();
+        let ids_at = |members: &Vec<usize>| members.iter().map(id_at).collect();
+        let without_holder = sample.waits.iter().filter(|wait| wait.blockers.is_empty());
+        let shown = |root| report::Session::new(target, root, None);
         Locks {
             waits: sample.waits.iter().flat_map(edges).collect(),
-            roots: self
-                .roots
-                .iter()
-                .map(|root| root.session.id.to_string())
-                .collect(),
-            cycles: self
-                .cycles
-                .iter()
-                .map(|members| members.iter().map(id_at).collect())
-                .collect(),
-            unseen_holders: sample
-                .waits
-                .iter()
-                .filter(|wait| wait.blockers.is_empty())
-                .map(unseen)
-                .collect(),
+            roots: roots.clone().map(|root| root.id.to_string()).collect(),
+            cycles: self.cycles.iter().map(ids_at).collect(),
+            unseen_holders: without_holder.map(unseen).collect(),
             complete: sample.coverage.sees(Collector::Locks)
                 && sample.coverage.sees(Collector::RowLocks),
-            sessions: roots.chain(waiters).collect(),
+            sessions: roots.map(shown).chain(waiters).collect(),
         }
     }
 }
@@ -247,8 +199,5 @@ fn behind<'g>(
 }
 
 pub fn longest_seconds<'a>(waiters: impl IntoIterator<Item = &'a Waiter<'a>>) -> f64 {
-    waiters
-        .into_iter()
-        .map(|waiter| waiter.seconds)
-        .fold(0.0, f64::max)
+    (waiters.into_iter()).fold(0.0, |longest, waiter| waiter.seconds.max(longest))
 }

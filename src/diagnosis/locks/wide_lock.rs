@@ -2,8 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use serde::Serialize;
-
 use super::wait_graph::Root;
 use crate::config::thresholds::LOCK_WAIT;
 use crate::diagnosis::{Context, Output, diagnosis};
@@ -29,27 +27,19 @@ const MANY_CHILD_ROWS: u64 = 500;
 
 fn observe(context: &Context<'_>, out: &mut Output) {
     for root in &context.graph.roots {
-        let Some((locked, modified)) = root
-            .session
-            .transaction
-            .as_ref()
-            .and_then(|it| it.rows_locked.zip(it.rows_modified))
-        else {
-            continue;
-        };
+        let transaction = root.session.transaction.as_ref();
+        let rows = transaction.and_then(|it| it.rows_locked.zip(it.rows_modified));
         let overdue = context.graph.direct_waiters(root).filter(|waiter| {
             waiter.wait.layer == Layer::Row && waiter.seconds >= context.lock_wait_seconds()
         });
         let tables: BTreeSet<&str> = overdue.map(|waiter| waiter.wait.object.as_str()).collect();
-        out.findings.extend(
-            tables
-                .into_iter()
-                .filter_map(|table| finding(context, root, table, locked, modified)),
-        );
+        for table in tables {
+            (out.findings).extend(rows.and_then(|rows| finding(context, root, table, rows)));
+        }
     }
 }
 
-#[derive(Serialize)]
+#[derive(serde::Serialize)]
 struct WideLockEvidence<'a> {
     layer: Layer,
     rows_locked: u64,
@@ -63,16 +53,13 @@ fn finding(
     context: &Context<'_>,
     root: &Root<'_>,
     table: &str,
-    locked: u64,
-    modified: u64,
+    (locked, modified): (u64, u64),
 ) -> Option<Finding> {
     let session = root.session;
     let writes_here = writes_to(session, table);
-    let child = context
-        .sample
-        .foreign_keys
-        .iter()
-        .find(|key| key.parent == table && writes_to(session, &key.child) == Some(true));
+    let mut keys = context.sample.foreign_keys.iter();
+    let child =
+        keys.find(|key| key.parent == table && writes_to(session, &key.child) == Some(true));
     let has_written = modified > 0
         || statements(session).any(|text| matches!(text.verb(), Verb::Update | Verb::Delete));
     let culprit = context.shown(session);
@@ -101,6 +88,7 @@ fn finding(
         }
         _ => return None,
     };
+    let key = format!("{table}:{}", session.id);
     Some(Finding {
         cause: Some(cause.name()),
         summary,
@@ -113,18 +101,11 @@ fn finding(
             child_table: child
                 .filter(|_| cause == Cause::ForeignKey)
                 .map(|key| &*key.child),
-            blame: Blame {
-                waiters: Some(root.waiters.len()),
-                inferred: None,
-            },
+            blame: Blame::new(root.waiters.len(), None),
         }),
         remedy: remedy.to_owned(),
         actions: context.advisor().end(session),
-        ..context.finding(
-            Kind::WideLock,
-            Level::Warning,
-            &format!("{table}:{}", session.id),
-        )
+        ..context.finding(Kind::WideLock, Level::Warning, &key)
     })
 }
 

@@ -58,20 +58,12 @@ impl PoolerView<'_> {
     pub fn route(self, connection: &PooledServer, backend: &Session, server: &Sample) -> Pooled {
         let apart_seconds =
             (server.taken.monotonic_seconds - self.sample.taken.monotonic_seconds).abs();
-        let has_stayed = backend
-            .transaction_seconds()
-            .or(backend.idle_seconds)
-            .is_some_and(|seconds| seconds > apart_seconds);
-        let client = connection
-            .client
-            .as_ref()
-            .and_then(|id| self.sample.sessions.get(id))
-            .filter(|_| has_stayed);
-        let pool = self
-            .pooler
-            .pools
-            .iter()
-            .find(|pool| pool.database == connection.database && pool.user == connection.user);
+        let has_stayed = backend.held_seconds() > apart_seconds;
+        let client = connection.client.as_ref().filter(|_| has_stayed);
+        let client = client.and_then(|id| self.sample.sessions.get(id));
+        let mut pools = self.pooler.pools.iter();
+        let pool =
+            pools.find(|one| one.database == connection.database && one.user == connection.user);
         Pooled {
             pooler: self.name.to_owned(),
             mode: pool.map_or(self.pooler.settings.default_mode, |pool| pool.mode),
@@ -94,14 +86,10 @@ pub fn mark(sample: &mut Sample, peers: &[Arc<Report>]) {
     let is_only_server = servers(peers).next().is_none();
     for view in poolers(peers) {
         for connection in &view.pooler.servers {
-            let route = view
-                .backend(connection, sample, is_only_server)
-                .map(|backend| view.route(connection, backend, sample));
-            if let Some(route) = route
-                && let Some(backend) = sample
-                    .sessions
-                    .get_mut(&SessionId::Connection(connection.pid))
-            {
+            let backend = view.backend(connection, sample, is_only_server);
+            let route = backend.map(|backend| view.route(connection, backend, sample));
+            let id = SessionId::Connection(connection.pid);
+            if let Some((route, backend)) = route.zip(sample.sessions.get_mut(&id)) {
                 backend.pooled = Some(Box::new(route));
             }
         }

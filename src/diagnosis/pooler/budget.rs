@@ -55,10 +55,8 @@ impl PoolerRoutes {
                 lines.push(of_pooler("*/*".to_owned(), settings.default_pool_size, 0));
             }
         }
-        let unseen = context
-            .peers
-            .iter()
-            .filter(|peer| peer.target.url.engine == Engine::PgBouncer && peer.sample.is_err());
+        let silent = context.peers.iter().filter(|peer| peer.sample.is_err());
+        let unseen = silent.filter(|peer| peer.target.url.engine == Engine::PgBouncer);
         (lines, unseen.map(|peer| peer.target.name.clone()).collect())
     }
 
@@ -69,10 +67,8 @@ impl PoolerRoutes {
         let is_only_server = backends::servers(context.peers).next().is_none();
         for connection in &view.pooler.servers {
             if let Some(database) = view.pooler.settings.database(&connection.database) {
-                let is_ours = view
-                    .backend(connection, context.sample, is_only_server)
-                    .is_some();
-                *self.0.entry(route(view, database)).or_default() |= is_ours;
+                let backend = view.backend(connection, context.sample, is_only_server);
+                *self.0.entry(route(view, database)).or_default() |= backend.is_some();
             }
         }
     }
@@ -111,27 +107,20 @@ fn pools_of<'a>(view: PoolerView<'a>, database: &'a PoolerDatabase) -> Vec<Serve
             .peekable();
         clients.peek().is_some() && clients.all(|client| client.kind == SessionKind::Monitor)
     };
+    let limit = |user| view.pooler.settings.pool_limit(database, user);
     let pool = |user: Option<&'a str>, used| ServerPool {
         database,
         user,
-        size: view
-            .pooler
-            .settings
-            .pool_limit(database, user.unwrap_or_default()),
+        size: limit(user.unwrap_or_default()),
         used,
     };
-    let mut pools: Vec<ServerPool<'a>> = view
-        .pooler
-        .pools
-        .iter()
-        .filter(|seen| seen.database == database.name && !is_only_ours(&seen.user))
-        .map(|seen| {
-            pool(
-                Some(&seen.user),
-                seen.servers_active.saturating_add(seen.servers_spare),
-            )
-        })
-        .collect();
+    let mut pools = Vec::new();
+    for seen in &view.pooler.pools {
+        if seen.database == database.name && !is_only_ours(&seen.user) {
+            let used = seen.servers_active.saturating_add(seen.servers_spare);
+            pools.push(pool(Some(&seen.user), used));
+        }
+    }
     if pools.is_empty() {
         pools.push(pool(database.forced_user.as_deref(), 0));
     }

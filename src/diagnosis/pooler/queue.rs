@@ -2,11 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use serde::Serialize;
-
 use super::backends::{self, PoolerView};
 use crate::config::thresholds::LOCK_WAIT;
-use crate::diagnosis::advice::{Advisor, MAX_ENDED};
+use crate::diagnosis::advice::MAX_ENDED;
+use crate::diagnosis::cluster::Member;
 use crate::diagnosis::context::MAX_CULPRITS;
 use crate::diagnosis::label_budget::Labels;
 use crate::diagnosis::{Context, Output, diagnosis};
@@ -49,7 +48,8 @@ pub fn measure(context: &Context<'_>, out: &mut Measures, labels: &mut Labels) {
     };
     let sums = &mut out.connections.pooler_pools;
     for pool in &pooler.pools {
-        let Client { database, user, .. } = labels.client(client(pool));
+        let client = Client::new(&pool.database, &pool.user, "");
+        let Client { database, user, .. } = labels.client(client);
         let sum = sums.entry((database, user)).or_default();
         sum.clients_active = sum.clients_active.saturating_add(pool.clients_active);
         sum.clients_waiting = sum.clients_waiting.saturating_add(pool.clients_waiting);
@@ -61,14 +61,6 @@ pub fn measure(context: &Context<'_>, out: &mut Measures, labels: &mut Labels) {
     }
 }
 
-fn client(pool: &PoolerPool) -> Client {
-    Client {
-        database: pool.database.clone(),
-        user: pool.user.clone(),
-        application: String::new(),
-    }
-}
-
 fn limit(pooler: &Pooler, pool: &PoolerPool) -> Option<u64> {
     let database = pooler.settings.database(&pool.database)?;
     Some(pooler.settings.pool_limit(database, &pool.user))
@@ -77,41 +69,21 @@ fn limit(pooler: &Pooler, pool: &PoolerPool) -> Option<u64> {
 /// A session on a server of the cluster.
 struct Holder<'a> {
     report: &'a Report,
-    sample: &'a Sample,
     session: Session,
     /// It holds none of the pool's connections, but those who do wait for its lock.
     is_lock_root: bool,
 }
 
 impl Holder<'_> {
-    fn held_seconds(&self) -> f64 {
-        self.session
-            .transaction_seconds()
-            .or(self.session.idle_seconds)
-            .unwrap_or(0.0)
-    }
-
     fn shown(&self) -> report::Session {
-        let id = self.session.id.to_string();
-        let in_graph = self
-            .report
-            .locks
-            .sessions
-            .iter()
-            .find(|shown| shown.id == id);
-        report::Session::new(
-            &self.report.target,
-            &self.session,
-            in_graph.and_then(|shown| shown.wait_seconds),
-        )
+        let (id, graph) = (self.session.id.to_string(), &self.report.locks);
+        let in_graph = graph.sessions.iter().find(|shown| shown.id == id);
+        let wait_seconds = in_graph.and_then(|shown| shown.wait_seconds);
+        report::Session::new(&self.report.target, &self.session, wait_seconds)
     }
 
     fn end(&self) -> Vec<Action> {
-        let advisor = Advisor {
-            target: &self.report.target,
-            server: &self.sample.server,
-        };
-        advisor.end(&self.session)
+        Member::of(self.report).map_or(Vec::new(), |server| server.advisor().end(&self.session))
     }
 }
 
@@ -152,7 +124,6 @@ fn holders<'a>(
         };
         let holder = |session, is_lock_root| Holder {
             report,
-            sample,
             session,
             is_lock_root,
         };
@@ -160,24 +131,16 @@ fn holders<'a>(
         for connection in connections {
             if let Some(backend) = view.backend(connection, sample, is_only_server) {
                 ids.insert(&backend.id);
-                let pooled = Some(Box::new(view.route(connection, backend, sample)));
-                holders.push(holder(
-                    Session {
-                        pooled,
-                        ..backend.clone()
-                    },
-                    false,
-                ));
+                let mut session = backend.clone();
+                session.pooled = Some(Box::new(view.route(connection, backend, sample)));
+                holders.push(holder(session, false));
             }
         }
         holders.extend(outside_roots(sample, ids).map(|root| holder(root.clone(), true)));
     }
     let waits = |holder: &Holder<'_>| holder.session.state == SessionState::Waiting;
-    holders.sort_by(|a, b| {
-        waits(a)
-            .cmp(&waits(b))
-            .then(b.held_seconds().total_cmp(&a.held_seconds()))
-    });
+    holders.sort_by(|a, b| (b.session.held_seconds()).total_cmp(&a.session.held_seconds()));
+    holders.sort_by_key(waits);
     holders
 }
 
@@ -191,7 +154,7 @@ fn outside_roots<'a>(
         let known = reached.len();
         for wait in &sample.waits {
             if reached.contains(&wait.waiter) {
-                reached.extend(wait.blockers.iter().map(|blocker| &blocker.id));
+                reached.extend(wait.blocker_ids());
             }
         }
         if reached.len() == known {
@@ -205,7 +168,7 @@ fn outside_roots<'a>(
         .filter(|session| session.state != SessionState::Waiting)
 }
 
-#[derive(Serialize)]
+#[derive(serde::Serialize)]
 struct PoolEvidence<'a> {
     database: &'a str,
     user: &'a str,
@@ -217,14 +180,12 @@ struct PoolEvidence<'a> {
 }
 
 fn finding(context: &Context<'_>, view: PoolerView<'_>, pool: &PoolerPool) -> Finding {
+    let key = Client::new(&pool.database, &pool.user, "").key();
     let connections = busy_connections(view, pool);
     let holders = holders(context, view, &connections);
-    let is_overdue = |holder: &&Holder<'_>| holder.held_seconds() >= context.lock_wait_seconds();
-    let mut culprits: Vec<report::Session> = holders
-        .iter()
-        .take(MAX_CULPRITS)
-        .map(Holder::shown)
-        .collect();
+    let is_overdue =
+        |holder: &&Holder<'_>| holder.session.held_seconds() >= context.lock_wait_seconds();
+    let mut culprits = Vec::from_iter(holders.iter().take(MAX_CULPRITS).map(Holder::shown));
     if culprits.is_empty() {
         let clients = connections
             .iter()
@@ -300,10 +261,6 @@ fn finding(context: &Context<'_>, view: PoolerView<'_>, pool: &PoolerPool) -> Fi
             .take(MAX_ENDED)
             .flat_map(Holder::end)
             .collect(),
-        ..context.finding(
-            Kind::PoolerQueue,
-            level,
-            client(pool).key().trim_end_matches(':'),
-        )
+        ..context.finding(Kind::PoolerQueue, level, key.trim_end_matches(':'))
     }
 }

@@ -2,8 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use serde::Serialize;
-
 use crate::diagnosis::advice::MAX_ENDED;
 use crate::diagnosis::{Context, Output, diagnosis};
 use crate::human;
@@ -33,12 +31,10 @@ fn observe(context: &Context<'_>, out: &mut Output) {
             .sample
             .sessions
             .get(&retained.session)
-            .filter(|backend| {
-                backend.started.as_deref() == Some(&retained.started)
-                    && backend
-                        .pooled
-                        .as_ref()
-                        .is_some_and(|pooled| pooled.mode != PoolMode::Session)
+            .filter(|one| {
+                let mode = one.pooled.as_ref().map(|pooled| pooled.mode);
+                one.started.as_deref() == Some(&retained.started)
+                    && mode.is_some_and(|mode| mode != PoolMode::Session)
             });
         let Some(backend) = backend else { continue };
         let (kind, key) = match &retained.kind {
@@ -54,14 +50,12 @@ fn observe(context: &Context<'_>, out: &mut Output) {
             remains.backends.push(backend);
         }
     }
-    out.findings.extend(
-        by_kind
-            .iter()
-            .filter_map(|(kind, remains)| finding(context, kind, remains)),
-    );
+    for (kind, remains) in &by_kind {
+        out.findings.extend(finding(context, kind, remains));
+    }
 }
 
-#[derive(Serialize)]
+#[derive(serde::Serialize)]
 struct StateEvidence<'a> {
     pooler: &'a str,
     certain: bool,
@@ -118,6 +112,8 @@ fn finding(
     } else {
         (Level::Info, format!("probably keeps {what}"))
     };
+    let certain = remains.backends.iter().copied().filter(|_| is_certain);
+    let release = |backend| context.advisor().end_if_idle_with_advisory_lock(backend);
     Some(Finding {
         cause: Some(cause.name()),
         summary: format!(
@@ -136,13 +132,7 @@ fn finding(
             advisory_keys: remains.keys.iter().copied().take(20).collect(),
         }),
         remedy: format!("{cure}. Give clients that need session state a pool in session mode."),
-        actions: remains
-            .backends
-            .iter()
-            .filter(|_| is_certain)
-            .take(MAX_ENDED)
-            .filter_map(|backend| context.advisor().end_if_idle_with_advisory_lock(backend))
-            .collect(),
+        actions: certain.take(MAX_ENDED).filter_map(release).collect(),
         ..context.finding(Kind::PooledSessionState, level, &cause.to_string())
     })
 }

@@ -2,8 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use serde::Serialize;
-
 use crate::diagnosis::Context;
 use crate::diagnosis::cluster::{Member, other_servers};
 use crate::human;
@@ -56,14 +54,12 @@ fn lag_seconds(context: &Context<'_>, own: &AuroraCluster) -> Option<f64> {
         .filter_map(Member::of)
         .filter(|peer| peer.sample.server.role == Role::Primary)
         .filter_map(|peer| peer.sample.slow.aurora.as_ref());
-    writers
-        .chain([own])
-        .flat_map(|cluster| &cluster.readers)
-        .find(|reader| reader.instance == own.own_instance)?
-        .lag_seconds
+    let mut readers = writers.chain([own]).flat_map(|cluster| &cluster.readers);
+    let own = readers.find(|reader| reader.instance == own.own_instance)?;
+    own.lag_seconds
 }
 
-#[derive(Serialize)]
+#[derive(serde::Serialize)]
 struct ReadersEvidence<'a> {
     unwatched_readers: &'a [String],
 }

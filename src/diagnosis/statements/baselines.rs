@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::Baseline;
-use crate::sample::{Moment, StatementId, Tally, Usage, WorkUnit};
+use crate::sample::{Moment, StatementId, Statements, Tally, Usage};
 
 /// Beyond this, those that have not run for the longest are forgotten.
 pub const MAX_BASELINES: usize = 20_000;
@@ -73,14 +73,8 @@ impl Baselines {
     }
 
     /// `ran` is what happened between the readings at `began` and `now`.
-    pub fn observe(
-        &mut self,
-        ran: &Tally,
-        began: Moment,
-        now: Moment,
-        window_seconds: f64,
-        unit: WorkUnit,
-    ) {
+    pub fn observe(&mut self, ran: &Tally, began: Moment, of: &Statements, window_seconds: f64) {
+        let (now, unit) = (of.taken, of.unit);
         let at = super::unix_seconds(now);
         for (id, usage) in ran.iter() {
             let (_, window) = (self.open_windows.entry(id))

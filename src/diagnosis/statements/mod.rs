@@ -61,13 +61,7 @@ impl StatementWatch {
         let ran = reading.totals.since(&earlier.totals);
         // Readings come a little early or late, and two of them should make a window of twice their interval.
         let window_seconds = 0.9 * window_seconds;
-        self.baselines.observe(
-            &ran,
-            earlier.taken,
-            reading.taken,
-            window_seconds,
-            reading.unit,
-        );
+        (self.baselines).observe(&ran, earlier.taken, reading, window_seconds);
         self.counters.add(&ran, reading);
 
         let mark = (reading.taken, Arc::clone(&reading.totals));

@@ -95,10 +95,7 @@ fn finding(
     };
     let summary = format!(
         "Statement {id}{} now {does} a call, {:.1} times the {:.0} of {} ago, and takes {} where it took {}.",
-        object
-            .as_ref()
-            .map(|object| format!(" on {object}"))
-            .unwrap_or_default(),
+        human::optional(object.as_ref(), |object| format!(" on {object}")),
         baseline.growth(),
         then.work,
         human::duration(now.at.saturating_sub(then.at).into()),

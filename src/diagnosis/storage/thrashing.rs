@@ -1,7 +1,5 @@
 //! `buffer_pool_thrashing`: through a whole `window`, pages are read in only to push others out.
 
-use serde::Serialize;
-
 use crate::diagnosis::window::Window;
 use crate::diagnosis::{Context, Detector, Output, diagnosis};
 use crate::human;
@@ -111,7 +109,7 @@ impl Thrashing {
     }
 }
 
-#[derive(Serialize)]
+#[derive(serde::Serialize)]
 struct TrafficEvidence {
     hit_ratio: f64,
     reads_per_second: f64,

@@ -4,8 +4,6 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use serde::Serialize;
-
 use crate::config::Threshold;
 use crate::diagnosis::cluster::{Member, other_servers};
 use crate::diagnosis::{Context, Detector, Output, diagnosis};
@@ -58,10 +56,8 @@ impl Detector for UnusedIndex {
             .map(|member| Arc::clone(&member.sample.slow.indexes))
             .collect();
         let sees_every_reader = context.measures.unwatched_readers.is_empty();
-        let is_same = readings
-            .iter()
-            .map(Arc::as_ptr)
-            .eq(self.readings.iter().map(Arc::as_ptr));
+        let earlier = self.readings.iter().map(Arc::as_ptr);
+        let is_same = earlier.eq(readings.iter().map(Arc::as_ptr));
         if !is_same || sees_every_reader != self.sees_every_reader {
             (self.readings, self.sees_every_reader) = (readings, sees_every_reader);
             self.findings = self.judge(context);
@@ -70,7 +66,7 @@ impl Detector for UnusedIndex {
     }
 }
 
-#[derive(Serialize)]
+#[derive(serde::Serialize)]
 struct IndexEvidence<'a> {
     name: &'a str,
     columns: &'a [String],
@@ -80,7 +76,7 @@ struct IndexEvidence<'a> {
     observed_seconds: f64,
 }
 
-#[derive(Serialize)]
+#[derive(serde::Serialize)]
 struct TableEvidence<'a> {
     database: Option<&'a String>,
     indexes: Vec<IndexEvidence<'a>>,
@@ -92,11 +88,7 @@ struct TableEvidence<'a> {
 impl UnusedIndex {
     /// One finding for each table, the most wasteful first.
     fn judge(&self, context: &Context<'_>) -> Vec<Finding> {
-        let own = self
-            .readings
-            .first()
-            .into_iter()
-            .flat_map(|tables| tables.keys());
+        let own = self.readings.iter().take(1).flat_map(|all| all.keys());
         let mut tables: Vec<(&TableName, Vec<Verdict<'_>>)> = own
             .filter_map(|name| {
                 let copies = self.readings.iter().map(|tables| tables.get(name));
@@ -104,11 +96,8 @@ impl UnusedIndex {
             })
             .collect();
         tables.sort_by_key(|(_, verdicts)| Reverse(size_bytes(verdicts)));
-        tables
-            .iter()
-            .filter_map(|(name, verdicts)| self.finding(context, name, verdicts))
-            .take(MAX_TABLES)
-            .collect()
+        let findings = (tables.iter()).filter_map(|(name, of)| self.finding(context, name, of));
+        findings.take(MAX_TABLES).collect()
     }
 
     fn finding(
@@ -134,14 +123,13 @@ impl UnusedIndex {
             covered_by: verdict.covered_by,
             observed_seconds: verdict.observed_seconds.round(),
         });
+        let droppable = verdicts.iter().filter(may_drop).map(|one| one.index);
         let database = Some(&name.database).filter(|database| !database.is_empty());
         let key = database.map_or(object.clone(), |database| format!("{database}:{object}"));
         Some(Finding {
             summary: format!(
                 "{object}{} may not need {}, going by {} of counters from {}.",
-                database
-                    .map(|database| format!(" in {database}"))
-                    .unwrap_or_default(),
+                human::optional(database, |database| format!(" in {database}")),
                 human::list(verdicts.iter().map(described), 3),
                 human::duration(observed_seconds),
                 human::count(self.readings.len(), "server"),
@@ -154,13 +142,7 @@ impl UnusedIndex {
                 servers: self.readings.len(),
             }),
             remedy: remedy(context, min_seconds, self.sees_every_reader),
-            actions: context.advisor().drop_indexes(
-                name,
-                verdicts
-                    .iter()
-                    .filter(may_drop)
-                    .map(|verdict| verdict.index),
-            ),
+            actions: context.advisor().drop_indexes(name, droppable),
             object: Some(object),
             ..context.finding(Kind::UnusedIndex, Level::Info, &key)
         })
@@ -210,40 +192,24 @@ fn covers(wider: &Verdict<'_>, narrower: &Verdict<'_>) -> bool {
     let (Some(long), Some(short)) = (&wider.index.ordering, &narrower.index.ordering) else {
         return false;
     };
-    let rank = |verdict: &Verdict<'_>| {
-        (
-            verdict.index.is_protected,
-            verdict.is_read,
-            Reverse(verdict.index.name.clone()),
-        )
+    let rank = |Verdict { index, is_read, .. }: &Verdict<'_>| {
+        (index.is_protected, *is_read, Reverse(index.name.clone()))
     };
     let stays = wider.index.is_protected || wider.is_read || !narrower.is_read;
     long.starts_with(short) && stays && (long.len() > short.len() || rank(wider) > rank(narrower))
 }
 
 fn size_bytes(verdicts: &[Verdict<'_>]) -> u64 {
-    let sizes = verdicts
-        .iter()
-        .filter_map(|verdict| verdict.index.size_bytes);
+    let sizes = verdicts.iter().filter_map(|one| one.index.size_bytes);
     sizes.fold(0, u64::saturating_add)
 }
 
 /// `by_note (12 MB, never read)`.
 fn described(verdict: &Verdict<'_>) -> String {
-    let facts = [
-        verdict.index.size_bytes.map(human::bytes),
-        Some(
-            if verdict.is_read {
-                "in use"
-            } else {
-                "never read"
-            }
-            .to_owned(),
-        ),
-        verdict
-            .covered_by
-            .map(|wider| format!("covered by {wider}")),
-    ];
+    let usage = ["never read", "in use"][usize::from(verdict.is_read)].to_owned();
+    let cover = (verdict.covered_by).map(|wider| format!("covered by {wider}"));
+    let size = verdict.index.size_bytes.map(human::bytes);
+    let facts = [size, Some(usage), cover];
     let facts: Vec<String> = facts.into_iter().flatten().collect();
     format!("{} ({})", verdict.index.name, facts.join(", "))
 }

@@ -2,11 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use serde::Serialize;
-
 use crate::config::Threshold;
 use crate::config::thresholds::{IDLE_IN_TRANSACTION, LONG_TRANSACTION};
-use crate::diagnosis::advice::MAX_ENDED;
 use crate::diagnosis::connections::session_counts::by_client;
 use crate::diagnosis::{Context, Diagnosis, LabelBounds, Output};
 use crate::human;
@@ -62,27 +59,23 @@ fn findings(
     }
     let age = |session: &Session| seconds(session).unwrap_or(0.0);
     let overdue = context.sample.clients().filter(|session| {
+        let mut exempt = context.target.long_running_users.iter();
         seconds(session) >= Some(context.target.thresholds.get(threshold))
-            && !context
-                .target
-                .long_running_users
-                .iter()
-                .any(|user| *user == session.user)
+            && !exempt.any(|user| *user == session.user)
     });
-    let mut groups: Vec<(f64, Finding)> = by_client(overdue)
-        .filter_map(|(client, mut sessions)| {
-            sessions.sort_by(|a, b| age(b).total_cmp(&age(a)));
-            Some((
-                age(sessions.first()?),
-                finding(context, kind, &client, &sessions)?,
-            ))
-        })
-        .collect();
-    groups.sort_by(|(a, _), (b, _)| b.total_cmp(a));
-    groups.into_iter().map(|(_, finding)| finding).collect()
+    let mut groups = Vec::from_iter(by_client(overdue));
+    for (_, sessions) in &mut groups {
+        sessions.sort_by(|a, b| age(b).total_cmp(&age(a)));
+    }
+    let oldest = |sessions: &[&Session]| sessions.first().map_or(0.0, |first| age(first));
+    groups.sort_by(|(_, a), (_, b)| oldest(b).total_cmp(&oldest(a)));
+    let findings = groups
+        .iter()
+        .map(|(who, all)| finding(context, kind, who, all));
+    findings.flatten().collect()
 }
 
-#[derive(Serialize)]
+#[derive(serde::Serialize)]
 struct TransactionEvidence<'a> {
     sessions: usize,
     holds_locks: Option<bool>,
@@ -101,17 +94,11 @@ fn finding(
 ) -> Option<Finding> {
     let (oldest, others) = sessions.split_first()?;
     let transaction = oldest.transaction.as_ref()?;
-    let shown = context.shown(oldest);
-    let tables: Option<BTreeSet<&str>> = oldest
-        .table_locks
-        .as_ref()
-        .map(|locks| locks.iter().map(|lock| lock.table.as_str()).collect());
-    let blocked_sessions = context
-        .graph
-        .roots
-        .iter()
-        .find(|root| root.session.id == oldest.id)
-        .map_or(0, |root| root.waiters.len());
+
+    let locks = oldest.table_locks.as_ref();
+    let tables = locks.map(|all| BTreeSet::from_iter(all.iter().map(|lock| &*lock.table)));
+    let root = (context.graph.roots.iter()).find(|root| root.session.id == oldest.id);
+    let blocked_sessions = root.map_or(0, |root| root.waiters.len());
     let holdings: Vec<String> = [
         tables
             .as_ref()
@@ -143,9 +130,8 @@ fn finding(
     };
     Some(Finding {
         summary: format!(
-            "{} ({}) has been {state} for {}{}{}.",
-            human::capitalized(&shown.name()),
-            shown.who(),
+            "{} has been {state} for {}{}{}.",
+            human::capitalized(&context.shown(oldest).title()),
             human::duration(seconds),
             match (holdings.is_empty(), holds_locks, transaction.snapshot) {
                 (false, ..) => format!(", holding {}", holdings.join(" and ")),
@@ -170,11 +156,7 @@ fn finding(
             blocked_sessions,
         }),
         remedy: remedy(kind, context),
-        actions: sessions
-            .iter()
-            .take(MAX_ENDED)
-            .flat_map(|session| context.advisor().end(session))
-            .collect(),
+        actions: context.advisor().end_all(sessions.iter().copied()),
         ..context.finding(kind, Level::Warning, &client.key())
     })
 }

@@ -36,11 +36,7 @@ pub(super) fn section(report: &Report) -> Markup {
 }
 
 fn applications(applications: &[ApplicationConnections]) -> Markup {
-    let max = applications
-        .iter()
-        .map(|each| each.total)
-        .max()
-        .unwrap_or(1);
+    let max = applications.iter().fold(1, |max, one| one.total.max(max));
     html! {
         table.list {
             thead { tr {

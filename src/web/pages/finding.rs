@@ -104,10 +104,8 @@ fn culprit(session: &Session, finding: &Finding, links: &Links) -> Markup {
 
 /// What a session runs or last ran, and what took its lock if that was another statement.
 pub(super) fn statements(session: &Session) -> Markup {
-    let took_lock =
-        (session.lock_statement.as_ref()).filter(|text| Some(*text) != session.statement.as_ref());
     html! {
-        @if let Some(text) = took_lock { (statement("Took the lock", text)) }
+        @if let Some(text) = session.earlier_lock_statement() { (statement("Took the lock", text)) }
         @if let Some(text) = &session.statement {
             (statement(if session.state.is_running() { "Runs" } else { "Last ran" }, text))
         }

@@ -32,20 +32,14 @@ pub(super) async fn page(
 ) -> Response {
     let links = &site.links;
     let Ok(Query(moment)) = moment else {
-        return frame::problem(
-            links,
-            StatusCode::BAD_REQUEST,
-            "`at` must be a time such as 2026-03-14T02:15:09Z.",
-        );
+        let why = "`at` must be a time such as 2026-03-14T02:15:09Z.";
+        return frame::problem(links, StatusCode::BAD_REQUEST, why);
     };
     let recording = match site.fleet.recording(&id).await {
         Ok(Some(recording)) => recording,
         Ok(None) => {
-            return frame::problem(
-                links,
-                StatusCode::NOT_FOUND,
-                "No incident has that id. It may have passed its retention.",
-            );
+            let why = "No incident has that id. It may have passed its retention.";
+            return frame::problem(links, StatusCode::NOT_FOUND, why);
         }
         Err(error) => return unreadable(links, &error),
     };

@@ -36,29 +36,20 @@ pub(super) fn router<S>(fleet: Arc<Fleet>, prefix: &str) -> Router<S> {
         links: Links::under(prefix),
         fleet,
     };
+    let style = asset("text/css", include_str!("assets/style.css"));
+    let script = asset("text/javascript", include_str!("assets/live.js"));
+    let icon = asset("image/svg+xml", include_str!("assets/icon.svg"));
     Router::new()
         .route("/", get(overview::page))
         .route("/targets/{name}", get(target::page))
         .route("/incidents", get(incidents::page))
         .route("/incidents/{id}", get(incident::page))
-        .route(
-            "/assets/style.css",
-            asset("text/css", include_str!("assets/style.css")),
-        )
-        .route(
-            "/assets/live.js",
-            asset("text/javascript", include_str!("assets/live.js")),
-        )
-        .route(
-            "/assets/icon.svg",
-            asset("image/svg+xml", include_str!("assets/icon.svg")),
-        )
+        .route("/assets/style.css", style)
+        .route("/assets/live.js", script)
+        .route("/assets/icon.svg", icon)
         .fallback(async |State(site): State<Arc<Site>>| {
-            frame::problem(
-                &site.links,
-                StatusCode::NOT_FOUND,
-                "Nothing is served at this address.",
-            )
+            let why = "Nothing is served at this address.";
+            frame::problem(&site.links, StatusCode::NOT_FOUND, why)
         })
         .with_state(Arc::new(site))
 }

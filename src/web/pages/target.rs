@@ -20,11 +20,8 @@ use crate::sample::{Engine, Role};
 
 pub(super) async fn page(State(site): State<Arc<Site>>, Path(name): Path<String>) -> Response {
     if !site.fleet.has_target(&name) {
-        return frame::problem(
-            &site.links,
-            StatusCode::NOT_FOUND,
-            "No configured target has that name.",
-        );
+        let why = "No configured target has that name.";
+        return frame::problem(&site.links, StatusCode::NOT_FOUND, why);
     }
     let (report, now) = (site.fleet.report(&name), SystemTime::now());
     let status = TargetStatus::of(report.as_deref(), now);
@@ -117,11 +114,7 @@ fn charts(report: &Report, trends: &Trends, is_pooler: bool) -> Markup {
         spell: human::duration,
         ..of("Longest wait", Gauge::LongestWaitSeconds)
     };
-    let limit = report
-        .sample
-        .as_ref()
-        .ok()
-        .and_then(|sample| sample.connections_limit);
+    let limit = (report.sample.as_ref().ok()).and_then(|sample| sample.connections_limit);
     let connections = Chart {
         limit: limit.map(|limit| ("limit", limit as f64)),
         ..of("Connections", Gauge::Connections)

@@ -1,7 +1,5 @@
 //! The blocking tree. It is a nested list that the style sheet draws, so it wraps on a phone and reads aloud in order.
 
-use std::collections::BTreeSet;
-
 use maud::{Markup, html};
 
 use super::finding;
@@ -31,29 +29,21 @@ fn branch(branch: &Branch<'_>) -> Markup {
         return Markup::default();
     };
     let is_crowd = branch.sessions.len() > 1;
-    let clients: BTreeSet<String> = branch
-        .sessions
-        .iter()
-        .map(|session| session.who())
-        .collect();
-    let is_one_statement = branch
-        .sessions
-        .iter()
-        .all(|session| session.statement == first.statement);
+    let is_one_statement = (branch.sessions.iter()).all(|one| one.statement == first.statement);
     html! {
         li data-key=(first.id) data-layer=[branch.awaited.map(|awaited| awaited.layer.to_string())] {
             div.node.root[branch.awaited.is_none()].crowd[is_crowd] {
                 p.who {
                     @if branch.awaited.is_none() { span.badge data-tone="critical" { "root" } " " }
                     @if branch.is_in_cycle { span.badge data-tone="critical" { "cycle" } " " }
-                    strong { (human::list(clients, 3)) } " "
+                    strong { (human::list(branch.clients(), 3)) } " "
                     @if is_crowd { strong.count { (branch.sessions.len()) " sessions" } } @else { (first.name()) }
                     @if !branch.branches.is_empty() {
                         span.aside { " · " (stuck_behind(branch)) " behind it" }
                     }
                 }
                 @if let Some(awaited) = branch.awaited {
-                    (wait(&branch.sessions, awaited))
+                    (wait(branch, awaited))
                 } @else {
                     p.condition { @if is_crowd { "The first is " (first.condition()) } @else { (human::capitalized(&first.condition())) } }
                 }
@@ -80,11 +70,8 @@ fn stuck_behind(branch: &Branch<'_>) -> usize {
     branch.branches.iter().map(with_their_own).sum()
 }
 
-fn wait(sessions: &[&Session], awaited: Awaited<'_>) -> Markup {
-    let longest = sessions
-        .iter()
-        .filter_map(|session| session.wait_seconds)
-        .reduce(f64::max);
+fn wait(branch: &Branch<'_>, awaited: Awaited<'_>) -> Markup {
+    let (sessions, longest) = (&branch.sessions, branch.longest_wait_seconds());
     html! {
         p.wait {
             @if sessions.len() > 1 { "Wait " @if longest.is_some() { "up to " } } @else { "Waits " }

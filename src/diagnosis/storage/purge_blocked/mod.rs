@@ -4,8 +4,6 @@ pub mod read_views;
 
 use std::collections::BTreeSet;
 
-use serde::Serialize;
-
 use self::read_views::{Holder, holders, unseen_members};
 use crate::config::thresholds::HISTORY_LIST_LENGTH;
 use crate::diagnosis::context::MAX_CULPRITS;
@@ -53,24 +51,17 @@ impl Detector for PurgeBlocked {
         // A younger view cannot explain a whole window of growth.
         holders.retain(|holder| holder.seconds >= window.as_secs_f64());
 
-        let growth = self
-            .hold
-            .as_ref()
-            .map_or(0, |hold| length.abs_diff(hold.min_length));
-        let is_draining = self
-            .lengths
-            .ends()
-            .is_some_and(|(oldest, latest, _)| latest < oldest);
+        let growth = (self.hold.as_ref()).map_or(0, |hold| length.abs_diff(hold.min_length));
+        let ends = self.lengths.ends();
+        let is_draining = ends.is_some_and(|(oldest, latest, _)| latest < oldest);
         // A pause in the writes is no cure while the view stays open.
         let has_grown = growth > 0 && (!is_draining || self.is_open && is_same_hold);
         let is_held = !holders.is_empty() && (has_grown || context.sample.is_only_look);
         self.is_open = length >= threshold
             && (is_held || self.lengths.covers(window) && self.climbs_from(threshold));
         if self.is_open {
-            let growth_per_second = self
-                .lengths
-                .ends()
-                .map(|(oldest, latest, seconds)| (*latest as f64 - *oldest as f64) / seconds);
+            let growth_per_second =
+                ends.map(|(oldest, latest, seconds)| (*latest as f64 - *oldest as f64) / seconds);
             let unseen = unseen_members(context, &context.measures.unwatched_readers);
             out.findings.push(finding(
                 context,
@@ -118,7 +109,7 @@ impl PurgeBlocked {
     }
 }
 
-#[derive(Serialize)]
+#[derive(serde::Serialize)]
 struct HistoryEvidence<'a> {
     history_list_length: u64,
     threshold: u64,
@@ -166,6 +157,7 @@ fn finding(
             human::list(unseen, 3)
         )
     };
+    let shown = holders.iter().map(|one| one.member.shown(one.session));
     // Only the oldest view matters, and ending the next would be a guess upon a guess.
     let actions = likeliest.into_iter().flat_map(|holder| {
         let advisor = holder.member.advisor();
@@ -177,20 +169,13 @@ fn finding(
         summary: format!(
             "InnoDB's history list holds {length} transactions{trend}; {blame}{doubt}."
         ),
-        culprits: holders
-            .iter()
-            .take(MAX_CULPRITS)
-            .map(|holder| holder.member.shown(holder.session))
-            .collect(),
+        culprits: shown.take(MAX_CULPRITS).collect(),
         evidence: Evidence::of(HistoryEvidence {
             history_list_length: length,
             threshold: context.target.thresholds.get(HISTORY_LIST_LENGTH) as u64,
             growth_per_second: growth_per_second.map(f64::round),
             read_view_seconds: likeliest.map(|holder| holder.seconds.round()),
-            blame: Blame {
-                waiters: None,
-                inferred: Some(true),
-            },
+            blame: Blame::new(None, true),
             unseen,
         }),
         remedy: remedy(context, likeliest, unseen),

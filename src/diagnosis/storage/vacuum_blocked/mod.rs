@@ -4,7 +4,6 @@ pub mod xmin_holders;
 
 use std::cmp::Reverse;
 
-use serde::Serialize;
 use strum::IntoEnumIterator;
 
 use self::xmin_holders::{Holder, holders};
@@ -57,7 +56,7 @@ fn observe(context: &Context<'_>, out: &mut Output) {
         .extend(findings.into_iter().map(|(_, finding)| finding));
 }
 
-#[derive(Serialize)]
+#[derive(serde::Serialize)]
 struct HorizonEvidence<'a> {
     xmin_age_transactions: u64,
     threshold: u64,
@@ -70,11 +69,8 @@ struct HorizonEvidence<'a> {
 fn finding(context: &Context<'_>, holders: &[&Holder<'_>]) -> Option<Finding> {
     let oldest = holders.first()?;
     let (cause, age) = (oldest.cause, oldest.xid.age);
-    let culprits: Vec<_> = holders
-        .iter()
-        .flat_map(|holder| holder.culprits(context))
-        .take(MAX_CULPRITS)
-        .collect();
+    let culprits = holders.iter().flat_map(|holder| holder.culprits(context));
+    let culprits = Vec::from_iter(culprits.take(MAX_CULPRITS));
     let first = culprits.first()?;
     let who = match (cause, oldest.slot) {
         (Cause::Standby, _) if first.target != context.target.name => {
@@ -91,30 +87,20 @@ fn finding(context: &Context<'_>, holders: &[&Holder<'_>]) -> Option<Finding> {
         }
         _ => first.introduced(),
     };
-    let tables: Vec<_> = context
-        .sample
-        .slow
-        .dead_rows
-        .iter()
-        .filter(|table| {
-            oldest
-                .only_database()
-                .is_none_or(|database| database == table.database)
-        })
-        .filter(|table| !oldest.keeps_only_catalogs() || table.table.starts_with("pg_catalog."))
-        .take(MAX_TABLES)
-        .collect();
+    let is_kept = |table: &&DeadRows| {
+        (oldest.only_database()).is_none_or(|database| database == table.database)
+            && (!oldest.keeps_only_catalogs() || table.table.starts_with("pg_catalog."))
+    };
+    let tables = context.sample.slow.dead_rows.iter().filter(is_kept);
+    let tables = Vec::from_iter(tables.take(MAX_TABLES));
     let reach = if oldest.keeps_only_catalogs() {
         "vacuum of the system catalogs"
     } else {
         "vacuum"
     };
     let harm = tables.first().map(|worst| {
-        format!(
-            "; {} has {}",
-            worst.table,
-            human::count(worst.dead_rows, "dead row")
-        )
+        let rows = human::count(worst.dead_rows, "dead row");
+        format!("; {} has {rows}", worst.table)
     });
     let level = if age >= CRITICAL_AGE {
         Level::Critical

@@ -34,12 +34,7 @@ pub fn holders<'a>(context: &Context<'a>, horizon: &'a Horizon) -> Vec<Holder<'a
         })
     };
     let of_session = |session: &'a Session| {
-        let is_among = |pids: &[u64]| {
-            session
-                .id
-                .connection()
-                .is_some_and(|pid| pids.contains(&pid))
-        };
+        let is_among = |pids: &[u64]| session.id.connection().is_some_and(|id| pids.contains(&id));
         let cause = match session.state {
             _ if session.kind == SessionKind::Monitor || is_among(&horizon.vacuums) => return None,
             SessionState::Prepared => Cause::PreparedTransaction,
@@ -73,17 +68,9 @@ pub fn holders<'a>(context: &Context<'a>, horizon: &'a Horizon) -> Vec<Holder<'a
             slot: Some(slot),
         })
     };
-    let mut holders: Vec<_> = sessions
-        .iter()
-        .filter_map(of_session)
-        .chain(horizon.slots.iter().filter_map(of_slot))
-        .collect();
-    holders.sort_by_key(|holder| {
-        (
-            Reverse(holder.xid.age),
-            holder.own_xid() != Some(holder.xid),
-        )
-    });
+    let mut holders = Vec::from_iter(sessions.iter().filter_map(of_session));
+    holders.extend(horizon.slots.iter().filter_map(of_slot));
+    holders.sort_by_key(|one| (Reverse(one.xid.age), one.own_xid() != Some(one.xid)));
     holders
 }
 
@@ -121,11 +108,7 @@ impl Holder<'_> {
 
     pub fn culprits(&self, context: &Context<'_>) -> Vec<report::Session> {
         let behind = self.standby_sessions(context).into_iter();
-        let mut shown: Vec<_> = self
-            .session
-            .map(|session| context.shown(session))
-            .into_iter()
-            .collect();
+        let mut shown = context.culprits(self.session);
         shown.extend(
             self.slot
                 .map(|slot| shown_slot(context, slot, self.session)),
