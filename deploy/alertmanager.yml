@@ -27,7 +27,7 @@ inhibit_rules:
   # A lock queue fills connection slots, ages transactions and slows statements. A row lock queue is on both sides:
   # the other causes silence it, and it silences the other symptoms.
   - source_matchers:
-      - &lock_causes alertname=~"Dbtriage(MetadataLockQueue|BlockingDdl|LockCycle|WideLock|RowLockQueue)"
+      - &lock_causes alertname=~"Dbtriage(CommitsStalled|MetadataLockQueue|BlockingDdl|LockCycle|WideLock|RowLockQueue)"
       - target!=""
     target_matchers:
       - alertname=~"Dbtriage(RowLockQueue|ConnectionsExhausted|ConnectionsNearLimit|ConnectionLeak|PoolOversized|IdleInTransaction|LongTransaction|MetadataDeadlockRisk|QueryDrift)"

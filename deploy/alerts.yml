@@ -71,8 +71,8 @@ groups:
             {{- end }}{{ end }}
             {{- else }}{{ with $labels.object }} on {{ . }}{{ end }}{{ end }}
           description: >-
-            Sessions wait for a lock on the whole table or server. Cancel the waiting DDL, or end the session at the
-            root.
+            Sessions wait for a lock on the whole table or server. The finding says what is safe to run for this
+            queue.
           runbook_url: docs/runbook.md#dbtriagemetadatalockqueue
           # Under the daemon's --web.external-url, or the last one seen while the daemon is down.
           incidents_url: &incidents >-
@@ -81,6 +81,21 @@ groups:
             {{- first . | label "external_url" }}{{ end }}/incidents
             {{- with $labels.target }}?target={{ urlquery . }}{{ end }}
             {{- with $labels.kind }}&kind={{ . }}{{ end }}
+
+      - alert: DbtriageCommitsStalled
+        expr: |
+          max without (alertname, alertstate, severity, level, application_name, object) (
+            dbtriage_findings{kind="commits_stalled"} > 0
+            or ALERTS{alertname="DbtriageCommitsStalled", alertstate="firing"}
+            and on (job, instance, target) dbtriage:lost_sight{collector=~"all|sessions"})
+        for: 10s
+        keep_firing_for: 35s
+        labels: {severity: critical}
+        annotations:
+          summary: *finding
+          description: Commits wait for a replica that does not answer. Restore it, and end none of the sessions.
+          runbook_url: docs/runbook.md#dbtriagecommitsstalled
+          incidents_url: *incidents
 
       - alert: DbtriageBlockingDdl
         expr: |

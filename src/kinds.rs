@@ -5,6 +5,7 @@ macro_rules! each_kind {
     ($apply:ident) => {
         $apply! {
             TargetDown: availability::target_down::DIAGNOSIS,
+            CommitsStalled: replication::commits_stalled::DIAGNOSIS,
             LockCycle: locks::cycle::DIAGNOSIS,
             MetadataLockQueue: locks::queue::METADATA,
             RowLockQueue: locks::queue::ROW,

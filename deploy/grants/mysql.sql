@@ -16,5 +16,5 @@ GRANT SELECT ON performance_schema.* TO 'dbtriage'@'%';
 GRANT REFERENCES ON *.* TO 'dbtriage'@'%';
 GRANT SELECT ON mysql.innodb_index_stats TO 'dbtriage'@'%';
 
--- Optional: each account's connection limit. These columns hold no password hash.
-GRANT SELECT (user, host, max_user_connections) ON mysql.user TO 'dbtriage'@'%';
+-- Optional: each account's connection limit, and on MySQL whether it can log in. These columns hold no password hash.
+GRANT SELECT (user, host, max_user_connections /*!50706 , account_locked */) ON mysql.user TO 'dbtriage'@'%';

@@ -47,7 +47,10 @@ pub fn lines(budget: &Budget, indent: &str) -> Vec<String> {
 fn row(line: &BudgetLine) -> [String; 6] {
     [
         shortened(&printable(&line.name), NAME_WIDTH),
-        format!("{} x {} x {}", line.instances, line.size, line.surge),
+        match line.unlimited {
+            true => "unlimited".to_owned(),
+            false => format!("{} x {} x {}", line.instances, line.size, line.surge),
+        },
         line.demand.to_string(),
         line.used.map_or("?".to_owned(), |used| used.to_string()),
         line.share.to_string(),

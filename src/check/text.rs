@@ -75,9 +75,13 @@ fn fixing<'a>(check: &'a Check, target: &str, given: &mut BTreeSet<&'a str>) -> 
             continue;
         }
         if action.target != target {
-            lines.extend(comment(&format!("On {}: {}", action.target, action.effect)));
+            lines.extend(comment(&format!(
+                "On {}: {}",
+                action.target,
+                action.explained()
+            )));
         } else if matches!(check.subject, Subject::SafetyNets | Subject::Budget) {
-            lines.extend(comment(&action.effect));
+            lines.extend(comment(&action.explained()));
         }
         lines.push(format!(
             "{INDENT}{STRONG}{}{STRONG:#}",

@@ -59,7 +59,8 @@ fn lines(target: &TargetStatus) -> Vec<String> {
         }
         for action in actions {
             let elsewhere = Some(&action.target).filter(|name| **name != target.name);
-            let effect = human::optional(elsewhere, |name| format!("On {name}: ")) + &action.effect;
+            let effect =
+                human::optional(elsewhere, |name| format!("On {name}: ")) + &action.explained();
             let comment = wrapped(&effect, &format!("{INDENT}-- "));
             lines.extend(comment.iter().map(|line| format!("{FAINT}{line}{FAINT:#}")));
             let sql = printable(&action.sql);

@@ -78,6 +78,7 @@ pub fn blank_finding(target: &Target, now: Moment, kind: Kind, level: Level, key
         kind,
         cause: None,
         level,
+        symptom_of: None,
         since: now.wall,
         summary: String::new(),
         object: None,

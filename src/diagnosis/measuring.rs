@@ -1,5 +1,6 @@
 //! The figures that several diagnoses or outputs need. They are computed before any diagnosis runs.
 
+use super::connections::role_limits::Peaks;
 use super::connections::{applications, budget::Budgeter, load::Load, session_counts};
 use super::label_budget::Labels;
 use super::locks::measures::LockMeasures;
@@ -16,6 +17,7 @@ pub struct Measuring {
     aurora_readers: AuroraReaders,
     load: Load,
     budgeter: Budgeter,
+    peaks: Peaks,
 }
 
 impl Measuring {
@@ -28,7 +30,12 @@ impl Measuring {
         self.hit_ratio.measure(context, &mut measures);
         self.aurora_readers.measure(context, &mut measures);
         self.load.measure(context, &mut measures);
-        measures.connections.budget = self.budgeter.budget(context);
+        measures.peak_connections = self.peaks.measure(context.sample);
+        // The budget's limits must stay above those peaks.
+        measures.connections.budget = self.budgeter.budget(&Context {
+            measures: &measures,
+            ..*context
+        });
         measures
     }
 }

@@ -9,6 +9,7 @@ mod declaration;
 mod label_budget;
 pub mod locks;
 mod measuring;
+mod observing;
 mod open_findings;
 mod pooler;
 mod replication;
@@ -27,6 +28,7 @@ use self::label_budget::Labels;
 use self::locks::wait_clock::WaitClock;
 use self::locks::wait_graph::WaitGraph;
 use self::measuring::Measuring;
+use self::observing::Observer;
 use self::open_findings::OpenFindings;
 use self::statements::{Baselines, StatementWatch};
 use crate::config::Target;
@@ -50,6 +52,7 @@ pub struct Diagnostician {
     latest: Option<Arc<Sample>>,
     lost_contact: bool,
     wait_clock: WaitClock,
+    observer: Observer,
     open_findings: OpenFindings,
     labels: Labels,
 }
@@ -64,6 +67,7 @@ impl Diagnostician {
             latest: None,
             lost_contact: false,
             wait_clock: WaitClock::default(),
+            observer: Observer::default(),
             open_findings: OpenFindings::default(),
             labels: Labels::default(),
         }
@@ -76,8 +80,7 @@ impl Diagnostician {
     /// `peers` are the latest reports of the other targets in the same `cluster`.
     pub fn on_sample(&mut self, mut sample: Sample, peers: &[Arc<Report>]) -> Report {
         pooler::backends::mark(&mut sample, peers);
-        let sample = Arc::new(sample);
-        let mut previous = self.latest.replace(Arc::clone(&sample));
+        let mut previous = self.latest.take();
         let replaced = previous.take_if(|previous| !sample.server.continues(&previous.server));
         if replaced.is_some() {
             (self.measuring, self.detectors) = (Measuring::default(), detectors());
@@ -88,7 +91,10 @@ impl Diagnostician {
         self.lost_contact = false;
         self.labels.advance(sample.taken);
 
-        let graph = WaitGraph::new(&sample, &self.wait_clock.time(&sample, previous.as_deref()));
+        let wait_seconds = self.wait_clock.time(&sample, previous.as_deref());
+        (self.observer).observe(&mut sample, previous.as_deref(), &wait_seconds);
+        let sample = Arc::clone(self.latest.insert(Arc::new(sample)));
+        let graph = WaitGraph::new(&sample, &wait_seconds);
         let statements = self.statements.measure(&self.target, &sample);
         let context = Context {
             target: &self.target,

@@ -69,6 +69,7 @@ async fn look(target: &Arc<Target>) -> Look {
 
 async fn sample(target: &Arc<Target>, to_inspect: StatementsToInspect) -> Result<Sample, Outage> {
     let mut source = Source::new(Arc::clone(target));
+    source.seeks_replayed_locks = target.cluster.is_some();
     let mut sample = source.poll().await?;
     sample.is_only_look = true;
     // Someone who is looking at a pile-up should not be kept waiting by the slow reads.

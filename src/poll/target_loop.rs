@@ -40,6 +40,9 @@ pub(super) async fn run(
             () = sleep_until(due) => {}
         }
         let started = Instant::now();
+        let peers = fleet.peer_reports(&target);
+        source.seeks_replayed_locks = peers.iter().any(|peer| peer.locks.waits_for_replay());
+        drop(peers);
         let mut report = match source.poll().await {
             Ok(mut sample) => {
                 slow_reads.attach_to(&mut sample);

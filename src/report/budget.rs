@@ -47,6 +47,9 @@ pub struct BudgetLine {
     pub surge: f64,
     /// `instances` x `size` x `surge`.
     pub demand: u64,
+    /// A pooler's pool with no limit, which counts as one connection for each client that the pooler admits.
+    #[serde(default)]
+    pub unlimited: bool,
     /// `None` while sessions cannot be seen.
     pub used: Option<u64>,
     /// Its part of the slots, split in proportion to demand.

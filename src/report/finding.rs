@@ -6,6 +6,7 @@ use std::time::SystemTime;
 use serde::{Deserialize, Serialize};
 
 use super::{CauseName, Evidence, Kind, Level, Session};
+use crate::names::named_enum;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Finding {
@@ -15,6 +16,8 @@ pub struct Finding {
     pub kind: Kind,
     pub cause: Option<CauseName>,
     pub level: Level,
+    /// The id of the finding that explains this one.
+    pub symptom_of: Option<String>,
     #[serde(with = "humantime_serde")]
     pub since: SystemTime,
     /// One sentence.
@@ -37,28 +40,62 @@ impl Finding {
 /// A statement for a person to run. We never run one.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Action {
-    #[serde(skip)]
-    pub kind: Option<ActionKind>,
+    pub kind: ActionKind,
     pub target: String,
     pub sql: String,
     pub effect: String,
+    /// The session that it hits.
+    pub session: Option<String>,
+    /// What is lost by running it.
+    pub risk: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum ActionKind {
-    Cancel,
-    Terminate,
-    RollbackPrepared,
-    CommitPrepared,
-    ListPrepared,
-    DropSlot,
-    LimitConnections,
-    SetTimeout,
-    SetPooler,
-    CreateIndex,
-    HideIndex,
-    DropIndex,
-    FixBlindSpot,
+impl Action {
+    pub fn new(kind: ActionKind, target: &str, sql: String, effect: String) -> Self {
+        Self {
+            kind,
+            target: target.to_owned(),
+            sql,
+            effect,
+            session: None,
+            risk: None,
+        }
+    }
+
+    /// The effect and the risk, as one text.
+    pub fn explained(&self) -> String {
+        let risk = self.risk.iter().map(|risk| format!(" Risk: {risk}"));
+        self.effect.clone() + &String::from_iter(risk)
+    }
+
+    /// Adds to its risk.
+    pub fn risking(mut self, risk: impl Into<String>) -> Self {
+        let earlier = self.risk.iter().map(|earlier| format!("{earlier} "));
+        self.risk = Some(String::from_iter(earlier.chain([risk.into()])));
+        self
+    }
+}
+
+named_enum! {
+    /// Each has a drill that runs its statement.
+    pub enum ActionKind {
+        Cancel,
+        Terminate,
+        RollbackPrepared,
+        CommitPrepared,
+        ListPrepared,
+        DropSlot,
+        /// Commits stop waiting for a replica.
+        RelaxReplication,
+        LimitConnections,
+        SetTimeout,
+        ReloadSettings,
+        SetPooler,
+        CreateIndex,
+        HideIndex,
+        DropIndex,
+        FixBlindSpot,
+    }
 }
 
 /// The body of `/api/v1/findings`.

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Session;
-use crate::sample::Layer;
+use crate::sample::{Layer, Purpose};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Locks {
@@ -15,6 +15,16 @@ pub struct Locks {
     /// False if a layer of locks is disabled or hidden, so that waits may be missing.
     pub complete: bool,
     pub sessions: Vec<Session>,
+}
+
+impl Locks {
+    /// Whether a root is a replica's replay of what happened on its primary.
+    pub fn waits_for_replay(&self) -> bool {
+        let is_root = |session: &Session| self.roots.iter().any(|id| session.id == id);
+        self.sessions
+            .iter()
+            .any(|session| session.purpose == Purpose::Replication && is_root(session))
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

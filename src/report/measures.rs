@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use compact_str::CompactString;
+
 use super::{Kind, Level};
 use crate::sample::{Layer, SessionState};
 
@@ -23,6 +25,8 @@ pub struct Measures {
     pub aurora_replica_lag_seconds: Option<f64>,
     /// The readers that an Aurora writer lists and no target watches.
     pub unwatched_readers: Vec<String>,
+    /// The most connections that each user has been seen to hold.
+    pub peak_connections: BTreeMap<CompactString, u64>,
     pub connections: super::Connections,
     pub statements: Option<Arc<super::StatementReport>>,
     /// The series that diagnoses declare.

@@ -30,7 +30,7 @@ pub use self::measures::{
 pub(crate) use self::metric::metrics;
 pub use self::metric::{Metric, MetricType, Number, Reading};
 pub use self::own::{Polling, Reloads};
-pub use self::session::{Session, Via};
+pub use self::session::{Rollback, Session, Via};
 pub use self::statements::{Leaders, RankedStatement, Rankings, StatementCounter, StatementReport};
 pub use self::target_status::{TargetStatus, TargetStatuses};
 pub use self::tree::{Awaited, Branch, blocking_tree};

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::config::Target;
 use crate::human;
-use crate::sample::{self, SessionState};
+use crate::sample::{self, Observed, Purpose, SessionState, WaitKind};
 use crate::sql_text::StatementText;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -18,7 +18,14 @@ pub struct Session {
     pub application: Option<CompactString>,
     pub host: Option<CompactString>,
     pub database: Option<CompactString>,
+    #[serde(default)]
+    pub purpose: Purpose,
     pub state: SessionState,
+    /// The server's own name for the wait; on MySQL, the thread's state.
+    pub wait_event: Option<CompactString>,
+    /// Set while it runs and yet waits, for something other than a lock.
+    pub wait_kind: Option<WaitKind>,
+    pub rollback: Option<Rollback>,
     pub transaction_seconds: Option<f64>,
     pub idle_seconds: Option<f64>,
     pub wait_seconds: Option<f64>,
@@ -29,6 +36,13 @@ pub struct Session {
     /// Set for a backend that a pooler holds. If its client is known, `application` and `host` are the client's.
     #[serde(default)]
     pub via: Option<Via>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Rollback {
+    pub rows_left: u64,
+    /// Null until two polls have shown its pace.
+    pub seconds_left: Option<f64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -62,8 +76,28 @@ impl Session {
         };
         let pooled = session.pooled.as_deref();
         let client = pooled.and_then(|pooled| pooled.client.as_ref());
+        let observed = session.observed.as_deref().copied();
+        let rows_left = session.transaction.as_ref().and_then(|it| it.rows_modified);
+        let wait_seconds = match observed {
+            Some(Observed::CommitSeconds(seconds)) => Some(seconds),
+            _ => wait_seconds,
+        };
+        let rollback = |rows_left| Rollback {
+            rows_left,
+            seconds_left: match observed {
+                Some(Observed::RollbackSecondsLeft(seconds)) => Some(seconds.ceil()),
+                _ => None,
+            },
+        };
         Self {
             target: target.name.as_str().into(),
+            purpose: session.purpose,
+            wait_event: session.wait_event.clone(),
+            wait_kind: Some(session.wait)
+                .filter(|wait| session.state == SessionState::Active && *wait != WaitKind::None),
+            rollback: rows_left
+                .filter(|_| session.state == SessionState::RollingBack)
+                .map(rollback),
             id: session.id.to_compact_string(),
             user: given(&session.user),
             application: client
@@ -109,6 +143,9 @@ impl Session {
     /// `session 812`, `prepared transaction tx-7` or `replication slot feed`.
     pub fn name(&self) -> String {
         match self.id.split_once(':') {
+            Some(("prepared", id)) if self.state == SessionState::RollingBack => {
+                format!("transaction {id}")
+            }
             Some(("prepared", gid)) => format!("prepared transaction {gid}"),
             Some(("slot", name)) => format!("replication slot {name}"),
             _ => format!("session {}", self.id),
@@ -117,11 +154,27 @@ impl Session {
 
     /// `idle in a transaction for 94 s`.
     pub fn condition(&self) -> String {
+        let active = match self
+            .wait_event
+            .as_ref()
+            .filter(|_| self.wait_kind.is_some())
+        {
+            Some(event) => format!("waiting on {event}"),
+            None => "running".to_owned(),
+        };
+        let in_transaction = format!("{active}, in a transaction");
         let (words, seconds) = match self.state {
             SessionState::Active if self.transaction_seconds.is_some() => {
-                ("running, in a transaction", self.transaction_seconds)
+                (&*in_transaction, self.transaction_seconds)
             }
-            SessionState::Active => ("running", None),
+            SessionState::Active => (&*active, None),
+            SessionState::Committing => ("committing, and awaiting a replica", self.wait_seconds),
+            SessionState::RollingBack => {
+                return format!(
+                    "rolling back{}",
+                    human::optional(self.rollback, Rollback::remainder)
+                );
+            }
             SessionState::Waiting => ("waiting", self.wait_seconds),
             SessionState::Idle => ("idle", self.idle_seconds),
             SessionState::IdleInTransaction => ("idle in a transaction", self.idle_seconds),
@@ -154,5 +207,15 @@ impl Session {
             port.unwrap_or_default(),
             via.pooler
         ))
+    }
+}
+
+impl Rollback {
+    /// `, with 300000 rows and about 12 s left`.
+    pub fn remainder(self) -> String {
+        let time = human::optional(self.seconds_left, |seconds| {
+            format!(" and about {}", human::duration(seconds))
+        });
+        format!(", with {}{time} left", human::count(self.rows_left, "row"))
     }
 }

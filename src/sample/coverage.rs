@@ -30,6 +30,8 @@ pub enum Collector {
     /// Metadata and advisory locks.
     Locks,
     RowLocks,
+    /// Whether the server tracks what every session does.
+    SessionTracking,
     /// MySQL's program names, and the last statements of idle sessions.
     SessionDetails,
     /// Table names and foreign keys, read on the slow connection.
@@ -96,6 +98,7 @@ impl Collector {
             Self::Transactions => "open transactions",
             Self::Locks => "metadata and advisory locks",
             Self::RowLocks => "row locks",
+            Self::SessionTracking => "what some sessions do",
             Self::SessionDetails => "the details of idle sessions",
             Self::Catalog => "the catalog",
             Self::Deadlocks => "deadlocks",
@@ -124,6 +127,7 @@ impl Collector {
         Self::Transactions,
         Self::Locks,
         Self::RowLocks,
+        Self::SessionTracking,
     ];
 }
 

@@ -21,6 +21,10 @@ pub enum Fix {
         databases: Vec<String>,
         role: String,
     },
+    GrantUsage {
+        schema: String,
+        role: String,
+    },
     TurnOn(String),
     ReloadSettings,
     CreatePgStatStatements,

@@ -8,6 +8,7 @@ mod fix;
 mod lock_mode;
 mod outage;
 mod pooler;
+pub mod providers;
 pub mod schema;
 mod server;
 mod session;
@@ -16,6 +17,7 @@ mod settings;
 mod slow;
 mod statements;
 mod storage;
+mod synchronous;
 mod tally;
 mod traffic;
 mod wait;
@@ -38,8 +40,8 @@ pub use self::pooler::{
 };
 pub use self::server::{Engine, Flavor, Hosting, Role, Server, Version};
 pub use self::session::{
-    PreparedHandle, SchemaChange, Session, SessionId, SessionKind, SessionState, Snapshot,
-    TableLock, Transaction,
+    Observed, PreparedHandle, Purpose, SchemaChange, Session, SessionId, SessionKind, SessionState,
+    Snapshot, TableLock, Transaction,
 };
 pub use self::sessions::Sessions;
 pub use self::settings::{
@@ -54,9 +56,10 @@ pub use self::storage::{
     AuroraCluster, AuroraReader, BufferPool, DeadRows, Horizon, Index, IndexedTable, InnodbPool,
     Slot, TableName, Xid,
 };
+pub use self::synchronous::Synchronous;
 pub use self::tally::{RANKED, RankedBy, Tally, Usage};
 pub use self::traffic::{Traffic, WaitKind};
-pub use self::wait::{Blocker, Layer, UNKNOWN_OBJECT, Wait, WaitAge};
+pub use self::wait::{Blocker, Layer, SAFE_SNAPSHOT, UNKNOWN_OBJECT, Wait, WaitAge};
 
 const SPARE_SLOTS: u64 = 10;
 
@@ -84,6 +87,8 @@ pub struct Sample {
     pub history_list_length: Option<u64>,
     /// Whether this MySQL server sends or applies a binary log.
     pub replicates_by_binlog: bool,
+    /// Read only while a commit awaits a replica.
+    pub synchronous: Option<Synchronous>,
     pub horizon: Option<Horizon>,
     pub buffer_pool: Option<BufferPool>,
     /// Looked up only while a large transaction blocks a row.
@@ -108,11 +113,16 @@ impl Sample {
         self.slow = slow;
     }
 
-    /// Client sessions, and prepared transactions that clients left behind.
+    /// Applications' sessions, and prepared transactions that they left behind.
     pub fn clients(&self) -> impl Iterator<Item = &Session> {
+        self.sessions.iter().filter(|session| session.is_client())
+    }
+
+    /// The clients, and whoever else has logged in and so holds a slot, locks and a snapshot as they do.
+    pub fn logged_in(&self) -> impl Iterator<Item = &Session> {
         self.sessions
             .iter()
-            .filter(|session| session.kind == SessionKind::Client)
+            .filter(|one| one.kind == SessionKind::Client)
     }
 }
 

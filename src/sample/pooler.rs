@@ -17,7 +17,7 @@ pub struct Pooler {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct PoolerSettings {
     pub default_mode: PoolMode,
-    /// The reserve pool included.
+    /// The reserve pool included; 0 is no limit.
     pub default_pool_size: u64,
     pub server_idle_timeout_seconds: Option<f64>,
     pub query_wait_timeout_seconds: Option<f64>,
@@ -45,17 +45,15 @@ impl PoolerSettings {
     }
 
     /// The most server connections of one pool, its reserve included.
-    pub fn pool_limit(&self, database: &PoolerDatabase, user: &str) -> u64 {
+    pub fn pool_limit(&self, database: &PoolerDatabase, user: &str) -> Option<u64> {
         let own = self.user(user);
         let size = own.and_then(|user| user.pool_size);
         let reserve = own.and_then(|user| user.reserve_pool_size);
-        let wanted = size
-            .unwrap_or(database.pool_size)
-            .saturating_add(reserve.unwrap_or(database.reserve_pool_size));
-        [database.connection_limit, self.user_limit(user)]
-            .into_iter()
-            .flatten()
-            .fold(wanted, u64::min)
+        let size = Some(size.unwrap_or(database.pool_size)).filter(|size| *size > 0);
+        let reserve = reserve.unwrap_or(database.reserve_pool_size);
+        let wanted = size.map(|size| size.saturating_add(reserve));
+        let limits = [wanted, database.connection_limit, self.user_limit(user)];
+        limits.into_iter().flatten().min()
     }
 }
 
@@ -70,7 +68,7 @@ pub struct PoolerDatabase {
     pub port: u16,
     /// Whom every client is logged in as, if the pooler says so.
     pub forced_user: Option<String>,
-    /// For each user.
+    /// For each user; 0 is no limit.
     pub pool_size: u64,
     pub reserve_pool_size: u64,
     /// For all users together.

@@ -39,11 +39,26 @@ impl fmt::Display for SessionId {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum SessionKind {
+    /// It has logged in, for whatever [`Purpose`].
     Client,
-    /// The server's own workers and replication. They can block, but are nobody's forgotten transaction.
+    /// The server's own workers and replication, which no one may end.
     Background,
     /// One of our connections.
     Monitor,
+}
+
+named_enum! {
+    /// What a session is for, as far as the server tells.
+    #[derive(Default)]
+    pub enum Purpose {
+        #[default]
+        Client,
+        Replication,
+        Maintenance,
+        Backup,
+        /// A hosting provider's own.
+        Provider,
+    }
 }
 
 named_enum! {
@@ -54,12 +69,15 @@ named_enum! {
         Idle,
         IdleInTransaction,
         Prepared,
+        /// Its commit awaits a replica's answer.
+        Committing,
+        RollingBack,
     }
 }
 
 impl SessionState {
     pub fn is_running(self) -> bool {
-        matches!(self, Self::Active | Self::Waiting)
+        !matches!(self, Self::Idle | Self::IdleInTransaction | Self::Prepared)
     }
 }
 
@@ -69,6 +87,8 @@ impl SessionState {
 pub struct Session {
     pub id: SessionId,
     pub kind: SessionKind,
+    #[serde(default)]
+    pub purpose: Purpose,
     pub user: CompactString,
     pub application: CompactString,
     pub host: CompactString,
@@ -80,6 +100,11 @@ pub struct Session {
     pub state: SessionState,
     /// Means something only while it runs.
     pub wait: WaitKind,
+    /// The server's own name for the wait; on MySQL, the thread's state.
+    pub wait_event: Option<CompactString>,
+    /// Filled in by the diagnosis, not by the source.
+    #[serde(skip)]
+    pub observed: Option<Box<Observed>>,
     /// MySQL does not tell.
     pub connected_seconds: Option<f64>,
     /// What tells this session from a later one with its id: PostgreSQL's `backend_start`.
@@ -108,6 +133,9 @@ impl Session {
         Self {
             id,
             kind: SessionKind::Client,
+            purpose: Purpose::Client,
+            wait_event: None,
+            observed: None,
             user: CompactString::default(),
             application: CompactString::default(),
             host: CompactString::default(),
@@ -131,6 +159,11 @@ impl Session {
         }
     }
 
+    /// Whether it is an application's, and so counts as load.
+    pub fn is_client(&self) -> bool {
+        self.kind == SessionKind::Client && self.purpose == Purpose::Client
+    }
+
     pub fn transaction_seconds(&self) -> Option<f64> {
         self.transaction.as_ref()?.age_seconds
     }
@@ -140,6 +173,18 @@ impl Session {
         let seconds = self.transaction_seconds().or(self.idle_seconds);
         seconds.unwrap_or(0.0)
     }
+}
+
+/// What only successive polls can tell of a session.
+#[derive(Clone, Copy, Debug)]
+pub enum Observed {
+    /// How long its commit has awaited a replica.
+    CommitSeconds(f64),
+    RollbackSecondsLeft(f64),
+    /// How long its statement worked before it began to wait for a lock.
+    WorkedSeconds(f64),
+    /// Its wait began before we watched, on a server that times only the statement.
+    WorkedAtMostSeconds(f64),
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -16,6 +16,9 @@ pub struct Account {
     /// PostgreSQL holds superusers to no limit; MySQL's `root` and its like are left without one.
     pub is_administrator: bool,
     pub is_ours: bool,
+    /// It may be one of MySQL's roles, or locked: the server does not let us tell.
+    #[serde(default)]
+    pub may_be_locked: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -18,6 +18,7 @@ impl Layer {
     /// `a metadata lock on shop.orders`, `the global read lock`.
     pub fn lock_on(self, object: &str) -> String {
         match self {
+            Self::Metadata if object == SAFE_SNAPSHOT => format!("a {object}"),
             Self::Advisory if object == UNKNOWN_OBJECT => "an advisory lock".to_owned(),
             Self::Advisory => format!("the advisory lock {object}"),
             _ if object == UNKNOWN_OBJECT => format!("a {self} lock"),
@@ -53,6 +54,9 @@ impl Wait {
         self.blockers.iter().map(|blocker| &blocker.id)
     }
 }
+
+/// What a `SERIALIZABLE READ ONLY DEFERRABLE` transaction waits for. It is in no lock table.
+pub const SAFE_SNAPSHOT: &str = "safe snapshot";
 
 /// Stands for an object that the server does not name.
 pub const UNKNOWN_OBJECT: &str = "unknown";

@@ -74,7 +74,9 @@ impl Inspection {
         };
         let holdings = Limits::SLOW.bound(reading).await?;
         self.connection.missing_columns.require_none()?;
-        holdings
+        let mut holdings = holdings?;
+        super::purpose::assign(holdings.holders.iter_mut().map(|one| &mut one.session));
+        Ok(holdings)
     }
 
     pub async fn close(self) {

@@ -6,6 +6,7 @@ mod login;
 pub mod mysql;
 mod pgbouncer;
 pub mod postgres;
+mod purpose;
 mod schedule;
 mod statements;
 
@@ -47,6 +48,8 @@ pub struct Source {
     name_check: NameCheck,
     has_timed_out: bool,
     postgres_counters: postgres::Counters,
+    /// Whether a standby waits behind a lock that it has replayed, so that polls look for its holder here.
+    pub seeks_replayed_locks: bool,
 }
 
 /// What an engine's poll remembers for the life of one connection.
@@ -65,6 +68,7 @@ impl Source {
             login: FastLogin::default(),
             name_check: NameCheck::default(),
             has_timed_out: false,
+            seeks_replayed_locks: false,
             postgres_counters: postgres::Counters::default(),
         }
     }
@@ -96,6 +100,7 @@ impl Source {
             .retain(|collector| self.target.collects(collector));
         sample.traffic.own_logins_total = self.slow_connection.logins_total();
         reconcile(&mut sample);
+        purpose::assign(sample.sessions.iter_mut());
         Ok(sample)
     }
 
@@ -143,7 +148,10 @@ impl Source {
             let known = connection.missing_columns.count();
             let (target, counters) = (&self.target, &mut self.postgres_counters);
             let sample = match &mut watcher {
-                Watcher::Postgres(watcher) => watcher.poll(&mut connection, target, counters).await,
+                Watcher::Postgres(watcher) => {
+                    watcher.seeks_replayed_locks = self.seeks_replayed_locks;
+                    watcher.poll(&mut connection, target, counters).await
+                }
                 Watcher::MySql(watcher) => watcher.poll(&mut connection, target).await,
                 Watcher::PgBouncer(watcher) => watcher.poll(&mut connection, target).await,
             }?;

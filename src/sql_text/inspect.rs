@@ -40,6 +40,27 @@ pub(super) fn altered_table(text: &str, dialect: Dialect) -> Option<String> {
     }
 }
 
+/// The index that a `CONCURRENTLY` statement leaves invalid if it is stopped: `Some(None)` if it goes unnamed.
+pub(super) fn concurrent_index(text: &str, dialect: Dialect) -> Option<Option<String>> {
+    let tokens = tokens(text, dialect);
+    let (first, rest) = main_statement(&tokens).split_first()?;
+    let rest = match is_any(first, &["REINDEX"]) {
+        true => {
+            return rest
+                .iter()
+                .any(|token| is_any(token, &["CONCURRENTLY"]))
+                .then_some(None);
+        }
+        false => after(skip(rest, &["UNIQUE"]), &["INDEX"])?,
+    };
+    let mut rest = skip(after(rest, &["CONCURRENTLY"])?, &["IF", "NOT", "EXISTS"]);
+    while let [_, Token::Period, unqualified @ ..] = rest {
+        rest = unqualified;
+    }
+    let index = rest.first().filter(|token| !is_any(token, &["ON"]));
+    Some(index.and_then(name).map(str::to_owned))
+}
+
 pub(super) fn mentions(text: &str, dialect: Dialect, identifier: &str) -> bool {
     let wanted = identifier.to_lowercase();
     tokens(text, dialect)

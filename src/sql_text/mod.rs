@@ -98,6 +98,16 @@ impl StatementText {
         inspect::altered_table(&self.raw, self.dialect)
     }
 
+    /// For `CREATE INDEX`, `DROP INDEX` or `REINDEX` with `CONCURRENTLY`: the index, if the statement names it.
+    pub fn concurrent_index(&self) -> Option<Option<String>> {
+        inspect::concurrent_index(&self.raw, self.dialect)
+    }
+
+    /// Whether it is how mysqldump and its kin read a table.
+    pub fn is_of_a_dump(&self) -> bool {
+        self.raw.starts_with("SELECT /*!40001 SQL_NO_CACHE */")
+    }
+
     /// Whether the identifier occurs, quoted or not and in any case, outside literals and comments.
     pub fn mentions(&self, identifier: &str) -> bool {
         inspect::mentions(&self.raw, self.dialect, identifier)

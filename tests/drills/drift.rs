@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::advice::{ActionKind, offered};
 use crate::harness::*;
 use crate::statements::{RANKINGS, create_events, eager, repeat, until_ranked};
 
@@ -108,9 +109,7 @@ async fn names_the_scan_and_its_index_but_not_the_key_lookup(server: &Server) {
     }
 
     // What it prints is the whole cure.
-    server
-        .run(finding["actions"][0]["sql"].as_str().unwrap())
-        .await;
+    server.run(offered(finding, ActionKind::CreateIndex)).await;
     until_drifting(&daemon, &mut client, &[KEY_LOOKUP, SCAN], 0).await;
 }
 

@@ -3,6 +3,7 @@
 #[path = "../harness/mod.rs"]
 mod harness;
 
+mod advice;
 mod chart;
 mod check;
 mod credentials;

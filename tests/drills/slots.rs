@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use crate::advice::{ActionKind, actions, offered};
 use crate::harness::*;
 
 const EXHAUSTED: &str = "connections_exhausted";
@@ -99,20 +100,25 @@ async fn a_full_server_is_still_watched_and_its_holder_named(server: &Server) {
         .await;
     assert_eq!(metrics.value("up", &[]), Some(1.0));
 
-    admin
-        .run(finding["actions"][0]["sql"].as_str().unwrap())
+    // Any limit that left a slot for others would refuse this user's next login.
+    assert!(
+        actions(&finding, ActionKind::LimitConnections).is_empty(),
+        "{finding:#}"
+    );
+    admin.run(offered(&finding, ActionKind::Terminate)).await;
+    let left = hoard.len() as f64 - 1.0;
+    daemon
+        .until_metric("role_connections_used", &[("user", "clerk")], left)
         .await;
     hoard.truncate(20);
     daemon.until_closed(EXHAUSTED).await;
-    let limit = server.pick(111.0, 114.0);
-    daemon
-        .until_metric("role_connections_limit", &[("user", "clerk")], limit)
-        .await;
 }
 
 drill!(a_users_own_limit, all);
 async fn a_users_own_limit(server: &Server) {
     server.create_user("clerk").await;
+    // MariaDB does not tell which accounts are locked, so only a login shows that this one is not.
+    let first = server.session_as("clerk", "till").await;
     let daemon = Daemon::watch(server).await;
     let names_clerk = |finding: &Value| {
         finding["cause"] == "role_limit" && finding["summary"].to_string().contains("clerk")
@@ -121,6 +127,7 @@ async fn a_users_own_limit(server: &Server) {
         .finding_where("missing_safety_net", names_clerk)
         .await;
     assert_eq!(net["level"], "info");
+    server.end(first.id()).await;
 
     server
         .run(server.pick(

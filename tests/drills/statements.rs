@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use crate::advice::{ActionKind, offered};
 use crate::harness::*;
 
 pub const RANKINGS: &str = "/api/v1/targets/db/statements";
@@ -138,7 +139,7 @@ async fn the_extension_is_asked_for_and_found_in_any_database(server: &Server) {
     );
 
     server
-        .run(finding["actions"][0]["sql"].as_str().unwrap())
+        .run(offered(&finding, ActionKind::FixBlindSpot))
         .await;
     daemon
         .until_metric("collector_up", &[("collector", "statements")], 1.0)
@@ -185,4 +186,20 @@ async fn a_full_table_and_prepared_statements_are_blind_spots(kind: Kind) {
             .unwrap();
     }
     until_told("prepared on the server").await;
+}
+
+drill_by_kind!(an_extension_in_a_closed_schema_asks_for_usage, postgres_18);
+async fn an_extension_in_a_closed_schema_asks_for_usage(kind: Kind) {
+    let server = Server::start(kind).await;
+    server.run("CREATE SCHEMA \"Tools\"; DROP EXTENSION IF EXISTS pg_stat_statements; CREATE EXTENSION pg_stat_statements SCHEMA \"Tools\"").await;
+    let daemon = Daemon::start(&eager().target(TARGET, &server.url())).await;
+    let finding = daemon
+        .finding_where("blind_spot", |finding| finding["object"] == "statements")
+        .await;
+    let grant = offered(&finding, ActionKind::FixBlindSpot);
+    assert_eq!(grant, "GRANT USAGE ON SCHEMA \"Tools\" TO \"dbtriage\";");
+    server.run(grant).await;
+    daemon
+        .until_metric("collector_up", &[("collector", "statements")], 1.0)
+        .await;
 }

@@ -6,6 +6,7 @@ use serde_json::Value;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
+use crate::advice::{ActionKind, offered};
 use crate::harness::*;
 
 const CHECKOUT: [(&str, &str); 1] = [("application_name", "checkout")];
@@ -198,8 +199,11 @@ async fn the_advised_idle_timeout_closes_its_finding(kind: Kind) {
     let finding = daemon.finding_where("missing_safety_net", is_it).await;
 
     let mut admin = server.admin().await;
-    for action in finding["actions"].as_array().unwrap() {
-        admin.run(action["sql"].as_str().unwrap()).await;
+    admin.run(offered(&finding, ActionKind::SetTimeout)).await;
+    if kind.is_postgres() {
+        admin
+            .run(offered(&finding, ActionKind::ReloadSettings))
+            .await;
     }
     eventually("the net to be seen", async || {
         let findings = daemon.findings_of("missing_safety_net").await;

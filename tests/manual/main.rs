@@ -1,5 +1,6 @@
 //! The manual, the alert rules and the dashboards, held against the program and each other. These tests need no server.
 
+mod advice;
 mod alerts;
 mod dashboards;
 mod links;

@@ -3,6 +3,7 @@
 //! Each folder of `tests/fixtures/replay` holds a config, the fewest samples that open one finding, and the report
 //! and `/metrics` that they must give. `tests/renew` writes them.
 
+mod advice;
 mod cut;
 mod goldens;
 mod recording;

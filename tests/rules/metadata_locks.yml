@@ -19,8 +19,8 @@ tests:
             exp_annotations:
               summary: "db: metadata lock queue on shop.orders caused by checkout"
               description: >-
-                Sessions wait for a lock on the whole table or server. Cancel the waiting DDL, or end the session at the
-                root.
+                Sessions wait for a lock on the whole table or server. The finding says what is safe to run for this
+                queue.
               runbook_url: docs/runbook.md#dbtriagemetadatalockqueue
               incidents_url: /incidents?target=db&kind=metadata_lock_queue
       - {alertname: DbtriageMetadataLockQueue, eval_time: 70s, exp_alerts: *metadata_lock_queue}

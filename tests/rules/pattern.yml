@@ -22,8 +22,8 @@ tests:
             exp_annotations:
               summary: "db: metadata lock queue on shop.orders caused by checkout"
               description: >-
-                Sessions wait for a lock on the whole table or server. Cancel the waiting DDL, or end the session at the
-                root.
+                Sessions wait for a lock on the whole table or server. The finding says what is safe to run for this
+                queue.
               runbook_url: docs/runbook.md#dbtriagemetadatalockqueue
               incidents_url: /incidents?target=db&kind=metadata_lock_queue
       - alertname: DbtriageMetadataLockQueue
@@ -33,8 +33,8 @@ tests:
             exp_annotations:
               summary: "db: metadata lock queue on shop.orders caused by mail"
               description: >-
-                Sessions wait for a lock on the whole table or server. Cancel the waiting DDL, or end the session at the
-                root.
+                Sessions wait for a lock on the whole table or server. The finding says what is safe to run for this
+                queue.
               runbook_url: docs/runbook.md#dbtriagemetadatalockqueue
               incidents_url: /incidents?target=db&kind=metadata_lock_queue
 
@@ -79,8 +79,8 @@ tests:
             exp_annotations:
               summary: "db: metadata lock queue on shop.orders"
               description: >-
-                Sessions wait for a lock on the whole table or server. Cancel the waiting DDL, or end the session at the
-                root.
+                Sessions wait for a lock on the whole table or server. The finding says what is safe to run for this
+                queue.
               runbook_url: docs/runbook.md#dbtriagemetadatalockqueue
               incidents_url: /incidents?target=db&kind=metadata_lock_queue
 
@@ -152,8 +152,8 @@ tests:
             exp_annotations:
               summary: "db: metadata lock queue on shop.orders probably caused by user shop"
               description: >-
-                Sessions wait for a lock on the whole table or server. Cancel the waiting DDL, or end the session at the
-                root.
+                Sessions wait for a lock on the whole table or server. The finding says what is safe to run for this
+                queue.
               runbook_url: docs/runbook.md#dbtriagemetadatalockqueue
               incidents_url: /incidents?target=db&kind=metadata_lock_queue
 
@@ -172,8 +172,8 @@ tests:
             exp_annotations:
               summary: 'a"}b\: metadata lock queue on it''s."{{x}} probably caused by user <%s>'
               description: >-
-                Sessions wait for a lock on the whole table or server. Cancel the waiting DDL, or end the session at the
-                root.
+                Sessions wait for a lock on the whole table or server. The finding says what is safe to run for this
+                queue.
               runbook_url: docs/runbook.md#dbtriagemetadatalockqueue
               incidents_url: /incidents?target=a%22%7Db%5C&kind=metadata_lock_queue
 
@@ -196,8 +196,8 @@ tests:
             exp_annotations:
               summary: "db:5432: metadata lock queue on shop.orders caused by checkout"
               description: >-
-                Sessions wait for a lock on the whole table or server. Cancel the waiting DDL, or end the session at the
-                root.
+                Sessions wait for a lock on the whole table or server. The finding says what is safe to run for this
+                queue.
               runbook_url: docs/runbook.md#dbtriagemetadatalockqueue
               incidents_url: https://ops.example/triage/incidents?target=db%3A5432&kind=metadata_lock_queue
       - {alertname: DbtriageMetadataLockQueue, eval_time: 90s, exp_alerts: *linked}

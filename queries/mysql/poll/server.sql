@@ -3,7 +3,7 @@ SELECT concat_ws('/', @@hostname, @@port, @@server_id, @@datadir /*!50700 , @@se
        connection_id() AS connection_id,
        current_user() AS monitor_user,
        @@version AS version,
-       @@read_only OR @@innodb_read_only AS is_replica,
+       @@read_only AS read_only,
        @@innodb_read_only AS is_storage_read_only,
        @@max_write_lock_count AS max_write_lock_count,
        @@max_connections AS connections_limit;

@@ -1,2 +1,2 @@
--- Before MySQL 9, these leave no digest.
+-- Before MySQL 9.6, these leave no digest.
 SHOW GLOBAL STATUS LIKE 'Com_stmt_execute';

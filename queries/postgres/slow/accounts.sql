@@ -1,5 +1,5 @@
 -- The roles that may log in. pg_roles hides passwords, and anyone may read it.
-SELECT rolname, rolconnlimit, rolsuper OR rolname = 'rdsadmin' AS is_administrator, rolname = session_user AS is_ours
+SELECT rolname, rolconnlimit, rolsuper AS is_administrator, rolname = session_user AS is_ours
 FROM pg_roles
 WHERE rolcanlogin
 ORDER BY rolname

@@ -10,7 +10,11 @@ use crate::sample::Fix;
 impl Advisor<'_> {
     pub fn fix(self, fix: &Fix) -> Action {
         let effect = "Run by an administrator, this lets dbtriage see it.";
-        self.action(ActionKind::FixBlindSpot, fix.to_string(), effect)
+        let risk = "The server's totals for each statement begin again from nothing.";
+        Action {
+            risk: (*fix == Fix::EmptyDigests).then(|| risk.to_owned()),
+            ..self.action(ActionKind::FixBlindSpot, fix.to_string(), effect)
+        }
     }
 }
 
@@ -45,6 +49,10 @@ impl fmt::Display for Fix {
                 let names = Vec::from_iter(databases.iter().map(|name| postgres_identifier(name)));
                 let (names, role) = (names.join(", "), postgres_identifier(role));
                 write!(f, "GRANT CONNECT ON DATABASE {names} TO {role};")
+            }
+            Self::GrantUsage { schema, role } => {
+                let [schema, role] = [schema, role].map(|name| postgres_identifier(name));
+                write!(f, "GRANT USAGE ON SCHEMA {schema} TO {role};")
             }
             Self::TurnOn(setting) => write!(f, "ALTER SYSTEM SET {setting} = on;"),
             Self::ReloadSettings => f.write_str("SELECT pg_reload_conf();"),

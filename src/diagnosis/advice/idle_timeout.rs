@@ -7,6 +7,8 @@ use crate::sample::Flavor;
 const IDLE_TRANSACTION_SECONDS: u64 = 300;
 const ENDS_THEM: &str = "Ends every session that idles in a transaction for five minutes";
 
+const RISK: &str = "A job or a backup that idles that long on purpose is ended too, unless it lifts the setting for itself.";
+
 pub struct IdleTimeoutAdvice {
     pub setting: &'static str,
     /// What is wrong with the setting, as a clause.
@@ -23,6 +25,10 @@ impl Advisor<'_> {
             Flavor::MySql => self.mysql_idle_timeout(),
             Flavor::PgBouncer => return None,
         };
+        let is_timeout = |action: &&mut Action| action.kind == ActionKind::SetTimeout;
+        for action in advice.actions.iter_mut().filter(is_timeout) {
+            action.risk = Some(RISK.to_owned());
+        }
         // There, settings change only through the parameter group.
         if self.server.is_on_rds() {
             advice.actions.clear();
@@ -41,7 +47,7 @@ impl Advisor<'_> {
                     format!("ALTER SYSTEM SET idle_in_transaction_session_timeout = '{IDLE_TRANSACTION_SECONDS}s';"),
                     format!("{ENDS_THEM}, after a reload."),
                 ),
-                self.action(ActionKind::SetTimeout, "SELECT pg_reload_conf();", "Reloads the settings."),
+                self.reload_settings(),
             ],
         }
     }

@@ -3,12 +3,18 @@
 use super::Advisor;
 use crate::quote::{mysql_identifier, postgres_identifier};
 use crate::report::{Action, ActionKind};
-use crate::sample::{Engine, Flavor, Index, TableName};
+use crate::sample::{Engine, Flavor, Index, Role, TableName};
 
 const ONLINE: &str = "ALGORITHM=INPLACE, LOCK=NONE";
 
 impl Advisor<'_> {
-    pub fn add_index(self, table: &TableName, columns: &[String]) -> Action {
+    /// None on a replica, where it would fail or make the replica differ from its source.
+    pub fn add_index(self, table: &TableName, columns: &[String]) -> Option<Action> {
+        let risk = "The build reads the whole table, and the index takes room and slows writes.";
+        (self.server.role == Role::Primary).then(|| self.build_index(table, columns).risking(risk))
+    }
+
+    fn build_index(self, table: &TableName, columns: &[String]) -> Action {
         let columns: Vec<String> = columns.iter().map(|name| self.quoted(name)).collect();
         let (name, columns) = (self.in_schema(table, &table.table), columns.join(", "));
         if self.is_postgres() {
@@ -37,7 +43,9 @@ impl Advisor<'_> {
         indexes: impl Iterator<Item = &'i Index> + Clone,
     ) -> Vec<Action> {
         let trials = (indexes.clone()).filter_map(|index| self.hide_index(table, index));
-        let drops = indexes.map(|index| self.drop_index(table, index));
+        let risk =
+            "A statement that does need the index scans instead, until it has been built again.";
+        let drops = indexes.map(|index| self.drop_index(table, index).risking(risk));
         trials.chain(drops).collect()
     }
 

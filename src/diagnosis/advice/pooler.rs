@@ -4,12 +4,13 @@ use super::Advisor;
 use crate::report::{Action, ActionKind};
 
 fn set(pooler: &str, assignment: &str, effect: &str) -> Action {
-    Action {
-        kind: Some(ActionKind::SetPooler),
-        target: pooler.to_owned(),
-        sql: format!("SET {assignment};"),
-        effect: format!("Run by one of admin_users on the console, this {effect}."),
-    }
+    let effect = format!("Run by one of admin_users on the console, this {effect}.");
+    Action::new(
+        ActionKind::SetPooler,
+        pooler,
+        format!("SET {assignment};"),
+        effect,
+    )
 }
 
 pub fn close_idle_servers_after(pooler: &str, seconds: f64) -> Action {

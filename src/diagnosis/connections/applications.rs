@@ -49,7 +49,9 @@ impl<'a> Holding<'a> {
             application: self.application.name.clone(),
             user: self.application.user.clone(),
             total: self.sessions.len() as u64,
-            active: count(SessionState::Active),
+            active: count(SessionState::Active)
+                + count(SessionState::Committing)
+                + count(SessionState::RollingBack),
             waiting: count(SessionState::Waiting),
             idle: count(SessionState::Idle),
             idle_in_transaction: count(SessionState::IdleInTransaction),
@@ -75,9 +77,9 @@ impl<'a> Applications<'a> {
     pub fn new(sample: &'a Sample) -> Self {
         let is_direct = |session: &&Session| session.pooled.is_none();
         Self {
-            all: by_application(sample.clients()),
-            direct: (!sample.clients().all(|session| is_direct(&session)))
-                .then(|| by_application(sample.clients().filter(is_direct))),
+            all: by_application(sample.logged_in()),
+            direct: (!sample.logged_in().all(|session| is_direct(&session)))
+                .then(|| by_application(sample.logged_in().filter(is_direct))),
         }
     }
 

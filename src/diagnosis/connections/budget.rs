@@ -101,6 +101,7 @@ pub fn line(name: &str, instances: u64, size: u64, surge: f64) -> BudgetLine {
         size,
         surge,
         demand,
+        unlimited: false,
         used: None,
         share: 0,
         fitting_size: 0,
@@ -156,11 +157,14 @@ fn enforcement(context: &Context<'_>, budget: &Budget) -> Vec<Action> {
         }
     }
     let limit = |(user, lines): (&str, Vec<&BudgetLine>)| {
+        if lines.iter().any(|line| line.unlimited) {
+            return Vec::new();
+        }
         let share = lines.iter().map(|line| line.share).sum();
         let names = human::list(lines.iter().map(|line| &line.name), 4);
         let mut effect = format!("Holds {names} to {}.", human::count(share, "connection"));
         if lines.iter().any(|line| line.share < line.demand) {
-            effect.push_str(" Lower the pool size first, or its logins will be refused.");
+            effect.push_str(" Lower the pool size first.");
         }
         if lines.iter().all(|line| line.user.is_none()) {
             effect

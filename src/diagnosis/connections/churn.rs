@@ -8,7 +8,7 @@ use crate::diagnosis::window::Window;
 use crate::diagnosis::{Context, Detector, Output, diagnosis};
 use crate::human::to_milliseconds as rounded;
 use crate::report::{Evidence, Finding, Kind, Level};
-use crate::sample::{Engine, Moment, Session, SessionId, SessionKind};
+use crate::sample::{Engine, Moment, Session, SessionId};
 
 diagnosis! {
     kind: ConnectionChurn,
@@ -141,7 +141,7 @@ impl ConnectionChurn {
         self.sightings
             .retain(|(seen, _)| sample.taken.seconds_since(*seen) <= span_seconds);
         self.newcomers = (sample.sessions.not_among(&previous.sessions))
-            .filter(|one| one.kind == SessionKind::Client && one.id.connection().is_some())
+            .filter(|one| one.is_client() && one.id.connection().is_some())
             .map(|session| session.id.clone())
             .collect();
     }

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::applications::{Holding, by_application, states};
 use super::role_limits;
+use crate::diagnosis::advice::MAX_ENDED;
 use crate::diagnosis::label_budget::LabelBudget;
 use crate::diagnosis::{Context, Detector, Output, diagnosis};
 use crate::report::{
@@ -64,7 +65,7 @@ impl Detector for ConnectionsExhausted {
             let mut role_limits = role_limits::by_user(sample);
             let ours = (role_limits::accounts(sample).iter()).filter(|account| account.is_ours);
             for account in
-                ours.filter(|ours| !sample.clients().any(|client| client.user == ours.user))
+                ours.filter(|ours| !sample.logged_in().any(|client| client.user == ours.user))
             {
                 role_limits.remove(account.user.as_str());
             }
@@ -114,7 +115,7 @@ fn slots<'a>(
     let sample = context.sample;
     let connected =
         |session: &&Session| session.id.connection().is_some() && !name_of(session).is_empty();
-    for session in sample.clients().filter(connected) {
+    for session in sample.logged_in().filter(connected) {
         slots.entry(name_of(session)).or_default().used += 1;
     }
     for session in sample.sessions.iter() {
@@ -171,7 +172,7 @@ struct SlotsEvidence {
 
 fn finding(context: &Context<'_>, scope: Scope<'_>, used: u64, limit: u64) -> Finding {
     let budget = context.measures.connections.budget.as_ref();
-    let holdings = by_application(context.sample.clients().filter(|one| scope.includes(one)));
+    let holdings = by_application(context.sample.logged_in().filter(|one| scope.includes(one)));
     let largest_few = holdings.iter().take(MAX_HOLDERS);
     let (cause, object, owner) = match scope {
         Scope::Target if context.engine() == Engine::PgBouncer => {
@@ -235,24 +236,17 @@ fn actions(context: &Context<'_>, cause: Cause, limit: u64, largest: &Holding<'_
                 .admit_more_clients(limit.saturating_mul(2)),
         ];
     }
-    let mut actions = Vec::new();
-    let cap = role_limits::leaving_room(limit);
-    if cause != Cause::RoleLimit && largest.sessions.len() as u64 > cap {
-        let effect =
-            "Ends no session, but keeps this user from taking back the slots that come free.";
-        actions = role_limits::set(context, &largest.application.user, cap, effect);
-    }
+    let (user, holder) = (&largest.application.user, largest.application.who());
     let idle = largest.longest_idle_first().into_iter();
     let idle = idle.filter(|one| one.state == SessionState::Idle && one.pooled.is_none());
-    let endings = context.advisor().end_all(idle).into_iter();
-    actions.extend(endings.map(|action| Action {
-        effect: format!(
-            "Frees the slot of one idle connection of {}, whose next use of it will fail.",
-            largest.application.who()
-        ),
-        ..action
-    }));
-    actions
+    let endings = idle.filter_map(|session| context.advisor().free_slot(session, &holder));
+    let is_the_trouble = cause != Cause::RoleLimit && largest.sessions.len() as u64 > limit / 2;
+    let cap = role_limits::leaving_room(context, user, limit).filter(|_| is_the_trouble);
+    let effect = "Ends no session, but keeps this user from taking the last slots.";
+    let limits = cap
+        .into_iter()
+        .flat_map(|cap| role_limits::set(context, user, cap, effect));
+    limits.chain(endings.take(MAX_ENDED)).collect()
 }
 
 fn remedy(cause: Cause) -> &'static str {

@@ -40,8 +40,9 @@ pub fn since_previous(context: &Context<'_>, total: fn(&Traffic) -> u64) -> u64 
 pub fn wait_kind(session: &Session) -> Option<WaitKind> {
     match session.state {
         SessionState::Waiting => Some(WaitKind::Lock),
-        SessionState::Active => Some(session.wait),
-        _ => None,
+        SessionState::Active | SessionState::RollingBack => Some(session.wait),
+        SessionState::Committing => Some(WaitKind::Other),
+        SessionState::Idle | SessionState::IdleInTransaction | SessionState::Prepared => None,
     }
 }
 

@@ -5,7 +5,7 @@ use crate::diagnosis::pooler::backends;
 use crate::diagnosis::{Context, Output, advice, diagnosis};
 use crate::human;
 use crate::report::{Budget, Evidence, Finding, Kind, Level};
-use crate::sample::{Engine, ServerSettings, Timeout};
+use crate::sample::{Engine, ServerSettings, Timeout, providers};
 
 diagnosis! {
     kind: MissingSafetyNet,
@@ -18,6 +18,8 @@ diagnosis! {
 
 /// MySQL's default `wait_timeout`, which is too long to be a net.
 const EIGHT_HOURS: f64 = 8.0 * 3600.0;
+const UNDECLARED: &str =
+    "Keeps this one user from taking every slot. Declare its pools for a limit that fits them.";
 const MAX_ROLES: usize = 20;
 
 fn observe(context: &Context<'_>, out: &mut Output) {
@@ -143,7 +145,11 @@ fn unlimited_roles(context: &Context<'_>, budget: Option<&Budget>) -> Option<Fin
     let mut users: Vec<&str> = role_limits::accounts(context.sample)
         .iter()
         .filter(|account| {
-            account.connection_limit.is_none() && !account.is_administrator && !account.is_ours
+            account.connection_limit.is_none()
+                && !account.is_administrator
+                && !account.is_ours
+                && !providers::owns_account(&account.user)
+                && (!account.may_be_locked || role_limits::peak(context, &account.user) > 0)
         })
         .map(|account| account.user.as_str())
         .filter(|user| !user.is_empty())
@@ -155,16 +161,21 @@ fn unlimited_roles(context: &Context<'_>, budget: Option<&Budget>) -> Option<Fin
         .filter(|_| !users.is_empty())?;
     let actions = users.iter().take(MAX_ROLES).flat_map(|user| {
         let lines = budget.iter().flat_map(|budget| &budget.pools);
-        let own = lines.filter(|line| line.user.as_deref().unwrap_or(&line.name) == *user);
-        match own.map(|line| line.share).reduce(u64::saturating_add) {
-            Some(share) => role_limits::set(context, user, share, "Holds this user to its pools' share of the budget."),
-            None => role_limits::set(
-                context,
-                user,
-                role_limits::leaving_room(usable),
-                "Keeps this one user from taking every slot. Declare its pools for a limit that fits them.",
+        let own = Vec::from_iter(
+            lines.filter(|line| line.user.as_deref().unwrap_or(&line.name) == *user),
+        );
+        let shares = own.iter().map(|line| line.share);
+        let (limit, effect) = match shares.reduce(u64::saturating_add) {
+            Some(_) if own.iter().any(|line| line.unlimited) => return Vec::new(),
+            Some(share) => (
+                Some(share),
+                "Holds this user to its pools' share of the budget.",
             ),
-        }
+            None => (role_limits::leaving_room(context, user, usable), UNDECLARED),
+        };
+        limit.map_or(Vec::new(), |limit| {
+            role_limits::set(context, user, limit, effect)
+        })
     });
     let summary = format!(
         "No connection limit keeps {} from taking every slot.",

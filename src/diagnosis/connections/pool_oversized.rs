@@ -26,6 +26,8 @@ const WAITERS_PER_WORKER: u64 = 3;
 const CROWDED_TO_OPEN: f64 = 0.75;
 const CROWDED_TO_STAY: f64 = 0.5;
 
+/// Longer than a client takes between two statements of a transaction that keeps moving.
+const IDLE_HOLDER_SECONDS: f64 = 0.25;
 const MIN_IDLE_POOL: u64 = 20;
 /// A pool is mostly idle if on average it uses no more than this share, and never more than half.
 const MAX_USED_RATIO: f64 = 0.1;
@@ -135,20 +137,30 @@ impl PoolOversized {
     }
 }
 
-/// Those stuck behind one long transaction are a lock queue, which no pool size would cure.
+/// Those stuck behind one long or idle transaction are a lock queue, which no pool size would cure.
 fn is_in_a_moving_queue(context: &Context<'_>, session: &Session) -> bool {
     if !matches!(wait_kind(session), Some(WaitKind::Lock | WaitKind::Latch)) {
         return false;
     }
     let stuck_seconds = context.target.settings.window.as_secs_f64() / 2.0;
     let is_old = |seconds: Option<f64>| seconds.is_some_and(|seconds| seconds >= stuck_seconds);
+    let is_to_blame = |root: &Session| {
+        root.held_seconds() >= stuck_seconds
+            || root.idle_seconds >= Some(IDLE_HOLDER_SECONDS)
+            || !root.is_client()
+            || matches!(
+                root.state,
+                SessionState::Prepared | SessionState::RollingBack
+            )
+            || root.state == SessionState::Committing
+                && root.statement_seconds >= Some(IDLE_HOLDER_SECONDS)
+    };
     let waiter = context.graph.waiter(&session.id);
     let mut roots = waiter
         .into_iter()
         .flat_map(|waiter| &waiter.roots)
         .filter_map(|root| context.graph.roots.get(*root));
-    !is_old(session.statement_seconds)
-        && !roots.any(|root| root.session.held_seconds() >= stuck_seconds)
+    !is_old(session.statement_seconds) && !roots.any(|root| is_to_blame(root.session))
 }
 
 fn mostly_idle(

@@ -117,7 +117,9 @@ fn finding(
     blocked: &BTreeSet<&str>,
 ) -> Finding {
     let (ddl, level) = (context.shown(root.session), level_for(root.waiters.len()));
-    let gain = "its work so far is thrown away, and the table stays as it was";
+    let gain = "the table stays as it was, and those behind it go on";
+    let online = context.advisor().online_ddl();
+    let remedy = format!("Let it finish if it is nearly done, or cancel it. {online}");
     Finding {
         cause: change.copies_table.then_some(Cause::TableCopy.name()),
         summary: format!(
@@ -150,10 +152,7 @@ fn finding(
             blame: Blame::new(root.waiters.len(), root.inferred),
             blocked_objects: blocked,
         }),
-        remedy: format!(
-            "Let it finish if it is nearly done, or cancel it. {}",
-            context.advisor().online_ddl()
-        ),
+        remedy: context.advisor().remedy_for(root.session, remedy),
         actions: Vec::from_iter(context.advisor().cancel(root.session, gain)),
         ..context.finding(Kind::BlockingDdl, level, &root.session.id.to_string())
     }

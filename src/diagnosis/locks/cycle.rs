@@ -63,9 +63,10 @@ fn finding<'a>(context: &Context<'_>, mut members: Vec<&'a Waiter<'a>>, seconds:
         blockers: member.wait.blocker_ids().map(ToString::to_string).collect(),
     };
     let cancel = |member: &&Waiter<'_>| {
-        context
-            .advisor()
-            .cancel(member.session, "one such cancel breaks the cycle")
+        context.advisor().cancel(
+            member.session,
+            "it stops waiting, which breaks every cycle that it is part of",
+        )
     };
     Finding {
         summary: format!(

@@ -60,15 +60,36 @@ fn finding(context: &Context<'_>, ddl: &Waiter<'_>, held: &[&TableLock]) -> Find
             context.shown(ddl.session).title(),
             if inferred { "probably " } else { "" },
             human::list(&tables, 3),
-            if tables.len() == 1 { "that table" } else { "one of those" },
+            if tables.len() == 1 {
+                "that table"
+            } else {
+                "one of those"
+            },
         ),
         object: Some(awaited.clone()),
         culprits: context.culprits(std::iter::once(ddl.session).chain(holders)),
-        evidence: Evidence::of(RiskEvidence { layer: Layer::Metadata, held_exclusively: tables, awaited, blame: Blame::new(None, inferred) }),
-        remedy: "Cancel the DDL. Before dropping a table, drop its foreign keys, one in each statement, at a time when no transaction is open \
-                 on the parents. Let a migration lock one table at a time."
-            .to_owned(),
-        actions: context.advisor().cancel(ddl.session, "it has changed nothing that lasts, and the risk ends").into_iter().collect(),
-        ..context.finding(Kind::MetadataDeadlockRisk, Level::Warning, &ddl.session.id.to_string())
+        evidence: Evidence::of(RiskEvidence {
+            layer: Layer::Metadata,
+            held_exclusively: tables,
+            awaited,
+            blame: Blame::new(None, inferred),
+        }),
+        remedy: context.advisor().remedy_for(ddl.session, REMEDY),
+        actions: context
+            .advisor()
+            .cancel(
+                ddl.session,
+                "the tables stay as they were, and the danger ends",
+            )
+            .into_iter()
+            .collect(),
+        ..context.finding(
+            Kind::MetadataDeadlockRisk,
+            Level::Warning,
+            &ddl.session.id.to_string(),
+        )
     }
 }
+
+const REMEDY: &str = "Cancel the DDL. Before dropping a table, drop its foreign keys, one in each statement, at a time when no \
+    transaction is open on the parents. Let a migration lock one table at a time.";

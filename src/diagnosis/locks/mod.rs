@@ -8,6 +8,7 @@ pub mod measures;
 pub mod metadata_deadlock;
 pub mod metadata_deadlock_risk;
 pub mod queue;
+mod queue_advice;
 pub mod wait_clock;
 pub mod wait_graph;
 pub mod wide_lock;

@@ -4,12 +4,14 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::queue_advice::{Advice, Holder, advise};
 use super::wait_graph::{Root, Waiter, longest_seconds};
 use crate::config::thresholds::LOCK_WAIT;
-use crate::diagnosis::advice::MAX_ENDED;
+use crate::diagnosis::context::MAX_CULPRITS;
+use crate::diagnosis::replication::commits_stalled;
 use crate::diagnosis::{Context, Detector, Diagnosis, LabelBounds, Output};
 use crate::human;
-use crate::report::{self, Action, Blame, Evidence, Finding, Kind, Level};
+use crate::report::{self, Blame, Evidence, Finding, Kind, Level};
 use crate::sample::{Collector, Layer};
 
 pub const METADATA: Diagnosis = Diagnosis {
@@ -51,10 +53,10 @@ pub fn level_for(stuck_sessions: usize) -> Level {
     }
 }
 
-struct Queue<'a> {
-    layer: Layer,
-    object: &'a str,
-    waiters: Vec<&'a Waiter<'a>>,
+pub struct Queue<'a> {
+    pub layer: Layer,
+    pub object: &'a str,
+    pub waiters: Vec<&'a Waiter<'a>>,
 }
 
 struct Queues(Layer);
@@ -91,7 +93,7 @@ struct QueueEvidence {
     queued_behind: Vec<report::Session>,
 }
 
-fn finding(context: &Context<'_>, queue: &Queue<'_>) -> Finding {
+fn finding<'a>(context: &Context<'a>, queue: &Queue<'a>) -> Finding {
     let graph = context.graph;
     // A table can have brief, harmless waits on other rows beside the stuck ones; their holders are innocent.
     let is_overdue = |waiter: &&&Waiter<'_>| waiter.seconds >= context.lock_wait_seconds();
@@ -101,13 +103,23 @@ fn finding(context: &Context<'_>, queue: &Queue<'_>) -> Finding {
     let cycles = BTreeSet::from_iter(overdue().flat_map(|waiter| &waiter.cycles));
     let cycles = cycles.into_iter().filter_map(|at| graph.cycles.get(*at));
     let in_cycles = cycles.flat_map(|members| graph.waiters_at(members));
-    let holders = roots.iter().map(|root| root.session);
-    let culprits = context.culprits(holders.chain(in_cycles.map(|member| member.session)));
+    let holders = Vec::from_iter(roots.iter().flat_map(|root| Holder::behind(context, root)));
+    let mut culprits = Vec::from_iter(holders.iter().take(MAX_CULPRITS).map(Holder::shown));
+    culprits.extend(context.culprits(in_cycles.map(|member| member.session)));
+    culprits.truncate(MAX_CULPRITS);
 
-    let (kind, remedy) = kind_and_remedy(queue.layer, context);
+    let kind = match queue.layer {
+        Layer::Metadata => Kind::MetadataLockQueue,
+        Layer::Row => Kind::RowLockQueue,
+        Layer::Advisory => Kind::AdvisoryLockQueue,
+    };
     let longest = longest_seconds(queue.waiters.iter().copied());
-    let heads = queue.waiters.iter().filter(|waiter| heads_a_queue(waiter));
-    let heads = Vec::from_iter(heads.copied().take(MAX_ENDED));
+    let Advice {
+        remedy,
+        actions,
+        heads,
+    } = advise(context, queue, &holders, !culprits.is_empty());
+    let stall = |root: &&Root<'_>| commits_stalled::explaining(context, root.session);
     Finding {
         summary: format!(
             "{} waited {}{} for {}, {}.",
@@ -123,7 +135,7 @@ fn finding(context: &Context<'_>, queue: &Queue<'_>) -> Finding {
             },
             human::duration(longest),
             queue.layer.lock_on(queue.object),
-            blame(&roots, &culprits),
+            blame(context, &roots, &culprits),
         ),
         object: Some(queue.object.to_owned()),
         evidence: Evidence::of(QueueEvidence {
@@ -138,25 +150,15 @@ fn finding(context: &Context<'_>, queue: &Queue<'_>) -> Finding {
             holder_unseen: culprits.is_empty(),
             queued_behind: context.culprits(heads.iter().map(|head| head.session)),
         }),
-        remedy: if culprits.is_empty() {
-            UNSEEN_REMEDY.to_owned()
-        } else {
-            remedy
-        },
-        actions: actions(context, &heads, &roots),
+        remedy,
+        actions,
+        symptom_of: roots.iter().find_map(stall),
         culprits,
         ..context.finding(kind, level_for(queue.waiters.len()), queue.object)
     }
 }
 
-/// Typically DDL: it has done nothing yet, and its mere request holds others up.
-fn heads_a_queue(waiter: &Waiter<'_>) -> bool {
-    waiter.blocks_others
-        && waiter.wait.layer == Layer::Metadata
-        && waiter.wait.mode.is_some_and(|mode| mode.blocks_writes())
-}
-
-fn blame(roots: &[&Root<'_>], culprits: &[report::Session]) -> String {
+fn blame(context: &Context<'_>, roots: &[&Root<'_>], culprits: &[report::Session]) -> String {
     match (roots, culprits) {
         ([root, others @ ..], [first, ..]) => {
             let doubt = if root.inferred { "probably " } else { "" };
@@ -165,45 +167,14 @@ fn blame(roots: &[&Root<'_>], culprits: &[report::Session]) -> String {
             } else {
                 format!(" and {}", human::count(others.len(), "other root"))
             };
-            format!("{doubt}behind {}{others}", first.introduced())
+            let primary = Some(&first.target).filter(|name| **name != context.target.name);
+            let place = human::optional(primary, |name| format!(" on the primary, {name}"));
+            format!("{doubt}behind {}{place}{others}", first.introduced())
         }
         (_, [_, ..]) => format!(
             "because of a cycle among sessions {}",
             human::list(culprits.iter().map(|member| &member.id), 5)
         ),
         (_, []) => "behind a holder that cannot be seen".to_owned(),
-    }
-}
-
-fn actions(context: &Context<'_>, heads: &[&Waiter<'_>], roots: &[&Root<'_>]) -> Vec<Action> {
-    let advisor = context.advisor();
-    let cancel = |head: &&Waiter<'_>| {
-        advisor.cancel(
-            head.session,
-            "those that queue behind it go on at once, and it can be run again later",
-        )
-    };
-    let ends = advisor.end_all(roots.iter().map(|root| root.session));
-    heads.iter().filter_map(cancel).chain(ends).collect()
-}
-
-const UNSEEN_REMEDY: &str = "End no one on a guess. Fix any blind_spot of this target; a lock taken before its instrument was \
-    enabled stays unseen, and then the oldest open transaction is the first suspect. Cancelling the longest waiter is safe.";
-
-fn kind_and_remedy(layer: Layer, context: &Context<'_>) -> (Kind, String) {
-    match layer {
-        Layer::Metadata => (
-            Kind::MetadataLockQueue,
-            format!("Cancel the waiting DDL, which is safest, or end the root. Run migrations with {} and retry, \
-             so that they give way and no queue forms.", context.advisor().short_lock_timeout()),
-        ),
-        Layer::Row => (
-            Kind::RowLockQueue,
-            "Have the root commit, or end it; ending the waiters frees nothing. Keep transactions short, and change contended rows last.".into(),
-        ),
-        Layer::Advisory => (
-            Kind::AdvisoryLockQueue,
-            "Have the root release the lock, or end it. Release advisory locks on every path, errors included, and wait for them with a time limit.".into(),
-        ),
     }
 }

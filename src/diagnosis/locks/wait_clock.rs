@@ -26,6 +26,10 @@ impl WaitClock {
                 });
                 let session = sample.sessions.get(&wait.waiter);
                 let statement = session.and_then(|session| session.statement_seconds);
+                // A process that runs no statement may be days older than its wait.
+                let is_untimed = session.is_some_and(|one| one.connected_seconds.is_some())
+                    && statement.is_none();
+                let observed = observed.or(is_untimed.then_some(0.0));
                 observed.into_iter().chain(statement).fold(bound, f64::min)
             }
         };

@@ -103,7 +103,7 @@ fn finding(
                 .map(|key| &*key.child),
             blame: Blame::new(root.waiters.len(), None),
         }),
-        remedy: remedy.to_owned(),
+        remedy: context.advisor().remedy_for(session, remedy),
         actions: context.advisor().end(session),
         ..context.finding(Kind::WideLock, Level::Warning, &key)
     })

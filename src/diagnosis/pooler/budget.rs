@@ -18,6 +18,7 @@ struct ServerPool<'a> {
     /// Unknown until the first client logs in.
     user: Option<&'a str>,
     size: u64,
+    is_unlimited: bool,
     used: u64,
 }
 
@@ -47,12 +48,22 @@ impl PoolerRoutes {
                 let name = format!("{}/{}", pool.database.name, pool.user.unwrap_or("*"));
                 BudgetLine {
                     user: pool.user.map(str::to_owned),
+                    unlimited: pool.is_unlimited,
                     ..of_pooler(name, pool.size, pool.used)
                 }
             }));
             // A wildcard entry is not listed, and no client has come yet.
             if settings.databases.is_empty() && context.sample.server.role == Role::Primary {
-                lines.push(of_pooler("*/*".to_owned(), settings.default_pool_size, 0));
+                let unlimited = settings.default_pool_size == 0;
+                let size = if unlimited {
+                    max_clients(view)
+                } else {
+                    settings.default_pool_size
+                };
+                lines.push(BudgetLine {
+                    unlimited,
+                    ..of_pooler("*/*".to_owned(), size, 0)
+                });
             }
         }
         let silent = context.peers.iter().filter(|peer| peer.sample.is_err());
@@ -93,6 +104,11 @@ impl PoolerRoutes {
     }
 }
 
+/// A pool with no limit opens a server connection for each client.
+fn max_clients(view: PoolerView<'_>) -> u64 {
+    view.sample.connections_limit.unwrap_or(0)
+}
+
 fn route(view: PoolerView<'_>, database: &PoolerDatabase) -> (String, String, u16) {
     (view.name.to_owned(), database.host.clone(), database.port)
 }
@@ -111,7 +127,8 @@ fn pools_of<'a>(view: PoolerView<'a>, database: &'a PoolerDatabase) -> Vec<Serve
     let pool = |user: Option<&'a str>, used| ServerPool {
         database,
         user,
-        size: limit(user.unwrap_or_default()),
+        size: limit(user.unwrap_or_default()).unwrap_or(max_clients(view)),
+        is_unlimited: limit(user.unwrap_or_default()).is_none(),
         used,
     };
     let mut pools = Vec::new();

@@ -63,7 +63,7 @@ pub fn measure(context: &Context<'_>, out: &mut Measures, labels: &mut Labels) {
 
 fn limit(pooler: &Pooler, pool: &PoolerPool) -> Option<u64> {
     let database = pooler.settings.database(&pool.database)?;
-    Some(pooler.settings.pool_limit(database, &pool.user))
+    pooler.settings.pool_limit(database, &pool.user)
 }
 
 /// A session on a server of the cluster.
@@ -80,6 +80,12 @@ impl Holder<'_> {
         let in_graph = graph.sessions.iter().find(|shown| shown.id == id);
         let wait_seconds = in_graph.and_then(|shown| shown.wait_seconds);
         report::Session::new(&self.report.target, &self.session, wait_seconds)
+    }
+
+    fn instead_of_ending(&self) -> Option<String> {
+        Member::of(self.report)?
+            .advisor()
+            .instead_of_ending(&self.session)
     }
 
     fn end(&self) -> Vec<Action> {
@@ -253,7 +259,10 @@ fn finding(context: &Context<'_>, view: PoolerView<'_>, pool: &PoolerPool) -> Fi
             servers_active: pool.servers_active,
             servers_limit: limit(view.pooler, pool),
         }),
-        remedy: remedy.to_owned(),
+        remedy: holders
+            .first()
+            .and_then(Holder::instead_of_ending)
+            .unwrap_or(remedy.to_owned()),
         actions: holders
             .iter()
             .filter(is_overdue)

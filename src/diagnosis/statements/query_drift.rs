@@ -141,7 +141,7 @@ fn finding(
             shlex::try_quote(&context.target.name).unwrap_or_default()
         ),
         actions: (columns.zip(analysis.table.as_ref()))
-            .map(|(columns, table)| context.advisor().add_index(table, columns))
+            .and_then(|(columns, table)| context.advisor().add_index(table, columns))
             .into_iter()
             .collect(),
         ..context.finding(Kind::QueryDrift, Level::Warning, &id.to_string())

@@ -8,7 +8,7 @@ use crate::diagnosis::connections::session_counts::by_client;
 use crate::diagnosis::{Context, Diagnosis, LabelBounds, Output};
 use crate::human;
 use crate::report::{Client, Evidence, Finding, Kind, Level};
-use crate::sample::{Collector, Session, SessionState, Snapshot};
+use crate::sample::{Collector, Purpose, Session, SessionState, Snapshot};
 
 pub const IDLE: Diagnosis = Diagnosis {
     kind: Kind::IdleInTransaction,
@@ -58,9 +58,10 @@ fn findings(
         return Vec::new();
     }
     let age = |session: &Session| seconds(session).unwrap_or(0.0);
-    let overdue = context.sample.clients().filter(|session| {
+    let overdue = context.sample.logged_in().filter(|session| {
         let mut exempt = context.target.long_running_users.iter();
         seconds(session) >= Some(context.target.thresholds.get(threshold))
+            && session.state != SessionState::Committing
             && !exempt.any(|user| *user == session.user)
     });
     let mut groups = Vec::from_iter(by_client(overdue));
@@ -128,6 +129,12 @@ fn finding(
         }
         _ => ("in one transaction", transaction.age_seconds?),
     };
+    // Backups and maintenance take long by design. Whoever suffers from one has a finding of their own.
+    let level = if sessions.iter().any(|one| one.is_client()) {
+        Level::Warning
+    } else {
+        Level::Info
+    };
     Some(Finding {
         summary: format!(
             "{} has been {state} for {}{}{}.",
@@ -155,11 +162,19 @@ fn finding(
             snapshot: transaction.snapshot,
             blocked_sessions,
         }),
-        remedy: remedy(kind, context),
-        actions: context.advisor().end_all(sessions.iter().copied()),
-        ..context.finding(kind, Level::Warning, &client.key())
+        remedy: match oldest.purpose {
+            Purpose::Backup => BACKUP_REMEDY.to_owned(),
+            _ => context.advisor().remedy_for(oldest, remedy(kind, context)),
+        },
+        actions: context
+            .advisor()
+            .end_all(sessions.iter().copied().filter(|one| one.is_client())),
+        ..context.finding(kind, level, &client.key())
     })
 }
+
+const BACKUP_REMEDY: &str =
+    "Let the backup finish. Until then, schema changes on its tables wait and old rows are kept.";
 
 fn remedy(kind: Kind, context: &Context<'_>) -> String {
     if kind == IDLE.kind {

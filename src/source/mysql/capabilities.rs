@@ -1,5 +1,7 @@
 //! What this server and this login can tell us. Asked once a slow interval, so that no poll has to guess.
 
+use std::sync::atomic::AtomicBool;
+
 use tokio::time::Instant;
 
 use super::{INNODB_METRICS, SERVER};
@@ -11,6 +13,7 @@ use crate::sample::{
 use crate::source::{Connection, Query, ReadError, ReadErrorKind, Row, Rows, SlowReader, query};
 
 const VARIABLES: Query = query!("mysql/poll/variables");
+const SOURCES: Query = query!("mysql/poll/sources");
 const INSTRUMENTS: Query = query!("mysql/poll/instruments");
 
 const METADATA_LOCK_INSTRUMENT: &str = "wait/lock/metadata/sql/mdl";
@@ -21,12 +24,15 @@ pub struct Capabilities {
     pub flavor: Flavor,
     pub has_process: bool,
     pub lets_readers_overtake: bool,
+    /// The Performance Schema's list of threads leaves some sessions out, as the counters have shown.
+    pub lacks_threads: AtomicBool,
     identity: String,
     variables: Rows,
     version: Version,
     hosting: Hosting,
     account: String,
     performance_schema_is_on: bool,
+    has_source: bool,
     instruments: Result<Rows, ReadError>,
     read_at: Instant,
 }
@@ -37,7 +43,7 @@ impl Capabilities {
         let lost = |error| OutageReason::ConnectionLost.because(error);
         connection.forget_refusals();
         let mut results = connection
-            .read(&[SERVER, INSTRUMENTS, INNODB_METRICS])
+            .read(&[SERVER, INSTRUMENTS, INNODB_METRICS, SOURCES])
             .await?;
         let facts = results.rows(&SERVER).map_err(lost)?;
         let identity = facts.first().text("identity");
@@ -45,12 +51,16 @@ impl Capabilities {
             Some(earlier) => earlier.variables,
             None => connection.read_one(VARIABLES).await?.map_err(lost)?,
         };
-        Ok(Self::new(
-            facts.first(),
-            &variables,
-            results.rows(&INSTRUMENTS),
-            results.rows(&INNODB_METRICS).err(),
-        ))
+        let sources = results.rows(&SOURCES).unwrap_or_default();
+        Ok(Self {
+            has_source: sources.first().get::<u64>("channels") > Some(0),
+            ..Self::new(
+                facts.first(),
+                &variables,
+                results.rows(&INSTRUMENTS),
+                results.rows(&INNODB_METRICS).err(),
+            )
+        })
     }
 
     /// For a slow read, so that it words a gap just as the fast poll does.
@@ -93,6 +103,8 @@ impl Capabilities {
             account: facts.text("monitor_user").to_owned(),
             performance_schema_is_on: variable("performance_schema")
                 .is_some_and(|value| value == "ON"),
+            has_source: false,
+            lacks_threads: AtomicBool::new(false),
             instruments,
             read_at: Instant::now(),
         }
@@ -105,16 +117,15 @@ impl Capabilities {
     /// `facts` is the row of [`SERVER`].
     pub fn server(&self, facts: Row<'_>) -> Server {
         // An Aurora writer that applies another cluster's binary log is read-only too.
-        let is_replica = if self.hosting == Hosting::Aurora {
-            "is_storage_read_only"
-        } else {
-            "is_replica"
-        };
+        // MariaDB 12 has words for `read_only`, and several of them mean on.
+        let is_read_only = !matches!(facts.text("read_only"), "0" | "OFF");
+        let is_replica = facts.is_true("is_storage_read_only")
+            || self.hosting != Hosting::Aurora && (is_read_only || self.has_source);
         Server {
             identity: facts.text("identity").to_owned(),
             flavor: self.flavor,
             version: self.version,
-            role: if facts.is_true(is_replica) {
+            role: if is_replica {
                 Role::Replica
             } else {
                 Role::Primary
@@ -271,4 +282,26 @@ fn is_enabled(instruments: &Rows, name: &str) -> bool {
     instruments
         .named::<String>(name)
         .is_some_and(|enabled| enabled == "YES")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn read_only_is_a_number_or_a_word() {
+        let role = |read_only| {
+            let facts = Rows::from_table(&format!(
+                "version | read_only\n12.0.2-MariaDB | {read_only}"
+            ));
+            let capabilities =
+                Capabilities::new(facts.first(), &Rows::default(), Ok(Rows::default()), None);
+            capabilities.server(facts.first()).role
+        };
+        assert_eq!(["0", "OFF"].map(role), [Role::Primary; 2]);
+        assert_eq!(
+            ["1", "ON", "NO_LOCK_NO_ADMIN"].map(role),
+            [Role::Replica; 3]
+        );
+    }
 }

@@ -68,6 +68,24 @@ impl Counters {
         self.status("Innodb_row_lock_current_waits").unwrap_or(0)
     }
 
+    /// The Performance Schema counts what it had no room for, until the server restarts.
+    pub fn has_lost_threads(&self) -> bool {
+        self.status("Performance_schema_thread_instances_lost") > Some(0)
+    }
+
+    /// An error if the Performance Schema may lack some sessions' metadata locks.
+    pub fn keeps_every_lock(&self) -> Result<(), Gap> {
+        let (what, setting) = match self.status("Performance_schema_metadata_lock_lost") {
+            _ if self.has_lost_threads() => ("threads", "performance_schema_max_thread_instances"),
+            Some(1..) => ("metadata locks", "performance_schema_max_metadata_locks"),
+            _ => return Ok(()),
+        };
+        let reason =
+            format!("the Performance Schema has run out of room for {what}, and leaves some out");
+        let remedy = format!("Set {setting} = -1, which sizes it as needed. That needs a restart.");
+        Err(Gap::new(reason, remedy).fixed_at_start_by(format!("{setting}=-1")))
+    }
+
     fn status(&self, name: &str) -> Option<u64> {
         self.status.as_ref().ok()?.named(name)
     }

@@ -11,6 +11,7 @@ mod statements;
 mod storage;
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 pub use self::capabilities::Capabilities;
 use self::counters::Counters;
@@ -29,6 +30,7 @@ use super::schedule::slow_scheduler::{KeepAlive, Scheduled, scheduled};
 use super::statements::StatementRead;
 use super::{Connection, Query, SlowConnection, Sql, query};
 use crate::config::Target;
+use crate::config::thresholds::LOCK_WAIT;
 use crate::sample::{Collector, Flavor, Gap, Outage, Role, Sample, Server};
 
 pub const SERVER: Query = query!("mysql/poll/server");
@@ -69,6 +71,8 @@ pub(super) struct Watcher {
     slow_connection: Arc<SlowConnection>,
     capabilities: Option<Capabilities>,
     has_spare_slots: bool,
+    /// Why the Performance Schema's lock table may leave some locks out.
+    lock_gap: Option<Gap>,
     counters: Option<Counters>,
     transactions: TransactionReader,
     row_waits: RowWaits,
@@ -83,6 +87,7 @@ struct Poll<'a> {
     connection: &'a mut Connection,
     target: &'a Target,
     capabilities: &'a Capabilities,
+
     sample: Sample,
 }
 
@@ -105,6 +110,7 @@ impl Watcher {
             slow_connection,
             capabilities: None,
             has_spare_slots: false,
+            lock_gap: None,
             counters: None,
             transactions: TransactionReader::default(),
             row_waits: RowWaits::default(),
@@ -138,6 +144,7 @@ impl Watcher {
             connection,
             target,
             capabilities: &capabilities,
+
             sample: Sample::default(),
         };
         self.run(&mut poll).await?;
@@ -178,7 +185,17 @@ impl Watcher {
             counters.own_connection(),
             self.slow_connection.connection_id(),
         ];
-        let threads = Threads::new(&mut results, own_ids);
+        let lacks_threads = counters.has_lost_threads();
+        let was_known = (poll.capabilities.lacks_threads).swap(lacks_threads, Ordering::Relaxed);
+        let threads = if sees_sessions && lacks_threads && !was_known {
+            let batch = Threads::queries(poll.capabilities, poll.target);
+            Threads::new(&mut poll.connection.read(&batch).await?, own_ids)
+        } else {
+            Threads::new(&mut results, own_ids)
+        };
+        if poll.wants(Collector::Locks) {
+            self.lock_gap = counters.keeps_every_lock().err();
+        }
         counters.record(
             poll,
             threads
@@ -252,8 +269,9 @@ impl Watcher {
             }
             let read = results.rows(&METADATA_LOCKS).map_err(Gap::from);
             let read = read.and_then(|rows| {
-                MetadataLocks::new(&rows, &threads)
-                    .ok_or_else(|| poll.capabilities.unrecorded_locks())
+                MetadataLocks::new(&rows, &threads).ok_or_else(|| {
+                    (self.lock_gap.clone()).unwrap_or_else(|| poll.capabilities.unrecorded_locks())
+                })
             });
             locks = poll.record(Collector::Locks, read);
             threads.record_progress(&mut results);
@@ -279,6 +297,17 @@ impl Watcher {
         if locks.is_none() && poll.target.collects(Collector::Locks) {
             poll.sample.waits = threads.waits_without_holders();
         }
+        if let Some(gap) = self.lock_gap.take() {
+            // The holder may be among what is missing, so a guess could hit an innocent session.
+            let waits = &mut poll.sample.waits;
+            waits
+                .iter_mut()
+                .for_each(|wait| wait.blockers.retain(|blocker| !blocker.inferred));
+            let mut unlisted = threads.waits_without_holders();
+            unlisted.retain(|wait| waits.iter().all(|known| known.waiter != wait.waiter));
+            waits.extend(unlisted);
+            poll.record::<()>(Collector::Locks, Err(gap));
+        }
         if poll.wants(Collector::RowLocks) {
             let waits = self
                 .row_waits
@@ -289,6 +318,28 @@ impl Watcher {
             self.foreign_keys.record(poll, &threads.sessions).await;
         }
         sessions::details::read(poll, &mut threads, &mut self.program_names, &events).await?;
+        let tracking = if threads.uninstrumented == 0 {
+            Ok(())
+        } else {
+            Err(uninstrumented(threads.uninstrumented))
+        };
+        poll.record(Collector::SessionTracking, tracking);
+        if threads.any_receives_binlog() && !poll.sample.server.is_aurora() {
+            poll.sample.server.role = Role::Replica;
+        }
+        let stall_seconds = poll.target.thresholds.get(LOCK_WAIT);
+        poll.sample.synchronous =
+            sessions::semi_sync::read(poll.connection, &threads.sessions, stall_seconds).await?;
         Ok(threads)
     }
+}
+
+fn uninstrumented(sessions: usize) -> Gap {
+    Gap::new(
+        format!(
+            "the Performance Schema does not instrument {}",
+            crate::human::count(sessions, "session")
+        ),
+        "Let performance_schema.setup_actors cover every account, as it does by default. That applies from their next login.",
+    )
 }

@@ -186,7 +186,8 @@ mod tests {
         let read = Configuration::new(&newer!("config"), &newer!("databases"), &newer!("users"));
         let settings = read.settings;
         let shop = settings.database("shop").unwrap();
-        let limits = ["web", "batch", "capped"].map(|user| settings.pool_limit(shop, user));
+        let limits =
+            ["web", "batch", "capped"].map(|user| settings.pool_limit(shop, user).unwrap());
         assert_eq!(limits, [25, 4, 7]);
         assert_eq!(read.max_client_conn, Some(500));
         assert_eq!(settings.max_prepared_statements, Some(200));

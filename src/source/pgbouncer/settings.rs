@@ -17,15 +17,15 @@ impl Configuration {
         let timeout = |key| config.named::<f64>(key).filter(|seconds| *seconds > 0.0);
         let default_pool_size = number("default_pool_size").unwrap_or(0);
         let default_user_limit = limit(number("max_user_connections"));
+        let reserve = number("reserve_pool_size").unwrap_or(0);
+        let limits = [
+            limit(Some(default_pool_size)).map(|size| size.saturating_add(reserve)),
+            limit(number("max_db_connections")),
+            default_user_limit,
+        ];
         let settings = PoolerSettings {
             default_mode: config.named("pool_mode").unwrap_or_default(),
-            default_pool_size: [limit(number("max_db_connections")), default_user_limit]
-                .into_iter()
-                .flatten()
-                .fold(
-                    default_pool_size.saturating_add(number("reserve_pool_size").unwrap_or(0)),
-                    u64::min,
-                ),
+            default_pool_size: limits.into_iter().flatten().min().unwrap_or(0),
             server_idle_timeout_seconds: timeout("server_idle_timeout"),
             query_wait_timeout_seconds: timeout("query_wait_timeout"),
             max_prepared_statements: number("max_prepared_statements"),

@@ -3,7 +3,9 @@
 use std::collections::HashMap;
 
 use super::{CONSOLE, split_seconds};
-use crate::sample::{PooledServer, Session, SessionId, SessionKind, SessionState, Sessions};
+use crate::sample::{
+    PooledServer, Purpose, Session, SessionId, SessionKind, SessionState, Sessions,
+};
 use crate::source::login::APPLICATION_NAME;
 use crate::source::{Row, Rows};
 
@@ -60,6 +62,11 @@ fn client(row: Row<'_>) -> Option<Session> {
     };
     Some(Session {
         kind,
+        purpose: if kind == SessionKind::Background {
+            Purpose::Maintenance
+        } else {
+            Purpose::Client
+        },
         user: row.text("user").into(),
         application: application.into(),
         host: row.text("addr").into(),

@@ -22,6 +22,7 @@ use super::schedule::slow_scheduler::{KeepAlive, Scheduled, scheduled};
 use super::statements::StatementRead;
 use super::{BatchResults, Connection, Query, ReadError, Row, SlowConnection, Sql, query};
 use crate::config::Target;
+use crate::config::thresholds::LOCK_WAIT;
 use crate::sample::{
     Collector, Fix, Flavor, Gap, GapKind, Hosting, Outage, OutageReason, Role, Sample, Server,
     Version,
@@ -80,6 +81,7 @@ pub(super) struct Watcher {
     names: Names,
     slow_connection: Arc<SlowConnection>,
     known_table_locks: KnownTableLocks,
+    pub seeks_replayed_locks: bool,
 }
 
 impl Watcher {
@@ -92,6 +94,7 @@ impl Watcher {
             names: Names::new(Arc::clone(&slow_connection)),
             slow_connection,
             known_table_locks: KnownTableLocks::default(),
+            seeks_replayed_locks: false,
         }
     }
 
@@ -166,10 +169,19 @@ impl Watcher {
             }
         }
 
+        let tracking = match backends.untracked {
+            1.. if facts.is_true("tracks_activities") => Err(untracked(backends.untracked)),
+            _ => Ok(()),
+        };
+        sample.coverage.record(Collector::SessionTracking, tracking);
+        let seeks =
+            self.seeks_replayed_locks && backends.sessions.iter().any(|one| one.xid.is_some());
         let reads_locks = LOCK_COLLECTORS
             .into_iter()
             .any(|collector| target.collects(collector))
-            && (backends.any_waits || self.known_table_locks.is_due(&backends.sessions, target));
+            && (backends.any_waits
+                || seeks
+                || self.known_table_locks.is_due(&backends.sessions, target));
         if reads_locks {
             let outcome = self
                 .read_locks(connection, target, &mut backends, &mut sample)
@@ -187,6 +199,9 @@ impl Watcher {
                 self.names.read_ahead(&sample.server, &backends),
             );
         }
+        let stall_seconds = target.thresholds.get(LOCK_WAIT);
+        sample.synchronous =
+            sessions::synchronous::read(connection, &backends.sessions, stall_seconds).await?;
         sample.connections_used = Some(backends.slots_used);
         sample.sessions = backends.sessions;
         Ok(sample)
@@ -245,14 +260,15 @@ impl Watcher {
         backends: &mut Backends,
         sample: &mut Sample,
     ) -> Result<Result<(), ReadError>, Outage> {
-        let examined = backends.worth_examining(target);
+        let examined = backends.worth_examining(target, self.seeks_replayed_locks);
         let mut batch = vec![SERVER, LOCKS.bind_ids("pids", examined.iter().copied())];
         batch.extend(self.session_queries(
             target,
-            backends.any_waits,
+            backends.any_waits || self.seeks_replayed_locks,
             sessions::idle_session_cache::ALWAYS,
         ));
         batch.extend(backends.any_changes_schema().then_some(PROGRESS));
+        batch.extend(locks::safe_snapshots::query(backends));
         let mut results = connection.read(&batch).await?;
         if let Ok(facts) = results.rows(&SERVER) {
             self.require_same_server(facts.first())?;
@@ -276,6 +292,9 @@ impl Watcher {
                 Ok(waits) => waits,
                 Err(error) => return Ok(Err(error)),
             };
+        sample
+            .waits
+            .extend(locks::safe_snapshots::waits(&mut results, backends));
         table.describe_holders(
             &examined,
             &self.names,
@@ -314,4 +333,14 @@ fn setting_is_off(setting: &str) -> Gap {
     )
     .fixed_by(Fix::TurnOn(setting.into()))
     .fixed_by(Fix::ReloadSettings)
+}
+
+fn untracked(sessions: usize) -> Gap {
+    Gap::new(
+        format!(
+            "track_activities is off for {}",
+            crate::human::count(sessions, "session")
+        ),
+        "Reset it for their role or database, as \\drds in psql lists them, or in the application. It applies from their next login.",
+    )
 }

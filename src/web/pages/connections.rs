@@ -118,7 +118,7 @@ fn budget(budget: &Budget, target: &str) -> Markup {
                     @for pool in &budget.pools {
                         tr {
                             th scope="row" { (pool.name) }
-                            td { (pool.instances) " × " (pool.size) " × " (pool.surge) }
+                            td { @if pool.unlimited { "unlimited" } @else { (pool.instances) " × " (pool.size) " × " (pool.surge) } }
                             td.number data-label="May open" { strong { (pool.demand) } }
                             td.number data-label="Open now" { (words::or_unknown(pool.used)) }
                             td.number data-label="Its share" { (pool.share) }

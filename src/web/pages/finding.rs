@@ -125,6 +125,7 @@ pub(super) fn actions(actions: &[Action], target: &str) -> Markup {
                     @if action.target != target { strong { "On " (action.target) ": " } }
                     (action.effect)
                 }
+                @if let Some(risk) = &action.risk { p.risk { strong { "Risk: " } (risk) } }
                 div.sql {
                     code { (action.sql) }
                     button.copy type="button" aria-live="polite" { "Copy" }

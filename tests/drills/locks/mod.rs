@@ -8,6 +8,7 @@ mod metadata_deadlocks;
 mod prepared;
 mod queues;
 mod server_wide;
+mod untracked;
 mod wide_locks;
 
 use serde_json::Value;

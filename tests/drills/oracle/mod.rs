@@ -1,8 +1,11 @@
-//! The server is the oracle: random scenes, in which every root that dbtriage names is put to the test.
+//! The server is the oracle: random scenes, in which every root that dbtriage names is put to the test, and so
+//! is its advice.
 //!
 //! `DBTRIAGE_ORACLE_SCENES` and `DBTRIAGE_ORACLE_FIRST_SEED` choose the scenes, and `DBTRIAGE_ORACLE_SERVERS`
 //! how many servers share them. `--nocapture` shows the tally.
 
+mod advice;
+mod advice_stage;
 mod checks;
 mod graph;
 mod script;

@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::statements;
+use crate::advice::{ActionKind, offered};
 use crate::harness::*;
 
 const KIND: &str = "unused_index";
@@ -95,6 +96,18 @@ async fn reports_the_unused_and_the_redundant_and_spares_the_rest(server: &Serve
         );
         server.run(sql).await;
     }
+    let is_left = server.pick(
+        "SELECT 1 FROM pg_indexes WHERE indexname = 'by_note'",
+        "SELECT 1 FROM information_schema.statistics WHERE index_name = 'by_note'",
+    );
+    assert!(server.run(is_left).await.is_empty());
+    let can_hide = !server.kind().is_postgres() && server.kind() != Kind::Mysql57;
+    let first = if can_hide {
+        ActionKind::HideIndex
+    } else {
+        ActionKind::DropIndex
+    };
+    assert_eq!(statements(&finding)[0], offered(&finding, first));
 }
 
 drill_by_kind!(

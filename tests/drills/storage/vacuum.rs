@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::statements;
+use crate::advice::{ActionKind, offered};
 use crate::harness::*;
 
 const KIND: &str = "vacuum_blocked";
@@ -180,7 +181,13 @@ async fn follows_a_standbys_feedback_to_its_query_and_to_the_slot_it_leaves(kind
     standby.kill().await;
     let finding = only_finding(&daemon, "replication_slot", "slot:reports").await;
     assert_eq!(finding["evidence"]["only_catalogs"], false);
-    primary.run(statements(&finding)[0]).await;
+    primary.run(offered(&finding, ActionKind::DropSlot)).await;
+    assert!(
+        primary
+            .run("SELECT 1 FROM pg_replication_slots")
+            .await
+            .is_empty()
+    );
     daemon.until_closed(KIND).await;
 }
 

@@ -189,7 +189,10 @@ fn remedy(
     likeliest: Option<&Holder<'_>>,
     unseen: &BTreeSet<String>,
 ) -> String {
-    let Some(Holder { member, .. }) = likeliest else {
+    let Some(Holder {
+        member, session, ..
+    }) = likeliest
+    else {
         let outrun = "writes outrun purge: throttle bulk updates and deletes, or raise innodb_purge_threads, which needs a restart.";
         return if unseen.is_empty() {
             format!("With no holder, {outrun}")
@@ -207,7 +210,8 @@ fn remedy(
     } else {
         ""
     };
-    format!(
-        "End the holder; the list then takes a while to drain, and a restart does not help.{premise} {advice}"
-    )
+    let end = "End the holder; the list then takes a while to drain, and a restart does not help.";
+    member
+        .advisor()
+        .remedy_for(session, format!("{end}{premise} {advice}"))
 }

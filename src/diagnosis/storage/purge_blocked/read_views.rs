@@ -36,7 +36,7 @@ pub fn holders<'a>(context: &Context<'a>, old_seconds: f64) -> Vec<Holder<'a>> {
     let mut holders: Vec<Holder<'a>> = std::iter::once(Member::own(context))
         .chain(peers)
         .flat_map(|member| {
-            let clients = member.sample.clients();
+            let clients = member.sample.logged_in();
             clients.filter_map(move |session| holder(member, session))
         })
         .collect();

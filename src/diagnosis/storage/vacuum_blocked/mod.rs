@@ -123,7 +123,10 @@ fn finding(context: &Context<'_>, holders: &[&Holder<'_>]) -> Option<Finding> {
             only_database: oldest.only_database(),
             tables,
         }),
-        remedy: remedy(cause).to_owned(),
+        remedy: match oldest.session.filter(|_| cause == Cause::Session) {
+            Some(session) => context.advisor().remedy_for(session, remedy(cause)),
+            None => remedy(cause).to_owned(),
+        },
         actions: holders
             .iter()
             .take(MAX_ENDED)

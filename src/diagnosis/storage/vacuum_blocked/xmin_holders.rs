@@ -14,7 +14,7 @@ pub struct Holder<'a> {
     pub cause: Cause,
     pub xid: Xid,
     /// For a slot, its consumer.
-    session: Option<&'a Session>,
+    pub session: Option<&'a Session>,
     pub slot: Option<&'a Slot>,
 }
 
@@ -101,7 +101,7 @@ impl Holder<'_> {
                 self.cause == Cause::Standby && peer.sample.server.role == Role::Replica
             });
         standbys
-            .flat_map(|peer| peer.sample.clients().map(move |session| (peer, session)))
+            .flat_map(|peer| peer.sample.logged_in().map(move |session| (peer, session)))
             .filter(|(_, session)| session.xmin.is_some_and(|xmin| xmin.id == self.xid.id))
             .collect()
     }

@@ -1,30 +1,37 @@
 //! Accounts' connection limits, and the server's time-outs.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
-use crate::sample::{Account, Fix, Gap, GapKind, Privilege, ServerSettings, SlowSample, Timeout};
+use crate::sample::{
+    Account, Fix, Flavor, Gap, GapKind, Privilege, ServerSettings, SlowSample, Timeout,
+};
 use crate::source::mysql::SERVER;
 use crate::source::{Query, ReadErrorKind, Row, SlowRead, SlowReader, query};
 
 const ACCOUNTS: Query = query!("mysql/slow/accounts");
+const LOCKED_ACCOUNTS: Query = query!("mysql/slow/locked_accounts");
 const TIMEOUTS: Query = query!("mysql/slow/timeouts");
 
-const ADMINISTRATORS: [&str; 5] = [
-    "root",
-    "mysql",
-    "debian-sys-maint",
-    "rdsadmin",
-    "rdsrepladmin",
-];
+const ADMINISTRATORS: [&str; 3] = ["root", "mysql", "debian-sys-maint"];
 
 pub struct Accounts;
 
 impl SlowRead for Accounts {
     async fn read(&mut self, reader: SlowReader<'_>, slow: &mut SlowSample) -> Result<(), Gap> {
         slow.accounts = None;
-        let mut results = reader.read(&[SERVER, ACCOUNTS]).await?;
+        let mut batch = vec![SERVER, ACCOUNTS];
+        // MariaDB keeps that beside the password hashes.
+        batch.extend((reader.server.flavor == Flavor::MySql).then_some(LOCKED_ACCOUNTS));
+        let mut results = reader.read(&batch).await?;
+        let locked = results.take(&LOCKED_ACCOUNTS).and_then(Result::ok);
         match results.rows(&ACCOUNTS) {
-            Ok(rows) => slow.accounts = Some(rows.iter().map(account).collect()),
+            Ok(rows) => {
+                let names = locked.iter().flat_map(|all| all.iter().map(name));
+                let names: HashSet<_> = names.collect();
+                let open = rows.iter().filter(|row| !names.contains(&name(*row)));
+                slow.accounts = Some(open.map(|row| account(row, locked.is_none())).collect());
+            }
             Err(error) if error.kind == ReadErrorKind::Forbidden => {
                 let facts = results.rows(&SERVER)?;
                 return Err(missing_grant(facts.first().text("monitor_user")));
@@ -44,7 +51,11 @@ fn missing_grant(account: &str) -> Gap {
     .fixed_by(Fix::Grant { privilege: Privilege::AccountLimits, account: account.to_owned() })
 }
 
-fn account(row: Row<'_>) -> Account {
+fn name(row: Row<'_>) -> (&str, &str) {
+    (row.text("user"), row.text("host"))
+}
+
+fn account(row: Row<'_>, may_be_locked: bool) -> Account {
     let user = row.text("user");
     let limit = |column| row.get::<u64>(column).filter(|limit| *limit > 0);
     Account {
@@ -55,6 +66,7 @@ fn account(row: Row<'_>) -> Account {
             || user.starts_with("mysql.")
             || user.starts_with("mariadb."),
         is_ours: row.is_true("is_ours"),
+        may_be_locked,
     }
 }
 

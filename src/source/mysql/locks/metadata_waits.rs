@@ -45,6 +45,17 @@ pub fn resolve(
             if in_the_way.is_empty() {
                 in_the_way = likely_upgraded(queue, waiter, threads);
             }
+            // A request whose owner the server does not show stands for whoever holds that request up.
+            let ownerless = queue.pending.iter().filter(|other| {
+                other.owner.is_none() && request.lock_type.yields_to(other.lock_type)
+            });
+            for hidden in ownerless {
+                let holders = queue
+                    .granted
+                    .iter()
+                    .filter(|held| hidden.lock_type.conflicts_with(held.lock_type));
+                in_the_way.extend(holders.map(|held| (held, true)).filter(is_another));
+            }
             let mut blockers = Vec::with_capacity(in_the_way.len());
             for (obstacle, is_guess) in in_the_way {
                 if let Some(id) = &obstacle.owner {
@@ -145,4 +156,32 @@ fn likely_upgraded<'a>(
         .map(suspects)
         .find(|suspects| !suspects.is_empty())
         .unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::source::Rows;
+
+    #[test]
+    fn a_request_of_a_thread_that_is_not_listed_stands_for_its_holder() {
+        let list = Rows::from_table(
+            "thread_id | id | user | command\n41 | 1 | app | Sleep\n43 | 3 | app | Query",
+        );
+        let threads = Threads::of_list(&list, &Rows::default(), [0; 2]);
+        let locks = Rows::from_table(
+            "object_type | object_schema      | object_name    | lock_type   | lock_status | owner_thread_id
+             TABLE       | performance_schema | metadata_locks | SHARED_READ | GRANTED     | 9
+             TABLE       | shop               | orders         | SHARED_READ | GRANTED     | 41
+             TABLE       | shop               | orders         | EXCLUSIVE   | PENDING     | 42
+             TABLE       | shop               | orders         | SHARED_READ | PENDING     | 43",
+);
+        let locks = MetadataLocks::new(&locks, &threads).unwrap();
+        let waits = resolve(&locks, &threads, false, &mut LockEvents::default());
+        assert_eq!(waits.len(), 1);
+        assert_eq!(
+            waits[0].blockers,
+            [Blocker::inferred(SessionId::Connection(1))]
+        );
+    }
 }

@@ -166,7 +166,11 @@ fn worth_examining<'a>(poll: &Poll<'_>, threads: &'a Threads) -> Vec<&'a Session
         .sessions
         .iter()
         .filter(|session| {
-            blockers.contains(&session.id) || waiters.contains(&session.id) || is_left_open(session)
+            blockers.contains(&session.id)
+                || waiters.contains(&session.id)
+                || is_left_open(session)
+                || session.state == SessionState::Committing
+                    && session.statement_seconds > Some(0.0)
         })
         .collect();
     examined.sort_by_key(|session| {

@@ -1,16 +1,19 @@
 //! The process list as sessions, and the Performance Schema's thread ids for them.
 
 pub mod details;
+pub mod semi_sync;
 pub mod transactions;
 
 use std::collections::{BTreeMap, HashMap};
+use std::sync::atomic::Ordering;
 
+use compact_str::CompactString;
 use fnv::FnvHashMap;
 
 use super::Capabilities;
 use crate::config::Target;
 use crate::sample::{
-    Collector, Flavor, Layer, SchemaChange, Session, SessionId, SessionKind, SessionState,
+    Collector, Flavor, Layer, Purpose, SchemaChange, Session, SessionId, SessionKind, SessionState,
     Sessions, Transaction, UNKNOWN_OBJECT, Wait, WaitAge, WaitKind,
 };
 use crate::source::{BatchResults, Query, ReadError, Row, Rows, query};
@@ -21,6 +24,8 @@ const PROCESSLIST: Query = query!("mysql/poll/processlist");
 const THREAD_IDS: Query = query!("mysql/poll/thread_ids");
 const STAGES: Query = query!("mysql/poll/stages");
 const TRANSACTIONS: Query = query!("mysql/poll/transactions");
+
+const RECEIVERS: [&str; 3] = ["replica_io", "slave_io", "Slave_IO"];
 
 /// What a thread's state says that it waits for. A wait for a row does not show there.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,6 +53,8 @@ pub(super) struct Threads {
     pub sessions: Sessions,
     pub stalls: BTreeMap<SessionId, Stall>,
     pub own_thread: Option<u64>,
+    /// Sessions whose statements and transactions the Performance Schema is set not to record.
+    pub uninstrumented: usize,
     /// By thread, the event of the statement that opened its transaction. `None` without the Performance
     /// Schema's list, when a transaction that has touched no row looks like none.
     pub transaction_openings: Option<HashMap<u64, u64>>,
@@ -61,6 +68,9 @@ impl Threads {
             (Err(_), _) => vec![PROCESSLIST],
             // MariaDB's `threads` does not follow a session's state and time.
             (Ok(_), Flavor::MariaDb) => vec![PROCESSLIST, THREAD_IDS],
+            (Ok(_), _) if capabilities.lacks_threads.load(Ordering::Relaxed) => {
+                vec![PROCESSLIST, THREAD_IDS]
+            }
             (Ok(_), _) => vec![THREADS],
         };
         queries.extend(
@@ -75,28 +85,7 @@ impl Threads {
         let list = results
             .take(&THREADS)
             .unwrap_or_else(|| results.rows(&PROCESSLIST))?;
-        let mut threads = Self::default();
-        threads.connection_by_thread.reserve(list.iter().len());
-        threads.thread_by_connection.reserve(list.iter().len());
-        for row in list.iter().chain(results.rows(&THREAD_IDS)?.iter()) {
-            if let Some((thread, connection)) = row.get_if_present("thread_id").zip(row.get("id")) {
-                threads.connection_by_thread.insert(thread, connection);
-                threads.thread_by_connection.insert(connection, thread);
-            }
-        }
-        let mut sessions = Vec::with_capacity(list.iter().len());
-        threads.own_thread = threads.thread_of(&SessionId::Connection(own_ids[0]));
-        for row in list.iter() {
-            let Some(id) = row.get("id") else { continue };
-            let session = session(id, row, own_ids.contains(&id));
-            if session.kind != SessionKind::Monitor && session.state.is_running() {
-                threads.stalls.extend(
-                    Stall::of_state(row.text("state")).map(|stall| (session.id.clone(), stall)),
-                );
-            }
-            sessions.push(session);
-        }
-        threads.sessions = sessions.into();
+        let mut threads = Self::of_list(&list, &results.rows(&THREAD_IDS)?, own_ids);
         let transactions = results.take(&TRANSACTIONS).transpose()?;
         let opening = |row: Row<'_>| {
             Some((
@@ -119,10 +108,50 @@ impl Threads {
         Ok(threads)
     }
 
+    pub fn of_list(list: &Rows, thread_ids: &Rows, own_ids: [u64; 2]) -> Self {
+        let mut threads = Self::default();
+        threads.connection_by_thread.reserve(list.iter().len());
+        threads.thread_by_connection.reserve(list.iter().len());
+        let by_os_id: FnvHashMap<u64, u64> = (list.iter())
+            .filter_map(|row| row.get_if_present("tid").zip(row.get("id")))
+            .collect();
+        for row in list.iter().chain(thread_ids.iter()) {
+            let by_os_id = || by_os_id.get(&row.get_if_present("thread_os_id")?).copied();
+            if let Some((thread, connection)) = row
+                .get_if_present("thread_id")
+                .zip(row.get("id").or_else(by_os_id))
+            {
+                threads.connection_by_thread.insert(thread, connection);
+                threads.thread_by_connection.insert(connection, thread);
+                threads.uninstrumented +=
+                    usize::from(row.text("instrumented") == "NO" && !own_ids.contains(&connection));
+            }
+        }
+        let mut sessions = Vec::with_capacity(list.iter().len());
+        threads.own_thread = threads.thread_of(&SessionId::Connection(own_ids[0]));
+        for row in list.iter() {
+            let Some(id) = row.get("id") else { continue };
+            let session = session(id, row, own_ids.contains(&id));
+            if session.kind != SessionKind::Monitor && session.state.is_running() {
+                threads.stalls.extend(
+                    Stall::of_state(row.text("state")).map(|stall| (session.id.clone(), stall)),
+                );
+            }
+            sessions.push(session);
+        }
+        semi_sync::mark_commits(&mut sessions);
+        threads.sessions = sessions.into();
+        threads
+    }
+
     /// Whether it is known that no client runs a statement and that no transaction is open.
     pub fn are_at_rest(&self) -> bool {
-        let runs = |one: &Session| one.kind == SessionKind::Client && one.state.is_running();
-        (self.transaction_openings.as_ref()).is_some_and(HashMap::is_empty)
+        let runs = |one: &Session| {
+            one.kind == SessionKind::Client && one.state.is_running()
+                || one.statement.is_some() && one.purpose == Purpose::Replication
+        };
+        self.uninstrumented == 0
+            && (self.transaction_openings.as_ref()).is_some_and(HashMap::is_empty)
             && !self.sessions.iter().any(runs)
     }
 
@@ -182,6 +211,13 @@ impl Threads {
         )
     }
 
+    /// Whether this server receives another's binary log.
+    pub fn any_receives_binlog(&self) -> bool {
+        self.sessions.iter().any(|one| {
+            one.purpose == Purpose::Replication && RECEIVERS.contains(&one.application.as_str())
+        })
+    }
+
     /// All that the states tell when the lock table cannot be read.
     pub fn waits_without_holders(&self) -> Vec<Wait> {
         let wait = |(waiter, stall): (&SessionId, &Stall)| Wait {
@@ -217,13 +253,42 @@ pub(super) fn enter_transaction(
     transaction
 }
 
+/// `None` for a session that has logged in. Only the Performance Schema gives a thread's `name`.
+fn own_task(name: &str, user: &str, command: &str) -> Option<Purpose> {
+    let replicates = [
+        "thread/sql/replica_",
+        "thread/sql/slave_",
+        "thread/group_rpl/",
+    ];
+    match (user, command) {
+        _ if replicates.iter().any(|start| name.starts_with(start)) => Some(Purpose::Replication),
+        (_, "Binlog Dump" | "Binlog Dump GTID") => Some(Purpose::Replication),
+        (_, "clone") => Some(Purpose::Backup),
+        ("" | "event_scheduler" | "unauthenticated user", _) | (_, "Daemon") => {
+            Some(Purpose::Maintenance)
+        }
+        ("system user", _) => Some(Purpose::Replication),
+        _ => None,
+    }
+}
+
 fn session(id: u64, row: Row<'_>, is_own: bool) -> Session {
     let (user, command, state) = (row.text("user"), row.text("command"), row.text("state"));
-    let kind = match (user, command) {
+    let name: Option<CompactString> = row.get_if_present("name");
+    let name = name.as_deref().unwrap_or_default();
+    let own_task = own_task(name, user, command);
+    let kind = match own_task {
         _ if is_own => SessionKind::Monitor,
-        ("" | "system user" | "event_scheduler" | "unauthenticated user", _)
-        | (_, "Daemon" | "Binlog Dump" | "Binlog Dump GTID") => SessionKind::Background,
-        _ => SessionKind::Client,
+        Some(_) => SessionKind::Background,
+        None => SessionKind::Client,
+    };
+    let purpose = own_task.unwrap_or_default();
+    // The Performance Schema shows replication's threads as root's.
+    let (user, application) = match (purpose, name.rsplit('/').next()) {
+        (Purpose::Replication, _) if command.starts_with("Binlog Dump") => (user, "Binlog Dump"),
+        (Purpose::Replication, Some("") | None) => (user, command),
+        (Purpose::Replication, Some(name)) => ("system user", name),
+        _ => (user, ""),
     };
     let is_idle = command == "Sleep";
     let statement = row
@@ -245,7 +310,10 @@ fn session(id: u64, row: Row<'_>, is_own: bool) -> Session {
     let host = row.text("host");
     Session {
         kind,
+        purpose,
         user: user.into(),
+        application: application.into(),
+        wait_event: row.get("state").filter(|_| !is_idle && !state.is_empty()),
         // Only the process list appends a port.
         host: host
             .rsplit_once(':')
@@ -266,10 +334,10 @@ fn session(id: u64, row: Row<'_>, is_own: bool) -> Session {
         schema_change: schema_change.map(Box::new),
         ..Session::new(
             SessionId::Connection(id),
-            if is_idle {
-                SessionState::Idle
-            } else {
-                SessionState::Active
+            match command {
+                "Sleep" => SessionState::Idle,
+                "Killed" => SessionState::RollingBack,
+                _ => SessionState::Active,
             },
         )
     }

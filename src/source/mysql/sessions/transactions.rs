@@ -31,6 +31,7 @@ pub struct InnodbTransaction {
     rows_modified: u64,
     age_seconds: Option<f64>,
     keeps_snapshot: bool,
+    is_rolling_back: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -126,7 +127,7 @@ impl TransactionReader {
 
 impl InnodbTransaction {
     fn is_detached(&self) -> bool {
-        matches!(self.owner, SessionId::Prepared(_))
+        matches!(self.owner, SessionId::Prepared(_)) && !self.is_rolling_back
     }
 }
 
@@ -181,9 +182,19 @@ impl InnodbTransactions {
                 };
                 sessions.insert(session);
             }
+            // The process list drops a killed session before its rollback is done.
+            if innodb.is_rolling_back && !sessions.contains(&innodb.owner) {
+                sessions.insert(Session::new(
+                    innodb.owner.clone(),
+                    SessionState::RollingBack,
+                ));
+            }
             let Some(session) = sessions.get_mut(&innodb.owner) else {
                 continue;
             };
+            if innodb.is_rolling_back {
+                (session.state, session.idle_seconds) = (SessionState::RollingBack, None);
+            }
             if innodb.request.is_some() {
                 session.wait = WaitKind::Lock;
             }
@@ -213,7 +224,9 @@ fn transaction(row: Row<'_>) -> Option<InnodbTransaction> {
         row.get("trx_rows_locked").unwrap_or(0),
         row.get("trx_rows_modified").unwrap_or(0),
     );
+    let is_rolling_back = row.text("trx_state") == "ROLLING BACK";
     let owner = match row.get("id")? {
+        0 if is_rolling_back => SessionId::Prepared(id.as_str().into()),
         0 if row.text("trx_state") == "RUNNING" && (rows_locked > 0 || rows_modified > 0) => {
             SessionId::Prepared(id.as_str().into())
         }
@@ -237,6 +250,7 @@ fn transaction(row: Row<'_>) -> Option<InnodbTransaction> {
         rows_modified,
         age_seconds: row.seconds("seconds"),
         keeps_snapshot,
+        is_rolling_back,
     })
 }
 

@@ -3,7 +3,9 @@
 pub mod analysis;
 pub mod names;
 
-use crate::sample::{Fix, Gap, StatementAnalysis, StatementDetails, Tally, Usage, WorkUnit};
+use crate::sample::{
+    Fix, Gap, Server, StatementAnalysis, StatementDetails, Tally, Usage, WorkUnit,
+};
 use crate::source::statements::{Statistics, Totals, id_of};
 use crate::source::{Query, ReadError, Row, Rows, SlowReader, Sql, query};
 use crate::sql_text::Dialect;
@@ -58,13 +60,12 @@ impl Statistics for Digests {
         let executions = results.rows(&PREPARED)?.named("Com_stmt_execute");
         let prepared = self.prepared.advance(executions.unwrap_or(0));
         let digested = self.digested.advance(tally.sum().calls);
-        let digests_prepared =
-            reader.server.is_mysql_8_or_later() && reader.server.version.major >= 9;
+
         let completeness = if !rows.iter().all(|row| has_digest(&row)) {
             Err(full_table(settings.first().text("most_digests")))
-        } else if !digests_prepared && prepared >= digested.max(FEW_CALLS) {
+        } else if !digests_prepared(reader.server) && prepared >= digested.max(FEW_CALLS) {
             Err(Gap::new(
-                "most statements are prepared on the server, and only MySQL 9 makes digests of those",
+                "most statements are prepared on the server, and only MySQL 9.6 and later make digests of those",
                 "Have the driver fill in parameters itself (useServerPrepStmts=false in JDBC, interpolateParams=true \
                  in Go), or list statement_coverage in disable_collectors.",
             ))
@@ -86,6 +87,10 @@ impl Statistics for Digests {
     async fn analysis(reader: SlowReader<'_>, details: &StatementDetails) -> StatementAnalysis {
         analysis::analysis(reader, details).await
     }
+}
+
+fn digests_prepared(server: &Server) -> bool {
+    server.is_mysql_8_or_later() && server.version.is_at_least(9, 6)
 }
 
 fn require_digests(settings: Row<'_>) -> Result<(), Gap> {
@@ -140,6 +145,22 @@ fn usage(row: Row<'_>, earlier: Option<Usage>) -> Usage {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn prepared_statements_have_digests_from_mysql_9_6_on() {
+        use crate::sample::{Flavor, Version};
+        let has = |flavor, version| {
+            digests_prepared(&Server {
+                flavor,
+                version: Version::parse(version),
+                ..Server::default()
+            })
+        };
+        let of_mysql =
+            ["8.4.2", "9.0.1", "9.5.0", "9.6.0"].map(|version| has(Flavor::MySql, version));
+        assert_eq!(of_mysql, [false, false, false, true]);
+        assert!(!has(Flavor::MariaDb, "11.8.3"));
+    }
 
     #[test]
     fn a_timer_that_wraps_keeps_rising_and_one_that_is_reset_does_not() {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::config::thresholds::HISTORY_LIST_LENGTH;
-use crate::sample::{Collector, Gap, SessionKind, Sessions, SlowSample};
+use crate::sample::{Collector, Gap, Purpose, Sessions, SlowSample};
 use crate::source::mysql::counters::innodb_metric;
 use crate::source::mysql::{Capabilities, INNODB_METRICS};
 use crate::source::{Query, SlowRead, SlowReader, query};
@@ -47,11 +47,7 @@ fn by_connection(report: &str) -> BTreeMap<u64, bool> {
 
 /// Whether the server sends or applies a binary log. Its partners in that keep their own undo.
 pub fn replicates_by_binlog(sessions: &Sessions) -> bool {
-    sessions.iter().any(|session| {
-        session.kind == SessionKind::Background
-            && !matches!(
-                session.user.as_str(),
-                "" | "event_scheduler" | "unauthenticated user"
-            )
-    })
+    sessions
+        .iter()
+        .any(|one| one.purpose == Purpose::Replication)
 }

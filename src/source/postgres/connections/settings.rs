@@ -30,6 +30,7 @@ fn account(row: Row<'_>) -> Account {
         connection_limit: row.get("rolconnlimit").filter(|_| !is_administrator),
         is_administrator,
         is_ours: row.is_true("is_ours"),
+        may_be_locked: false,
     }
 }
 

@@ -1,6 +1,7 @@
 //! `pg_locks`, typed, with each lock tied to the session that owns it.
 
 pub mod names;
+pub mod safe_snapshots;
 pub mod waits;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};

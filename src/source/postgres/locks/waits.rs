@@ -101,9 +101,9 @@ pub async fn resolve(
 
     let statement_seconds = |request: &Lock<'_>| {
         let session = backends.sessions.get(&request.owner);
-        session
-            .and_then(|session| session.statement_seconds)
-            .unwrap_or(0.0)
+        // The startup process runs no statement.
+        let seconds = session.and_then(|one| one.statement_seconds.or(one.connected_seconds));
+        seconds.unwrap_or(0.0)
     };
     let seconds = |request: &Lock<'_>| {
         request

@@ -1,14 +1,15 @@
 //! `pg_stat_activity` and `pg_prepared_xacts` as sessions.
 
 pub mod idle_session_cache;
+pub mod synchronous;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::storage::horizon::xid;
 use crate::config::Target;
 use crate::sample::{
-    PreparedHandle, Session, SessionId, SessionKind, SessionState, Sessions, Snapshot, Transaction,
-    WaitKind,
+    PreparedHandle, Purpose, Session, SessionId, SessionKind, SessionState, Sessions, Snapshot,
+    Transaction, WaitKind,
 };
 use crate::source::schedule::old_transactions;
 use crate::source::{Row, Rows};
@@ -19,6 +20,8 @@ pub(super) struct Backends {
     pub sessions: Sessions,
     pub slots_used: u64,
     pub any_waits: bool,
+    /// Clients for which `track_activities` is off.
+    pub untracked: usize,
     /// The databases that backends other than ours are in, by oid.
     pub databases: BTreeMap<u32, String>,
     /// Parallel workers are part of their leader's session.
@@ -36,6 +39,7 @@ pub(super) struct Backend {
     pub is_at_rest: bool,
     database_oid: Option<u32>,
     takes_slot: bool,
+    is_untracked: bool,
     /// If it is a parallel worker.
     leader: Option<u64>,
     awaits_transaction: bool,
@@ -59,6 +63,7 @@ impl Backend {
             is_at_rest: row.is_true("is_at_rest"),
             database_oid: row.get("datid"),
             takes_slot: backend_type == "client backend",
+            is_untracked: row.text("state") == "disabled",
             leader: row
                 .get("leader_pid")
                 .filter(|_| backend_type == "parallel worker"),
@@ -95,6 +100,8 @@ impl Backends {
                         .entry(oid)
                         .or_insert_with(|| session.database.to_string());
                 }
+                backends.untracked += usize::from(backend.is_untracked && backend.takes_slot);
+                backends.any_waits |= awaits_safe_snapshot(session);
                 if session.wait == WaitKind::Lock {
                     backends.any_waits = true;
                     backends
@@ -128,11 +135,11 @@ impl Backends {
     }
 
     /// The backends whose relation locks are wanted in full.
-    pub fn worth_examining(&self, target: &Target) -> BTreeSet<u64> {
-        let old = self
-            .sessions
-            .iter()
-            .filter(|session| old_transactions::is_past_a_threshold(session, target));
+    pub fn worth_examining(&self, target: &Target, all_writers: bool) -> BTreeSet<u64> {
+        let old = self.sessions.iter().filter(|session| {
+            all_writers && session.xid.is_some()
+                || old_transactions::is_past_a_threshold(session, target)
+        });
         old.filter_map(|session| session.id.connection())
             .chain(self.awaiting_transaction.iter().copied())
             .collect()
@@ -141,6 +148,10 @@ impl Backends {
     pub fn any_changes_schema(&self) -> bool {
         self.sessions.iter().any(changes_schema)
     }
+}
+
+pub(super) fn awaits_safe_snapshot(session: &Session) -> bool {
+    session.wait_event.as_deref() == Some("SafeSnapshot")
 }
 
 pub(super) fn changes_schema(session: &Session) -> bool {
@@ -156,6 +167,7 @@ fn session(pid: u64, row: Row<'_>) -> Session {
     let state = match state_name {
         "idle" => SessionState::Idle,
         "idle in transaction" | "idle in transaction (aborted)" => SessionState::IdleInTransaction,
+        _ if row.text("wait_event") == "SyncRep" => SessionState::Committing,
         "disabled" if row.text("wait_event") == "ClientRead" => SessionState::Idle,
         _ => SessionState::Active,
     };
@@ -163,6 +175,12 @@ fn session(pid: u64, row: Row<'_>) -> Session {
         _ if row.is_true("is_monitor") => SessionKind::Monitor,
         "client backend" => SessionKind::Client,
         _ => SessionKind::Background,
+    };
+    let purpose = match row.text("backend_type") {
+        "client backend" => Purpose::Client,
+        "startup" | "walsender" | "walreceiver" | "slotsync worker" => Purpose::Replication,
+        other if other.starts_with("logical replication") => Purpose::Replication,
+        _ => Purpose::Maintenance,
     };
     let application = match row.text("application_name") {
         "" if kind == SessionKind::Background => row.text("backend_type"),
@@ -187,6 +205,8 @@ fn session(pid: u64, row: Row<'_>) -> Session {
     let state_seconds = row.seconds("state_seconds");
     Session {
         kind,
+        purpose,
+        wait_event: row.get("wait_event"),
         user: row.text("usename").into(),
         application: application.into(),
         host: row.text("host").into(),

@@ -5,7 +5,7 @@ pub mod analysis;
 use std::collections::HashMap;
 
 use crate::sample::{
-    Fix, Gap, StatementAnalysis, StatementDetails, StatementId, Tally, Usage, WorkUnit,
+    Fix, Gap, GapKind, StatementAnalysis, StatementDetails, StatementId, Tally, Usage, WorkUnit,
 };
 use crate::source::statements::{Statistics, Totals, id_of};
 use crate::source::{
@@ -95,7 +95,7 @@ impl Extension {
             Some(schema) => schema.to_owned(),
             None => (self.search(reader).await).ok_or_else(|| not_created(reader))?,
         };
-        self.schema = Sql::postgres_identifier(schema);
+        self.schema = Sql::postgres_identifier(&schema);
         let statements = STATEMENTS.bind("schema", self.schema.clone());
         let rows = self.read(reader, statements).await;
         rows.map_err(|error| match error.kind {
@@ -104,8 +104,10 @@ impl Extension {
                 "Update it in the database that has it. No restart is needed.",
             )
             .fixed_by(Fix::UpdatePgStatStatements),
-            _ => error.into(),
-        })
+            ReadErrorKind::Forbidden if error.message.contains("schema") => { let role = setup.first().text("monitor_user").to_owned();
+let database = self.database.as_deref().unwrap_or(home_database(&reader.target().url));
+Gap::new(format!("the role {role} may not use the schema {schema}, which holds pg_stat_statements"), format!("Grant it in the database {database}. No restart is needed.")).of_kind(GapKind::Privilege).fixed_by(Fix::GrantUsage { schema, role }) }
+_ => error.into(), })
     }
 
     /// The extension's schema, if another database has it.
