@@ -57,6 +57,8 @@ pub enum Collector {
     Statements,
     /// Whether MySQL's digests leave out much of the load.
     StatementCoverage,
+    /// The statement of every session at work, for the history of sessions.
+    Activity,
     /// Not a read of the server: whether what is learnt about it can be kept.
     Store,
     /// See [`Collector::named`].
@@ -116,6 +118,7 @@ impl Collector {
             Self::SessionState => "state left on pooled connections",
             Self::Statements => "statement statistics",
             Self::StatementCoverage => "some statements' statistics",
+            Self::Activity => "the history of sessions",
             Self::Store => "the history on disk",
             Self::Named(name) => name.0,
         }

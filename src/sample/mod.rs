@@ -40,8 +40,8 @@ pub use self::pooler::{
 };
 pub use self::server::{Engine, Flavor, Hosting, Role, Server, Version};
 pub use self::session::{
-    Observed, PreparedHandle, Purpose, SchemaChange, Session, SessionId, SessionKind, SessionState,
-    Snapshot, TableLock, Transaction,
+    Observed, ParallelWorker, PreparedHandle, Purpose, SchemaChange, Session, SessionId,
+    SessionKind, SessionState, Snapshot, TableLock, Transaction,
 };
 pub use self::sessions::Sessions;
 pub use self::settings::{
@@ -49,8 +49,8 @@ pub use self::settings::{
 };
 pub use self::slow::SlowSample;
 pub use self::statements::{
-    IndexCandidate, PlanStep, StatementAnalysis, StatementDetails, StatementId, Statements,
-    StatementsToInspect, WorkUnit,
+    DigestedStatement, IndexCandidate, PlanStep, StatementAnalysis, StatementDetails, StatementId,
+    Statements, StatementsToInspect, WorkUnit,
 };
 pub use self::storage::{
     AuroraCluster, AuroraReader, BufferPool, DeadRows, Horizon, Index, IndexedTable, InnodbPool,
@@ -75,6 +75,9 @@ pub struct Sample {
     pub coverage: Coverage,
     /// Complete only if the coverage says so; every session that `waits` names is here.
     pub sessions: Sessions,
+    pub parallel_workers: Vec<ParallelWorker>,
+    /// MySQL lists its sessions without digests, so a few polls ask for those of some recent statements.
+    pub digested: Vec<DigestedStatement>,
     /// A parallel query can wait for several locks at once; any other session for one.
     pub waits: Vec<Wait>,
     pub connections_used: Option<u64>,

@@ -7,7 +7,7 @@ use compact_str::CompactString;
 
 use serde::{Deserialize, Serialize};
 
-use super::{LockMode, Pooled, WaitKind, Xid};
+use super::{LockMode, Pooled, StatementId, WaitKind, Xid};
 use crate::names::named_enum;
 use crate::sql_text::StatementText;
 
@@ -114,6 +114,8 @@ pub struct Session {
     pub statement_seconds: Option<f64>,
     /// The running statement, or the last one. Fetched only where it can matter.
     pub statement: Option<StatementText>,
+    /// Its id in the rankings, if the list of sessions tells: PostgreSQL 14 and later, with `compute_query_id`.
+    pub statement_id: Option<StatementId>,
     /// The statement that took the lock which others wait for, while the server remembers it.
     pub lock_statement: Option<StatementText>,
     pub transaction: Option<Box<Transaction>>,
@@ -149,6 +151,7 @@ impl Session {
             idle_seconds: None,
             statement_seconds: None,
             statement: None,
+            statement_id: None,
             lock_statement: None,
             transaction: None,
             xid: None,
@@ -173,6 +176,13 @@ impl Session {
         let seconds = self.transaction_seconds().or(self.idle_seconds);
         seconds.unwrap_or(0.0)
     }
+}
+
+/// A process that runs a part of another session's statement.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ParallelWorker {
+    pub leader: SessionId,
+    pub wait_event: Option<CompactString>,
 }
 
 /// What only successive polls can tell of a session.

@@ -23,6 +23,14 @@ pub struct Statements {
     pub details: BTreeMap<StatementId, Arc<StatementDetails>>,
 }
 
+/// One execution's text, and the id under which the server counts it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct DigestedStatement {
+    pub id: StatementId,
+    pub database: String,
+    pub text: StatementText,
+}
+
 /// The statements that the latest report wants to know more about.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct StatementsToInspect {

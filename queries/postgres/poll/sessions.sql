@@ -1,20 +1,23 @@
 -- Every backend but those that have been at rest since before :changed_since, which the client remembers.
 -- Our own is no news either, if :is_direct says that no pooler lends it to others.
--- Text comes only for transactions older than :text_from_seconds, unless :all_text.
+-- Text comes for transactions older than :text_from_seconds, for all but the idle if :busy_text, or for :all_text.
 -- `query` is not cut here, since string functions fail on another database's encoding.
 SELECT pid, leader_pid, backend_type, datid, datname, usename, application_name,
        coalesce(host(client_addr), CASE WHEN client_port = -1 THEN 'localhost' END) AS host,
-       client_port, backend_start, state, wait_event_type, wait_event, is_monitor, is_at_rest,
+       client_port, backend_start, state, wait_event_type, wait_event, is_monitor, is_at_rest, digest,
        date_part('epoch', clock_timestamp() - backend_start) AS connected_seconds,
        date_part('epoch', clock_timestamp() - xact_start) AS transaction_seconds,
        date_part('epoch', clock_timestamp() - state_change) AS state_seconds,
        backend_xid AS xid, age(backend_xid) AS xid_age,
        backend_xmin AS xmin, age(backend_xmin) AS xmin_age,
        CASE WHEN :all_text::boolean
+              OR :busy_text::boolean AND state <> 'idle'
               OR state = 'idle in transaction (aborted)'
               OR xact_start <= clock_timestamp() - :text_from_seconds::float8 * interval '1 second'
             THEN query END AS query
-FROM pg_stat_activity,
+-- Before version 14 there is no query_id, and the name means the outer NULL.
+FROM (SELECT NULL::bigint AS query_id) AS absent,
+     LATERAL (SELECT *, query_id AS digest FROM pg_stat_activity) AS activity,
      LATERAL (
        SELECT pid = pg_backend_pid()
                 OR usename = session_user AND application_name = (SELECT nullif(current_setting('application_name'), ''))

@@ -23,6 +23,7 @@ use self::locks::row_waits::RowWaits;
 use self::replication::aurora::AuroraRead;
 use self::sessions::Threads;
 use self::sessions::details::{LockEvents, ProgramNames};
+use self::sessions::digests::CurrentDigests;
 use self::sessions::transactions::{InnodbTransactions, TransactionReader};
 use self::storage::{buffer_pool::ReadLatency, read_views::ReadViews};
 use super::schedule::old_transactions::KnownTableLocks;
@@ -78,6 +79,7 @@ pub(super) struct Watcher {
     row_waits: RowWaits,
     deadlocks: DeadlockWatch,
     program_names: ProgramNames,
+    digests: CurrentDigests,
     foreign_keys: ForeignKeys,
     known_table_locks: KnownTableLocks,
 }
@@ -116,6 +118,7 @@ impl Watcher {
             row_waits: RowWaits::default(),
             deadlocks: DeadlockWatch::default(),
             program_names: ProgramNames::default(),
+            digests: CurrentDigests::default(),
             known_table_locks: KnownTableLocks::default(),
         }
     }
@@ -318,6 +321,7 @@ impl Watcher {
             self.foreign_keys.record(poll, &threads.sessions).await;
         }
         sessions::details::read(poll, &mut threads, &mut self.program_names, &events).await?;
+        self.digests.read(poll, &threads).await?;
         let tracking = if threads.uninstrumented == 0 {
             Ok(())
         } else {

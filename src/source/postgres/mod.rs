@@ -203,6 +203,7 @@ impl Watcher {
         sample.synchronous =
             sessions::synchronous::read(connection, &backends.sessions, stall_seconds).await?;
         sample.connections_used = Some(backends.slots_used);
+        sample.parallel_workers = backends.parallel_workers;
         sample.sessions = backends.sessions;
         Ok(sample)
     }
@@ -223,6 +224,7 @@ impl Watcher {
         let sessions = SESSIONS
             .bind("is_direct", self.is_direct)
             .bind("all_text", all_text)
+            .bind("busy_text", target.collects(Collector::Activity))
             .bind(
                 "text_from_seconds",
                 old_transactions::text_from_seconds(target),

@@ -1,6 +1,7 @@
 //! The process list as sessions, and the Performance Schema's thread ids for them.
 
 pub mod details;
+pub mod digests;
 pub mod semi_sync;
 pub mod transactions;
 

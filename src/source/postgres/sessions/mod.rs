@@ -8,8 +8,8 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use super::storage::horizon::xid;
 use crate::config::Target;
 use crate::sample::{
-    PreparedHandle, Purpose, Session, SessionId, SessionKind, SessionState, Sessions, Snapshot,
-    Transaction, WaitKind,
+    ParallelWorker, PreparedHandle, Purpose, Session, SessionId, SessionKind, SessionState,
+    Sessions, Snapshot, StatementId, Transaction, WaitKind,
 };
 use crate::source::schedule::old_transactions;
 use crate::source::{Row, Rows};
@@ -18,6 +18,7 @@ use crate::sql_text::{Dialect, StatementText, Verb};
 #[derive(Default)]
 pub(super) struct Backends {
     pub sessions: Sessions,
+    pub parallel_workers: Vec<ParallelWorker>,
     pub slots_used: u64,
     pub any_waits: bool,
     /// Clients for which `track_activities` is off.
@@ -111,7 +112,13 @@ impl Backends {
             }
             backends.slots_used += u64::from(backend.takes_slot);
             match backend.leader {
-                Some(leader) => backends.leaders.extend([(pid, leader)]),
+                Some(leader) => {
+                    backends.leaders.insert(pid, leader);
+                    backends.parallel_workers.push(ParallelWorker {
+                        leader: SessionId::Connection(leader),
+                        wait_event: session.wait_event.clone(),
+                    });
+                }
                 None => sessions.push(session.clone()),
             }
         }
@@ -230,6 +237,8 @@ fn session(pid: u64, row: Row<'_>) -> Session {
             .optional_text("query")
             .filter(|text| !text.is_empty())
             .map(|text| StatementText::new(text, Dialect::Postgres)),
+        statement_id: (row.optional_text("digest"))
+            .map(|digest| StatementId::of(row.text("datname"), digest)),
         transaction: transaction.map(Box::new),
         xid: xid(row, "xid", "xid_age"),
         xmin: xid(row, "xmin", "xmin_age").filter(|_| is_logged_in),
