@@ -13,6 +13,7 @@ pub mod cli;
 pub mod config;
 pub mod crypto;
 pub mod diagnosis;
+pub mod environment;
 pub mod human;
 pub mod incident;
 mod kinds;

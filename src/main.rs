@@ -1,3 +1,4 @@
 fn main() -> std::process::ExitCode {
+    dbtriage::environment::hide_from_driver();
     dbtriage::cli::run()
 }

@@ -1,9 +1,7 @@
 //! A report, retold as the lines of `dbtriage check`. Its gaps are the ones that `blind_spot` reports.
 
-use std::net::IpAddr;
-
 use super::{Check, Checklist, Status, Subject};
-use crate::config::{Address, Target};
+use crate::config::Target;
 use crate::diagnosis::advice;
 use crate::human;
 use crate::report::{Finding, Kind, Level, Report};
@@ -171,8 +169,6 @@ fn blind_spot(finding: &Finding, sample: &Sample) -> Check {
 }
 
 fn tls(target: &Target, encryption: Option<Encryption>) -> Check {
-    let is_local = matches!(&target.url.address, Address::Host(host)
-        if host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback()));
     let verify = match target.url.engine {
         Engine::MySql => {
             "add ssl-mode=verify_identity to the URL, with ssl-ca=FILE for a private CA"
@@ -189,6 +185,12 @@ fn tls(target: &Target, encryption: Option<Encryption>) -> Check {
         Some(Encryption::Disabled) => (
             "Turned off on our side",
             Some(format!("Instead, {verify}.")),
+        ),
+        Some(Encryption::NotAdmitted) => (
+            "Not encrypted: pg_hba.conf admits this login only without TLS",
+            Some(format!(
+                "Change hostnossl to hostssl and reload; then {verify}."
+            )),
         ),
         Some(Encryption::NotOffered) => {
             let settings = match target.url.engine {
@@ -212,7 +214,7 @@ fn tls(target: &Target, encryption: Option<Encryption>) -> Check {
         }
     };
     match remedy {
-        Some(_) if is_local => line(
+        Some(_) if target.url.address.is_loopback() => line(
             Subject::Tls,
             Status::Ok,
             format!("{summary}, which is harmless on loopback."),

@@ -8,7 +8,6 @@ use base64::prelude::BASE64_STANDARD;
 use percent_encoding::percent_decode_str;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use ureq::tls::{Certificate, TlsConfig};
 use url::Url;
 
 const TIMEOUT: Duration = Duration::from_secs(15);
@@ -82,7 +81,7 @@ impl Daemon {
         let mut request = ureq::get(url.as_str())
             .config()
             .proxy(None)
-            .tls_config(system_trust())
+            .tls_config(crate::crypto::for_https())
             .max_redirects(0)
             .http_status_as_error(false)
             .timeout_global(Some(TIMEOUT))
@@ -95,16 +94,6 @@ impl Daemon {
         let body = body.read_to_vec()?;
         Ok((reply.status(), body))
     }
-}
-
-/// The system's authorities, or those that `SSL_CERT_FILE` names.
-fn system_trust() -> TlsConfig {
-    let roots = rustls_native_certs::load_native_certs().certs;
-    let roots = (roots.iter()).map(|root| Certificate::from_der(root).to_owned());
-    TlsConfig::builder()
-        .root_certs(roots.into())
-        .unversioned_rustls_crypto_provider(crate::crypto::provider())
-        .build()
 }
 
 #[cfg(test)]

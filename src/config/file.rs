@@ -14,7 +14,7 @@ use toml::Spanned;
 use super::password_command::PasswordCommand;
 use crate::human;
 
-use super::{Config, ConfigError, Declared, Password, Pool, Settings, Target, Thresholds};
+use super::{Address, Config, ConfigError, Declared, Password, Pool, Settings, Target, Thresholds};
 
 use crate::sample::{Collector, Engine};
 use crate::sql_text::TextPolicy;
@@ -53,6 +53,8 @@ struct TargetTable {
     /// A line for the shell, or a list of words. It may hold a secret too.
     password_command: Option<Spanned<toml::Value>>,
     my_cnf: Option<Spanned<PathBuf>>,
+    #[serde(default)]
+    aws_iam: bool,
     cluster: Option<String>,
     #[serde(default)]
     labels: BTreeMap<Spanned<String>, String>,
@@ -218,6 +220,14 @@ impl TargetTable {
         {
             return Err(problem(my_cnf, "`my_cnf` is for MySQL targets only"));
         }
+        if self.aws_iam
+            && (target.url.user.is_none() || matches!(target.url.address, Address::Socket(_)))
+        {
+            return Err(problem(
+                &self.url,
+                "`aws_iam` needs a user and a host in the URL",
+            ));
+        }
         if let Some(name) = &self.name {
             if name.get_ref().trim().is_empty() {
                 return Err(problem(name, "`name` is empty"));
@@ -284,6 +294,7 @@ impl TargetTable {
                 .map(|path| Password::File(directory.join(path))),
             self.password_env.clone().map(Password::Env),
             command.transpose()?,
+            self.aws_iam.then_some(Password::AwsIam),
             self.my_cnf
                 .as_ref()
                 .map(|path| Password::MyCnf(directory.join(path.get_ref()))),
@@ -294,7 +305,7 @@ impl TargetTable {
             (password, None) => Ok(password.unwrap_or(Password::Absent)),
             _ => Err(problem(
                 &self.url,
-                "this target has several passwords; keep one of the URL's, `password`, `password_file`, `password_env`, `password_command` and `my_cnf`",
+                "this target has several passwords; keep one of the URL's, `password`, `password_file`, `password_env`, `password_command`, `aws_iam` and `my_cnf`",
             )),
         }
     }

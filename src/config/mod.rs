@@ -2,6 +2,7 @@
 
 mod file;
 pub mod my_cnf;
+mod other_clients;
 mod password;
 mod password_command;
 pub mod pgpass;
@@ -9,6 +10,7 @@ mod shard;
 mod stamps;
 mod text_file;
 pub mod thresholds;
+mod tls;
 mod url;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -23,7 +25,8 @@ pub use self::shard::Shard;
 pub use self::stamps::Stamps;
 pub use self::text_file::{read_text, read_text_aside};
 pub use self::thresholds::{Threshold, Thresholds};
-pub use self::url::{Address, ServerUrl, Tls, TlsMode, UrlError};
+pub use self::tls::{Tls, TlsMode, check_demand};
+pub use self::url::{Address, ServerUrl, UrlError};
 use crate::sample::Collector;
 use crate::sql_text::TextPolicy;
 

@@ -18,6 +18,8 @@ pub enum Password {
     Command(Arc<PasswordCommand>),
     /// Left to this option file, in place of `~/.my.cnf`.
     MyCnf(PathBuf),
+    /// A token for RDS, which the login signs.
+    AwsIam,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -34,10 +36,10 @@ pub enum PasswordError {
 }
 
 impl Password {
-    /// `None` if it is left to the engine's own files. `is_visit` says that the login is one of a round of databases.
+    /// `None` if it is left to the login. `is_visit` says that the login is one of a round of databases.
     pub async fn fetch(&self, is_visit: bool) -> Result<Option<SecretString>, PasswordError> {
         match self {
-            Self::Absent | Self::MyCnf(_) => Ok(None),
+            Self::Absent | Self::MyCnf(_) | Self::AwsIam => Ok(None),
             Self::Literal(password) => Ok(Some(password.clone())),
             Self::File(path) => match read_text_aside(path).await {
                 Ok(text) => Ok(Some(without_line_ends(&text))),
@@ -58,7 +60,7 @@ impl Password {
 impl PartialEq for Password {
     fn eq(&self, other: &Self) -> bool {
         match (self, other) {
-            (Self::Absent, Self::Absent) => true,
+            (Self::Absent, Self::Absent) | (Self::AwsIam, Self::AwsIam) => true,
             (Self::Literal(a), Self::Literal(b)) => a.expose_secret() == b.expose_secret(),
             (Self::File(a), Self::File(b)) | (Self::MyCnf(a), Self::MyCnf(b)) => a == b,
             (Self::Env(a), Self::Env(b)) => a == b,

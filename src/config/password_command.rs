@@ -92,7 +92,7 @@ impl PasswordCommand {
     }
 
     async fn run(&self) -> Result<SecretString, CommandError> {
-        let mut child = Command::new(&self.program)
+        let mut child = crate::environment::command(&self.program)
             .args(&self.arguments)
             .current_dir(&self.directory)
             .stdin(Stdio::null())

@@ -2,12 +2,15 @@
 //! a password for the host. No error here quotes anything that could be a password.
 
 use std::fmt;
-use std::path::{Path, PathBuf};
+use std::net::IpAddr;
+use std::path::PathBuf;
 
 use percent_encoding::percent_decode_str;
 use secrecy::SecretString;
 use url::{Host, Url};
 
+use super::other_clients;
+use super::tls::{Tls, TlsMode, UnmetDemand, check_demand, plain_name};
 use crate::sample::Engine;
 
 /// Where a server is and how to log in, less the password.
@@ -29,36 +32,11 @@ pub enum Address {
     Socket(PathBuf),
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Tls {
-    pub mode: Option<TlsMode>,
-    pub ca: Option<PathBuf>,
-    pub certificate: Option<PathBuf>,
-    pub key: Option<PathBuf>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString)]
-#[strum(ascii_case_insensitive)]
-pub enum TlsMode {
-    #[strum(serialize = "disable", serialize = "disabled")]
-    Disable,
-    #[strum(serialize = "allow", serialize = "prefer", serialize = "preferred")]
-    Prefer,
-    #[strum(serialize = "require", serialize = "required")]
-    Require,
-    #[strum(serialize = "verify-ca", serialize = "verify_ca")]
-    VerifyCa,
-    #[strum(
-        serialize = "verify-full",
-        serialize = "verify_identity",
-        serialize = "verify-identity"
-    )]
-    VerifyFull,
-}
-
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub enum UrlError {
-    #[error("a libpq key=value string is not a URL; write postgres://user@host:5432/database")]
+    #[error(
+        "a key=value string is not a URL; write postgres://user@host:5432/database or mysql://user@host:3306"
+    )]
     KeyValue,
     #[error("a Go DSN is not a URL; write mysql://user@host:3306")]
     GoDsn,
@@ -93,11 +71,13 @@ pub enum UrlError {
     )]
     TlsMode,
     #[error(
-        "the URL parameter `{0}` is unknown; for TLS write sslmode=verify-full or sslmode=require (MySQL's spelling: ssl-mode=verify_identity or ssl-mode=required). The others are sslrootcert, sslcert, sslkey, host, socket, port, user, password, dbname and application_name"
+        "the URL parameter `{0}` is unknown; remove it if it is for another client. For TLS write sslmode=verify-full or sslmode=require (MySQL's spelling: ssl-mode=verify_identity or ssl-mode=required). The others are sslrootcert, sslcert, sslkey, host, socket, port, user, password, dbname and application_name"
     )]
     Parameter(String),
     #[error("the URL has an unknown parameter after `password`; escape & in a password as %26")]
     ParameterAfterPassword,
+    #[error("the URL parameter {0}")]
+    Unmet(#[from] UnmetDemand),
 }
 
 impl ServerUrl {
@@ -115,7 +95,7 @@ impl ServerUrl {
         let mut database = decode(url.path().trim_start_matches('/'))?;
         let mut application_name = None;
         let mut tls = Tls::default();
-        let mut after_password = false;
+        let (mut after_password, mut switches) = (false, Vec::new());
         // Not `query_pairs`, which would turn a password's + into a space.
         for pair in url
             .query()
@@ -125,21 +105,29 @@ impl ServerUrl {
         {
             let (key, value) = pair.split_once('=').unwrap_or((pair, ""));
             let value = decode(value)?;
-            match key.to_ascii_lowercase().replace(['-', '_'], "").as_str() {
+            let file = || (!value.is_empty()).then(|| value.clone().into());
+            match plain_name(key).as_str() {
                 "sslmode" => tls.mode = Some(value.parse().map_err(|_| UrlError::TlsMode)?),
-                "sslrootcert" | "sslca" => tls.ca = Some(value.into()),
-                "sslcert" => tls.certificate = Some(value.into()),
-                "sslkey" => tls.key = Some(value.into()),
-                "host" | "socket" => host = value,
+                "sslrootcert" | "sslca" => tls.ca = file(),
+                "sslcert" => tls.certificate = file(),
+                "sslkey" => tls.key = file(),
+                "host" | "socket" | "unixsocket" | "socketpath" => host = value,
                 "port" => port = value.parse().map_err(|_| UrlError::Port)?,
-                "user" => user = value,
+                "user" | "username" => user = value,
                 "password" => (password, after_password) = (Some(value), true),
-                "dbname" => database = value,
+                "dbname" | "database" => database = value,
                 "applicationname" => application_name = Some(value),
-                _ if after_password => return Err(UrlError::ParameterAfterPassword),
-                _ => return Err(UrlError::Parameter(key.to_owned())),
+                name if other_clients::is_ignored(name) || check_demand(key, &value)? => {}
+                name => match other_clients::tls_switch(name, &value) {
+                    Some(mode) => switches.push(mode),
+                    None if after_password => return Err(UrlError::ParameterAfterPassword),
+                    None => return Err(UrlError::Parameter(key.to_owned())),
+                },
             }
         }
+        // A switch that is off says no more than the default does.
+        switches.retain(|mode| *mode != TlsMode::Prefer);
+        tls.mode = tls.mode.max(switches.into_iter().max());
         let address = match host.as_str() {
             "" | NO_HOST => return Err(UrlError::NoHost),
             path if path.starts_with('/') => Address::Socket(path.into()),
@@ -168,22 +156,10 @@ impl ServerUrl {
     }
 }
 
-impl Tls {
-    pub fn resolve_paths(&mut self, directory: &Path) {
-        for path in [&mut self.ca, &mut self.certificate, &mut self.key]
-            .into_iter()
-            .flatten()
-        {
-            *path = directory.join(&*path);
-        }
-    }
-
-    /// Takes from `other` what is not set here.
-    pub fn fill_from(&mut self, other: Self) {
-        self.mode = self.mode.or(other.mode);
-        self.ca = self.ca.take().or(other.ca);
-        self.certificate = self.certificate.take().or(other.certificate);
-        self.key = self.key.take().or(other.key);
+impl Address {
+    pub fn is_loopback(&self) -> bool {
+        matches!(self, Self::Host(host)
+            if host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback()))
     }
 }
 
@@ -204,20 +180,26 @@ fn split(text: &str) -> Result<(Engine, Url), UrlError> {
     if text.starts_with("jdbc:") {
         return Err(UrlError::Jdbc);
     }
-    if text.contains("@tcp(") || text.contains("@unix(") {
-        return Err(UrlError::GoDsn);
-    }
-    let Some((scheme, rest)) = text.split_once("://") else {
-        return Err(if text.contains('=') {
-            UrlError::KeyValue
-        } else {
-            UrlError::Scheme
+    let has = |parts: &[&str]| parts.iter().any(|part| text.contains(part));
+    let Some((scheme, rest)) = text
+        .split_once("://")
+        .filter(|_| !has(&["@tcp(", "@unix("]))
+    else {
+        let is_key = |key: &str| {
+            key.chars()
+                .all(|c| c.is_ascii_alphabetic() || " _".contains(c))
+        };
+        return Err(match text.split_once('=') {
+            Some((key, _)) if is_key(key) && !has(&["://"]) => UrlError::KeyValue,
+            _ if has(&["tcp(", "tcp6(", "unix(", "@(", "@/"]) => UrlError::GoDsn,
+            _ => UrlError::Scheme,
         });
     };
-    let engine = match scheme.to_ascii_lowercase().as_str() {
-        "postgres" | "postgresql" => Engine::Postgres,
-        "mysql" | "mariadb" => Engine::MySql,
-        "pgbouncer" => Engine::PgBouncer,
+    // SQLAlchemy names its driver after a plus.
+    let engine = match scheme.to_ascii_lowercase().split('+').next() {
+        Some("postgres" | "postgresql" | "postgis" | "pgsql" | "psql") => Engine::Postgres,
+        Some("mysql" | "mysql2" | "mariadb" | "trilogy" | "mysqlgis") => Engine::MySql,
+        Some("pgbouncer") => Engine::PgBouncer,
         _ => return Err(UrlError::Scheme),
     };
     let (authority, tail) = rest.split_at(rest.find(['/', '?', '#']).unwrap_or(rest.len()));
@@ -227,20 +209,17 @@ fn split(text: &str) -> Result<(Engine, Url), UrlError> {
     if tail.contains('#') {
         return Err(UrlError::Fragment);
     }
-    if authority
-        .rsplit('@')
-        .next()
-        .is_some_and(|hosts| hosts.contains(','))
-    {
+    let (login, place) = authority.split_at(authority.rfind('@').map_or(0, |at| at + 1));
+    if place.contains(',') {
         return Err(UrlError::SeveralHosts);
     }
-    let filler = if authority.ends_with('@') {
+    let filler = if place.is_empty() || place.starts_with(':') {
         NO_HOST
     } else {
         ""
     };
-    let url = Url::parse(&format!("{scheme}://{authority}{filler}{tail}"))
-        .map_err(UrlError::Malformed)?;
+    let url =
+        Url::parse(&format!("db://{login}{filler}{place}{tail}")).map_err(UrlError::Malformed)?;
     Ok((engine, url))
 }
 
@@ -279,6 +258,11 @@ mod tests {
                 "p",
             ),
             ("postgresql://u:p@%2Frun%2Fpg/shop", "localhost:5432", "p"),
+            (
+                "postgres://u:p@:5433/shop?host=/run/pg",
+                "localhost:5433",
+                "p",
+            ),
         ] {
             let (url, secret) = ServerUrl::parse(text).unwrap();
             assert_eq!(url.default_name(), name);
@@ -348,6 +332,69 @@ mod tests {
     }
 
     #[test]
+    fn what_hosts_and_frameworks_write_is_read_and_no_switch_weakens_another() {
+        use TlsMode::{Disable, Require, VerifyCa, VerifyFull};
+        for (text, mode) in [
+            (
+                "postgresql+psycopg2://u@db?connect_timeout=5&options=-c%20a%3Db",
+                None,
+            ),
+            (
+                "postgres://u@db?schema=public&pgbouncer=true&connection_limit=1&sslrootcert=",
+                None,
+            ),
+            (
+                "postgres://u@db?sslmode=require&supa=base-pooler.x&channel_binding=prefer",
+                Some(Require),
+            ),
+            ("postgres://u@db?ssl=true", Some(Require)),
+            (
+                "postgres://u@db?sslmode=verify-ca&ssl=false",
+                Some(VerifyCa),
+            ),
+            ("mysql2://u@db?reconnect=true&encoding=utf8mb4&pool=5", None),
+            (
+                "mysql+mysql_connector://u@db?ssl_verify_identity=true&ssl-mode=required",
+                Some(VerifyFull),
+            ),
+            (
+                r#"mysql://u@db?ssl={"rejectUnauthorized":true}"#,
+                Some(VerifyFull),
+            ),
+            ("mysql://u@db?sslaccept=strict", Some(VerifyFull)),
+            (
+                "mysql://u@db?useSSL=false&verifyServerCertificate=false",
+                Some(Disable),
+            ),
+        ] {
+            assert_eq!(
+                ServerUrl::parse(text).expect(text).0.tls.mode,
+                mode,
+                "{text}"
+            );
+        }
+    }
+
+    #[test]
+    fn a_promise_that_cannot_be_kept_is_refused_by_name() {
+        for pair in [
+            "channel_binding=require",
+            "sslpassword=hunter2",
+            "sslcrl=a",
+            "ssl_min_protocol_version=TLSv1.3",
+        ] {
+            let error = ServerUrl::parse(&format!("postgres://db?{pair}"))
+                .unwrap_err()
+                .to_string();
+            let named = format!("`{}` asks for", pair.split('=').next().unwrap());
+            assert!(
+                error.contains(&named) && !error.contains("hunter2"),
+                "{error}"
+            );
+        }
+    }
+
+    #[test]
     fn what_could_log_in_elsewhere_is_refused_without_the_password() {
         for (text, expected) in [
             ("host=db password=hunter2", UrlError::KeyValue),
@@ -365,9 +412,11 @@ mod tests {
                 UrlError::ParameterAfterPassword,
             ),
             (
-                "postgres://db?sslpassword=hunter2",
-                UrlError::Parameter("sslpassword".into()),
+                "postgres://db?sslmod=hunter2",
+                UrlError::Parameter("sslmod".into()),
             ),
+            ("u:hunter2@/shop?parseTime=true", UrlError::GoDsn),
+            ("u:hunter2@(db:3306)/shop?charset=utf8", UrlError::GoDsn),
             (
                 "mysql://u:hunter2@db?tls=true",
                 UrlError::Parameter("tls".into()),

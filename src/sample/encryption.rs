@@ -6,6 +6,8 @@ pub enum Encryption {
     Socket,
     Disabled,
     NotOffered,
+    /// The server offers it, but admits this login only without.
+    NotAdmitted,
     /// Any certificate is accepted.
     Unverified,
     Verified,

@@ -2,6 +2,7 @@
 
 mod connection;
 mod inspection;
+mod lock_names;
 mod login;
 pub mod mysql;
 mod pgbouncer;
@@ -29,7 +30,9 @@ pub use self::login::home_database;
 use self::login::hung_logins::FastLogin;
 pub use self::schedule::slow_scheduler::{SlowRead, SlowScheduler};
 use crate::config::Target;
-use crate::sample::{Engine, Moment, Outage, OutageReason, Sample, SessionKind, SessionState};
+use crate::sample::{
+    Engine, Layer, Moment, Outage, OutageReason, Sample, SessionKind, SessionState,
+};
 
 pub fn now() -> Moment {
     static START: LazyLock<Instant> = LazyLock::new(Instant::now);
@@ -101,6 +104,13 @@ impl Source {
         sample.traffic.own_logins_total = self.slow_connection.logins_total();
         reconcile(&mut sample);
         purpose::assign(sample.sessions.iter_mut());
+        for wait in sample
+            .waits
+            .iter_mut()
+            .filter(|wait| wait.layer == Layer::Advisory)
+        {
+            wait.object = lock_names::shown(&wait.object, &self.target, &sample.server);
+        }
         Ok(sample)
     }
 

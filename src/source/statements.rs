@@ -124,7 +124,9 @@ impl<S: Statistics> StatementRead<S> {
         for row in texts.unwrap_or_default().iter() {
             if let Some(known) = missing.get_mut(&id_of(row)) {
                 let text = row.optional_text("text");
-                known.text = text.map(|text| StatementText::new(text, S::DIALECT));
+                let has_failed = row.get_if_present("has_failed") == Some(1);
+                known.text = text
+                    .map(|text| StatementText::new(text, S::DIALECT).may_have_failed(has_failed));
             }
         }
         details.extend(missing.into_iter().map(|(id, known)| (id, Arc::new(known))));

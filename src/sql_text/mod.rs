@@ -6,6 +6,7 @@ mod inspect;
 mod lex;
 mod lookup;
 mod mask;
+mod secrets;
 mod tags;
 
 use std::fmt;
@@ -55,6 +56,8 @@ pub struct StatementText {
     raw: Arc<str>,
     dialect: Dialect,
     capped: bool,
+    #[serde(skip)]
+    may_have_failed: bool,
 }
 
 impl StatementText {
@@ -65,6 +68,15 @@ impl StatementText {
             raw: kept.into(),
             dialect,
             capped: kept.len() < raw.len(),
+            may_have_failed: false,
+        }
+    }
+
+    /// For a session's last statement. In one that the server refused, data can stand where a name would.
+    pub fn may_have_failed(self, may_have_failed: bool) -> Self {
+        Self {
+            may_have_failed,
+            ..self
         }
     }
 
@@ -73,7 +85,14 @@ impl StatementText {
     pub fn masked(&self) -> String {
         let mut lexed = lex::lex(&self.raw, self.dialect);
         lexed.complete &= !self.capped;
+        secrets::hide(&mut lexed, self.dialect, self.may_have_failed);
         mask::render(&lexed)
+    }
+
+    /// Whether it manages logins or sets a secret, however that is spelt.
+    pub fn may_set_secret(&self) -> bool {
+        let mut lexed = lex::lex(&self.raw, self.dialect);
+        secrets::hide(&mut lexed, self.dialect, self.may_have_failed)
     }
 
     /// The text for people. One that may carry a password is masked even under `Full`.
@@ -128,6 +147,7 @@ impl StatementText {
         let has_login = |url: &str| url.split('/').next().is_some_and(|host| host.contains(':'));
         CREDENTIAL_HINTS.iter().any(|hint| text.contains(hint))
             || text.split("://").skip(1).any(has_login)
+            || self.may_set_secret()
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Context, anyhow, ensure};
+use anyhow::{Context, anyhow};
 use axum::extract::{Request, State};
 use axum::http::{HeaderMap, HeaderName, HeaderValue, StatusCode, header};
 use axum::middleware::Next;
@@ -37,7 +37,9 @@ struct File {
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct HttpTable {
-    http2: bool,
+    /// Clients fall back to HTTP/1.1.
+    #[serde(rename = "http2")]
+    _http2: bool,
     headers: BTreeMap<String, String>,
 }
 
@@ -69,10 +71,6 @@ impl Security {
 
     fn parse(text: &str, directory: &Path, stamps: &mut Stamps) -> anyhow::Result<Self> {
         let file: File = serde_norway::from_str(text).map_err(|error| without_values(&error))?;
-        ensure!(
-            !file.http_server_config.http2,
-            "HTTP/2 is not spoken; set `http2` to false"
-        );
         let mut headers = HeaderMap::new();
         for (name, value) in &file.http_server_config.headers {
             let known = SETTABLE_HEADERS
@@ -84,7 +82,7 @@ impl Security {
                     .with_context(|| format!("the header {name} is malformed"))?,
             );
         }
-        let tls = file.tls_server_config;
+        let tls = file.tls_server_config.filter(|tls| !tls.is_empty());
         Ok(Self {
             demands_certificates: tls.as_ref().is_some_and(TlsTable::demands_certificates),
             tls: tls
@@ -155,7 +153,10 @@ mod tests {
             "",
             "# Later.\n",
             "basic_auth_users:\n",
-            "http_server_config: {http2: false}",
+            "http_server_config: {http2: true}",
+            "tls_server_config:",
+            "tls_server_config: {}",
+            "tls_server_config: {cert_file: '', client_auth_type: '', prefer_server_cipher_suites: true}",
         ] {
             let security = parsed(text).unwrap();
             assert!(!security.is_encrypted() && !security.authenticates());
@@ -167,19 +168,23 @@ mod tests {
         for (text, expected) in [
             ("rate_limit: {burst: 1}", "unknown field `rate_limit`"),
             (
-                "tls_server_config: {cipher_suites: []}",
-                "unknown field `cipher_suites`",
+                "tls_server_config: {cert: a, key: a, cipher_suites: [TLS_RSA_WITH_RC4_128_SHA]}",
+                "none of `cipher_suites`",
             ),
             (
                 "tls_server_config: {client_allowed_sans: [a]}",
-                "unknown field `client_allowed_sans`",
+                "`client_allowed_sans` is not checked",
             ),
             (
-                "tls_server_config: {min_version: TLS10}",
-                "unknown variant `TLS10`",
+                "tls_server_config: {cert: a, key: a, max_version: TLS11}",
+                "leave neither",
             ),
             (
-                "tls_server_config: {client_auth_type: RequestClientCert}",
+                "tls_server_config: {min_version: TLS13}",
+                "`cert_file` is missing",
+            ),
+            (
+                "tls_server_config: {client_auth_type: RequireAnyClientCert}",
                 "unknown variant",
             ),
             ("tls_server_config: {cert: a}", "`key_file` is missing"),
@@ -195,7 +200,6 @@ mod tests {
                 "tls_server_config: {cert: a, key: a, client_ca: a}",
                 "without `client_auth_type`",
             ),
-            ("http_server_config: {http2: true}", "HTTP/2"),
             (
                 "http_server_config: {headers: {Server: x}}",
                 "Server cannot be set",

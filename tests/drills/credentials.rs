@@ -211,3 +211,34 @@ async fn a_client_certificate_logs_in(kind: Kind) {
         "absent.key",
     );
 }
+
+drill_by_kind!(a_login_method_that_is_lacking_is_named, [mariadb_11_8]);
+async fn a_login_method_that_is_lacking_is_named(kind: Kind) {
+    let plugins = programs::prefix(kind).join("lib/mysql/plugin");
+    let server = Server::builder(kind)
+        .setting(&format!("plugin-dir={}", plugins.display()))
+        .start()
+        .await;
+    server.run("INSTALL SONAME 'auth_ed25519'; ALTER USER dbtriage IDENTIFIED VIA ed25519 USING PASSWORD('p')").await;
+    let outcome = run_dbtriage(&["status", &server.url()]).await;
+    assert_refused(&outcome, "client_ed25519");
+    assert_refused(&outcome, "mysql_native_password");
+}
+
+#[tokio::test]
+async fn a_password_command_has_the_users_environment() {
+    let (folder, closed) = (Folder::new("command"), Port::free());
+    let config = Config::quick()
+        .target(TARGET, &format!("postgres://u@127.0.0.1:{closed}"))
+        .with(
+            "password_command",
+            "env | grep -E 'SSL|DBTRIAGE' | sort >seen; echo p",
+        );
+    let mut command = dbtriage();
+    command
+        .args(["status", "--config.file"])
+        .arg(folder.write("dbtriage.toml", config.to_string()));
+    outcome_of(command.env("SSL_CERT_DIR", "/cas").env("PGSSLKEY", "/key")).await;
+    let seen = std::fs::read_to_string(folder.join("seen")).unwrap();
+    assert_eq!(seen, "PGSSLKEY=/key\nSSL_CERT_DIR=/cas\n");
+}

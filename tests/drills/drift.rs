@@ -95,7 +95,7 @@ async fn names_the_scan_and_its_index_but_not_the_key_lookup(server: &Server) {
     if !server.kind().is_postgres() {
         assert_eq!(evidence["baseline"]["work_per_call"], 1000.0);
     }
-    if server.kind() == Kind::Mariadb {
+    if server.kind().is_mariadb() {
         // It records no calls as shipped.
         let why = evidence["no_plan"].as_str().unwrap();
         assert!(why.contains("events_statements_history"), "{why}");

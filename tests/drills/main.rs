@@ -4,6 +4,7 @@
 mod harness;
 
 mod advice;
+mod aws_iam;
 mod chart;
 mod check;
 mod credentials;
@@ -20,6 +21,7 @@ mod logins;
 mod long_queues;
 mod masking;
 mod mistakes;
+mod official_clients;
 mod oracle;
 mod outages;
 mod pages;

@@ -79,3 +79,104 @@ async fn a_literal_that_the_server_cut_short_is_masked(server: &Server) {
     );
     assert!(!said.contains("-secret"), "{said}");
 }
+
+const MARKER: &str = "zqmarker";
+const NUMBER: &str = "7351924680";
+
+drill!(nothing_that_a_client_writes_is_shown, both_engines);
+async fn nothing_that_a_client_writes_is_shown(server: &Server) {
+    crate::statements::create_events(server).await;
+    server.create_orders().await;
+    let config = Config::watching(server)
+        .set("explain", true)
+        .threshold("idle_in_transaction", "500ms");
+    let daemon = Daemon::start_with(&config, &["--log.level=debug"]).await;
+    let lock = |key| {
+        server.pick(
+            format!("SELECT pg_advisory_lock({NUMBER}{key})"),
+            format!("SELECT GET_LOCK('{MARKER}{key}', 600)"),
+        )
+    };
+    let last_statements = [
+        format!(
+            "SELECT id FROM orders WHERE note = '{MARKER}' AND total <> {NUMBER} /* {MARKER} */ -- {MARKER}"
+        ),
+        format!("SELECT id FROM orders WHERE note = \"{MARKER}\" OR note = {MARKER}"),
+        format!("ALTER ROLE app PASSWORD \"{MARKER}\""),
+        format!("ALTER USER app PASWORD {MARKER}"),
+        format!("ALTER USER app IDENTIFIED BY `{MARKER}`"),
+        format!("SET app.tenant = {MARKER}"),
+        MARKER.to_owned(),
+    ];
+    let mut sessions = Vec::new();
+    for (key, last) in last_statements.iter().enumerate() {
+        let mut holder = server.session("holder").await;
+        holder
+            .run(&format!("{}; BEGIN; SELECT id FROM orders", lock(key)))
+            .await;
+        // Most of them fail, as they are meant to.
+        let _ = holder.try_run(last).await;
+        for _ in 0..2 {
+            let mut waiter = server.session("waiter").await;
+            waiter.start_blocked(&lock(key)).await;
+            sessions.push(waiter);
+        }
+        sessions.push(holder);
+    }
+
+    let queues = eventually("a queue of two for each name", async || {
+        let queues = daemon.findings_of("advisory_lock_queue").await;
+        let is_whole = |queue: &serde_json::Value| {
+            queue["evidence"]["waiters"] == 2 && queue["culprits"][0]["statement"].is_string()
+        };
+        ensure(
+            queues.len() == last_statements.len() && queues.iter().all(is_whole),
+            &queues,
+        )
+        .map(|()| queues)
+    })
+    .await;
+    let incidents = eventually("their incidents", async || {
+        let list = daemon.json("/api/v1/incidents").await["incidents"]
+            .as_array()
+            .unwrap()
+            .clone();
+        ensure(list.len() >= queues.len(), &list).map(|()| list)
+    })
+    .await;
+    let mut said = config.run(&["status"]).await.text();
+    assert!(
+        said.contains(queues[0]["object"].as_str().unwrap()),
+        "{said}"
+    );
+    let mut paths = [
+        "/",
+        "/metrics",
+        "/incidents",
+        "/targets/db",
+        "/api/v1/findings",
+        "/api/v1/targets/db/locks",
+        "/api/v1/targets/db/statements",
+    ]
+    .map(String::from)
+    .to_vec();
+    for incident in incidents {
+        let id = incident["id"].to_string().replace('"', "");
+        paths.extend([
+            format!("/incidents/{id}"),
+            format!("/api/v1/incidents/{id}"),
+        ]);
+    }
+    for path in paths {
+        said += &daemon.get(&path).await.ok();
+    }
+    said += &daemon.log();
+    for file in std::fs::read_dir(daemon.folder.join("state")).unwrap() {
+        said += &String::from_utf8_lossy(&std::fs::read(file.unwrap().path()).unwrap());
+    }
+    let leaks: Vec<_> = said
+        .split(['\n', ','])
+        .filter(|part| part.contains(MARKER) || part.contains(NUMBER))
+        .collect();
+    assert!(leaks.is_empty(), "{leaks:#?}");
+}

@@ -161,8 +161,14 @@ async fn an_advisory_lock_is_astray_only_on_a_shared_backend(server: &Server) {
         (&"advisory_lock".into(), &"warning".into())
     );
     assert_eq!(culprit_ids(&finding), [backend]);
+    let keys = finding["evidence"]["advisory_keys"].as_array().unwrap();
+    assert!(
+        matches!(&keys[..], [key] if key.as_str().unwrap().starts_with('?')),
+        "{keys:?}"
+    );
+    let in_full = Daemon::start(&pooler.config(server).set("statement_text", "full")).await;
     assert_eq!(
-        finding["evidence"]["advisory_keys"],
+        in_full.finding(STATE).await["evidence"]["advisory_keys"],
         serde_json::json!(["-42"])
     );
     server

@@ -31,7 +31,7 @@ async fn an_idle_transaction_is_named_and_an_idle_session_is_not(server: &Server
         assert!(culprit[age].as_f64() >= Some(1.0), "{culprit:#}");
     }
     // MariaDB keeps no idle session's last statement unless told to.
-    if server.kind() != Kind::Mariadb {
+    if !server.kind().is_mariadb() {
         assert!(
             culprit["statement"]
                 .as_str()
@@ -192,7 +192,7 @@ async fn the_advised_idle_timeout_closes_its_finding(kind: Kind) {
     let server = Server::start(kind).await;
     let daemon = Daemon::watch(&server).await;
     let setting = match kind {
-        Kind::Mariadb => "idle_transaction_timeout",
+        kind if kind.is_mariadb() => "idle_transaction_timeout",
         _ => kind.pick("idle_in_transaction_session_timeout", "wait_timeout"),
     };
     let is_it = |finding: &Value| finding["object"] == setting;

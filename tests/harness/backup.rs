@@ -9,12 +9,10 @@ impl Server {
     pub fn dump(&self) -> Command {
         let kind = self.kind();
         self.logged_in(match kind {
-            Kind::Postgres18 | Kind::Postgres13 => programs::of_server(kind, "pg_dump"),
-            Kind::Mariadb => programs::of_server(kind, "mariadb-dump"),
+            _ if kind.is_postgres() => programs::of_server(kind, "pg_dump"),
+            _ if kind.is_mariadb() => programs::of_server(kind, "mariadb-dump"),
             Kind::Mysql57 => programs::of_server(kind, "mysqldump"),
-            Kind::Mysql80 | Kind::Mysql84 | Kind::Mysql96 => {
-                programs::conda(&format!("{}_client", kind.name()), "mysqldump")
-            }
+            _ => programs::conda(&format!("{}_client", kind.name()), "mysqldump"),
         })
     }
 

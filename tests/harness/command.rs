@@ -22,6 +22,7 @@ pub fn dbtriage() -> Command {
         .current_dir(watchdog::root())
         .env_clear()
         .env("PATH", "/usr/bin:/bin")
+        .env("AWS_EC2_METADATA_DISABLED", "true")
         .env("HOME", watchdog::root());
     command
 }

@@ -12,6 +12,8 @@
 /// | `postgres` | `postgres_18`, `postgres_13` |
 /// | `mysql_8_plus` | `mysql_8_0`, `mysql_8_4`, `mysql_9_6` |
 /// | `mysql_family` | those, `mysql_5_7`, `mariadb` |
+/// | `mariadb_11_8` | itself; it is in no list |
+/// | `other_versions` | PostgreSQL 14 to 17, MySQL 8.0.22 and 9.0; they are in no list |
 ///
 /// See [`Lease`](super::Lease) for what a drill may do to a pooled server.
 macro_rules! drill {
@@ -50,6 +52,15 @@ macro_rules! for_each_kind {
     (mysql_8_4) => { $crate::harness::for_each_kind!(mysql_8_4 = Mysql84); };
     (mysql_9_6) => { $crate::harness::for_each_kind!(mysql_9_6 = Mysql96); };
     (mariadb) => { $crate::harness::for_each_kind!(mariadb = Mariadb); };
+    (mariadb_11_8) => { $crate::harness::for_each_kind!(mariadb_11_8 = Mariadb118); };
+    (other_versions) => {
+        $crate::harness::for_each_kind!(postgres_14 = Postgres14);
+        $crate::harness::for_each_kind!(postgres_15 = Postgres15);
+        $crate::harness::for_each_kind!(postgres_16 = Postgres16);
+        $crate::harness::for_each_kind!(postgres_17 = Postgres17);
+        $crate::harness::for_each_kind!(mysql_8_0_22 = Mysql8022);
+        $crate::harness::for_each_kind!(mysql_9_0 = Mysql90);
+    };
     ($test:ident = $kind:ident) => {
         #[test]
         fn $test() {

@@ -18,6 +18,14 @@ pub enum Kind {
     Mysql96,
     /// Debian's: 10.11 on bookworm.
     Mariadb,
+    // The rest are not in `ALL`, and run only the drills that name them.
+    Mariadb118,
+    Postgres14,
+    Postgres15,
+    Postgres16,
+    Postgres17,
+    Mysql8022,
+    Mysql90,
 }
 
 impl Kind {
@@ -41,13 +49,20 @@ impl Kind {
             Kind::Mysql84 => "mysql_8_4",
             Kind::Mysql96 => "mysql_9_6",
             Kind::Mariadb => "mariadb",
+            Kind::Mariadb118 => "mariadb_11_8",
+            Kind::Postgres14 => "postgres_14",
+            Kind::Postgres15 => "postgres_15",
+            Kind::Postgres16 => "postgres_16",
+            Kind::Postgres17 => "postgres_17",
+            Kind::Mysql8022 => "mysql_8_0_22",
+            Kind::Mysql90 => "mysql_9_0",
         }
     }
 
     pub fn engine(self) -> Engine {
-        match self {
-            Kind::Postgres18 | Kind::Postgres13 => Engine::Postgres,
-            _ => Engine::Mysql,
+        match self.name().starts_with("postgres") {
+            true => Engine::Postgres,
+            false => Engine::Mysql,
         }
     }
 
@@ -56,7 +71,11 @@ impl Kind {
     }
 
     pub fn is_mysql_8_or_later(self) -> bool {
-        matches!(self, Kind::Mysql80 | Kind::Mysql84 | Kind::Mysql96)
+        self.name().starts_with("mysql") && self != Kind::Mysql57
+    }
+
+    pub fn is_mariadb(self) -> bool {
+        matches!(self, Kind::Mariadb | Kind::Mariadb118)
     }
 
     /// Turns MySQL 8's words for replication, as in `STOP REPLICA`, into the older ones of 5.7 and MariaDB.

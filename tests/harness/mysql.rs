@@ -40,11 +40,17 @@ fn base(kind: Kind, program: &str, folder: &Folder) -> Command {
         .arg(format!("--tmpdir={}", folder.path().display()))
         .args(SETTINGS.map(|setting| format!("--{setting}")));
     if kind.is_mysql_8_or_later() {
-        command.args(["--innodb-redo-log-capacity=32M", "--skip-log-bin"]);
+        // 8.0.22 has no capacity to set.
+        let log_size = if kind == Kind::Mysql8022 {
+            "--innodb-log-file-size=16M"
+        } else {
+            "--innodb-redo-log-capacity=32M"
+        };
+        command.args([log_size, "--skip-log-bin"]);
     } else {
         command.arg("--innodb-log-file-size=16M");
     }
-    if kind != Kind::Mariadb {
+    if !kind.is_mariadb() {
         command.arg("--innodb-flush-method=nosync");
     }
     command
@@ -53,7 +59,7 @@ fn base(kind: Kind, program: &str, folder: &Folder) -> Command {
 /// Makes the data directory `data` in `folder`.
 pub fn initialise(kind: Kind, folder: &Folder) -> Command {
     let (program, arguments) = match kind {
-        Kind::Mariadb => (
+        _ if kind.is_mariadb() => (
             "mariadb-install-db",
             "--force --skip-test-db --auth-root-authentication-method=normal",
         ),
@@ -65,7 +71,7 @@ pub fn initialise(kind: Kind, folder: &Folder) -> Command {
 }
 
 pub fn serve(server: &Server, options: &ServerBuilder) -> Command {
-    let program = if server.kind() == Kind::Mariadb {
+    let program = if server.kind().is_mariadb() {
         "mariadbd"
     } else {
         "mysqld"

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::{Arc, Mutex, OnceLock};
 
-use super::{Kind, run_to_end};
+use super::{Folder, Kind, run_to_end};
 
 pub fn is_root() -> bool {
     std::fs::metadata("/proc/self")
@@ -59,7 +59,7 @@ pub fn prefix(kind: Kind) -> PathBuf {
 
 fn debian_package(kind: Kind) -> Option<&'static str> {
     match kind {
-        Kind::Mariadb => Some("mariadb"),
+        Kind::Mariadb | Kind::Mariadb118 => Some(kind.name()),
         Kind::Postgres18 if try_folder(kind.name()).is_none() => Some("postgres_debian"),
         _ => None,
     }
@@ -95,6 +95,20 @@ pub fn debian(program: &str) -> Command {
 pub fn debian_path(name: &str, path: &str) -> PathBuf {
     let triplet = format!("{}-linux-gnu", env::consts::ARCH);
     folder(name).join(path.replace('*', &triplet))
+}
+
+/// The variables that give a program `hosts` in place of `/etc/hosts`.
+pub fn resolving(folder: &Folder, hosts: &str) -> [(&'static str, PathBuf); 2] {
+    [
+        (
+            "LD_PRELOAD",
+            debian_path("nss_wrapper", "usr/lib/*/libnss_wrapper.so"),
+        ),
+        (
+            "NSS_WRAPPER_HOSTS",
+            folder.write("hosts", format!("{hosts}\n")),
+        ),
+    ]
 }
 
 /// Any program, with the libraries of the Debian packages of `name`.

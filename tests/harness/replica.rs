@@ -118,7 +118,7 @@ impl ReplicaBuilder {
             }
             if self.is_synchronous {
                 // MariaDB has semi-sync built in.
-                if kind != Kind::Mariadb {
+                if !kind.is_mariadb() {
                     add(&kind.spell("plugin-load-add=semisync_replica.so"));
                 }
                 add(&kind.spell("rpl_semi_sync_replica_enabled=ON"));

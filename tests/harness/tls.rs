@@ -32,6 +32,33 @@ impl Certificates {
         }
     }
 
+    /// Writes `name.pem` and `name.key`. `arguments` are for `openssl req`.
+    pub fn issue(folder: &Folder, name: &str, arguments: &str) {
+        request(
+            folder,
+            &format!("-keyout {name}.key -out {name}.pem {arguments}"),
+        );
+    }
+
+    /// One for `localhost` of X.509 version 1, as old manuals have it made.
+    pub fn issue_version_1(folder: &Folder, name: &str) {
+        let help = programs::debian("openssl")
+            .args(["req", "-help"])
+            .output()
+            .unwrap();
+        // Older versions make one of any certificate without extensions.
+        let flag = if String::from_utf8_lossy(&help.stderr).contains("-x509v1") {
+            "-x509v1"
+        } else {
+            ""
+        };
+        Self::issue(
+            folder,
+            name,
+            &format!("-subj /CN=localhost -CA authority.pem -CAkey authority.key {flag}"),
+        );
+    }
+
     /// A certificate for `name` from the authority in `folder`, and its key.
     pub fn for_client(folder: &Folder, name: &str) -> (PathBuf, PathBuf) {
         request(

@@ -176,6 +176,84 @@ fn passwords_are_masked_even_in_full_text() {
 }
 
 #[test]
+fn a_secret_is_masked_however_it_was_mistyped() {
+    for (dialect, raw) in [
+        (Postgres, r#"BEGIN; ALTER ROLE app PASSWORD "hunter""#),
+        (Postgres, "ALTER ROLE app PASSWORD hunter;two"),
+        (Postgres, "ALTER ROLE app PASSWORD admin"),
+        (Postgres, "ALTER ROLE app PASSWORD \u{2018}hunter\u{2019}"),
+        (Postgres, "ALTER ROLE app PASSWORD = !hunter@two"),
+        (Postgres, "ALTER ROLE app PSASWORD hunter.two"),
+        (Postgres, r#"CREATE USER admin2 WITH "hunter""#),
+        (
+            Postgres,
+            r#"CREATE SUBSCRIPTION s CONNECTION "host=a hunter" PUBLICATION p"#,
+        ),
+        (
+            Postgres,
+            r#"CREATE USER MAPPING FOR a SERVER b OPTIONS (user 'a', password "hunter")"#,
+        ),
+        (Postgres, r#"ALTER SYSTEM SET primary_conninfo = "hunter""#),
+        (Postgres, "SET app.jwt_secret TO hunter"),
+        (MySql, "ALTER USER a@b IDENTIFIED BY `hunter`"),
+        (MySql, "GRANT ALL ON *.* TO a IDENTIFIED BY hunter"),
+        (MySql, "SET PASSWORD FOR a = PASSWORD(hunter)"),
+        (MySql, "CHANGE MASTER TO MASTER_PASSWORD = hunter"),
+        (MySql, "SET GLOBAL wsrep_sst_auth = 'sst:hunter'"),
+    ] {
+        for policy in [TextPolicy::Redacted, TextPolicy::Full] {
+            let shown = StatementText::new(raw, dialect).shown(policy).unwrap();
+            assert!(
+                !["hunter", "two", "admin "]
+                    .iter()
+                    .any(|part| shown.contains(part)),
+                "{shown}"
+            );
+        }
+    }
+}
+
+#[test]
+fn bare_values_are_masked_and_names_stay() {
+    for (raw, has_failed, masked) in [
+        ("SET app.tenant = acme", false, "SET app.tenant = ?"),
+        (
+            "ALTER ROLE app PASSWORD 'a' LOGIN",
+            false,
+            "ALTER ROLE app PASSWORD ? LOGIN",
+        ),
+        (
+            "SELECT password, email FROM accounts",
+            false,
+            "SELECT password, email FROM accounts",
+        ),
+        (
+            "ALTER TABLE accounts ADD token citext",
+            false,
+            "ALTER TABLE accounts ADD token citext",
+        ),
+        (
+            r#"UPDATE accounts SET email = "al" WHERE "a"."b" = 1"#,
+            true,
+            r#"UPDATE accounts SET email = ? WHERE "a"."b" = ?"#,
+        ),
+        (
+            "DELETE FROM accounts WHERE email = al@b.example",
+            true,
+            "DELETE FROM accounts WHERE email = ? ...",
+        ),
+        ("ALTR ROLE app hunter", true, "? ..."),
+    ] {
+        assert_eq!(
+            StatementText::new(raw, Postgres)
+                .may_have_failed(has_failed)
+                .masked(),
+            masked
+        );
+    }
+}
+
+#[test]
 fn long_text_is_capped_between_characters() {
     let text = StatementText::new(&format!("SELECT '{}'", "あ".repeat(40_000)), MySql);
     assert_eq!(text.masked(), "SELECT ? ...");

@@ -48,7 +48,7 @@ fn remedy(reason: OutageReason) -> &'static str {
             "Check the user, its password, and that the account may log in from this host. A password file is read again for each attempt."
         }
         OutageReason::Certificate => {
-            "Check that the server offers TLS, that sslrootcert names its CA, and that its certificate is valid for the URL's host."
+            "The message says what failed. Certificate files are read again for each attempt."
         }
         OutageReason::TooManyConnections => {
             "Every slot is taken, so applications are being refused too. Log in as an administrator, for whom slots are reserved, and see who holds them."

@@ -4,9 +4,9 @@ use sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
 
 use super::dialect;
 use super::reader::is_word;
-use crate::human;
 use crate::preflight::Error;
 use crate::sample::Engine;
+use crate::{human, sql_text};
 
 pub const MAX_NESTING: usize = 40;
 /// Names, keywords and operators in one statement. Each can deepen the syntax tree by a level; values cannot.
@@ -265,6 +265,10 @@ fn shown(tokens: &[TokenWithSpan]) -> String {
             Token::DollarQuotedString(_) => text.push_str("$$...$$"),
             _ => text.push_str(&token.to_string()),
         }
+    }
+    let statement = sql_text::StatementText::new(&text, sql_text::Dialect::Postgres);
+    if statement.may_set_secret() {
+        text = statement.masked();
     }
     human::shortened(
         &text.split_whitespace().collect::<Vec<_>>().join(" "),

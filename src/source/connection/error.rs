@@ -95,72 +95,62 @@ pub fn of_read(error: sqlx::Error) -> Result<ReadError, Outage> {
         (Some(1205), _) | (None, Some("55P03")) => ReadErrorKind::Locked,
         _ => ReadErrorKind::Other,
     };
-    Ok(ReadError {
-        kind,
-        message: error.message().to_owned(),
-    })
-}
-
-pub fn of_login(error: &sqlx::Error) -> Outage {
-    let reason = match error {
-        sqlx::Error::Database(error) => return refusal_reason(&**error).because(error.message()),
-        sqlx::Error::Tls(_) => OutageReason::Certificate,
-        sqlx::Error::Protocol(message) if message.contains("mysql_cleartext_plugin disabled") => {
-            return cleartext_refused();
-        }
-        sqlx::Error::Io(error) => match error.kind() {
-            ErrorKind::ConnectionRefused => {
-                return OutageReason::Refused.because("nothing listens there");
-            }
-            ErrorKind::TimedOut => OutageReason::TimedOut,
-            // How rustls reports a failed handshake.
-            ErrorKind::InvalidData => OutageReason::Certificate,
-            ErrorKind::UnexpectedEof | ErrorKind::ConnectionReset | ErrorKind::BrokenPipe => {
-                OutageReason::ConnectionLost
-            }
-            _ => OutageReason::Unreachable,
-        },
-        _ => OutageReason::LoginRefused,
+    let message = match kind {
+        ReadErrorKind::Other => without_values(error.message()),
+        _ => error.message().to_owned(),
     };
-    reason.because(without_prefix(error))
+    Ok(ReadError { kind, message })
 }
 
-pub fn cleartext_refused() -> Outage {
-    OutageReason::Misconfigured.because(
-        "the server asks for the password in clear text, which is sent only over TLS; add sslmode=verify-full or sslmode=require to the URL",
-    )
-}
-
-fn refusal_reason(error: &dyn DatabaseError) -> OutageReason {
-    let message = error.message();
-    match (mysql_number(error), error.code().as_deref()) {
-        (Some(1045 | 1698), _) | (None, Some("28P01")) => OutageReason::PasswordRejected,
-        (Some(1040 | 1203 | 1226), _) | (None, Some("53300")) => OutageReason::TooManyConnections,
-        (Some(3159), _) => OutageReason::Certificate,
-        // PgBouncer gives one code to every refusal.
-        (None, Some("08P01")) if message.contains("authentication failed") => {
-            OutageReason::PasswordRejected
-        }
-        (None, Some("08P01")) if message.contains("no more connections") => {
-            OutageReason::TooManyConnections
-        }
-        _ => OutageReason::LoginRefused,
+/// An unforeseen error may quote what it choked on, such as another session's statement.
+fn without_values(message: &str) -> String {
+    let quotes = ['\'', '"', '\u{ab}', '\u{bb}'];
+    let start = [
+        message.find(quotes),
+        message.find("0x"),
+        message.find("\\x"),
+    ];
+    match start.into_iter().flatten().min() {
+        Some(start) => format!("{}?", &message[..start]),
+        None => message.to_owned(),
     }
 }
 
-fn mysql_number(error: &dyn DatabaseError) -> Option<u16> {
+pub fn mysql_number(error: &dyn DatabaseError) -> Option<u16> {
     error
         .try_downcast_ref::<MySqlDatabaseError>()
         .map(MySqlDatabaseError::number)
 }
 
-fn without_prefix(error: &sqlx::Error) -> String {
+pub fn without_prefix(error: &sqlx::Error) -> String {
     match error {
         sqlx::Error::Io(error) if error.kind() == ErrorKind::UnexpectedEof => {
             "the server closed the connection".to_owned()
         }
         _ => {
             std::error::Error::source(error).map_or_else(|| error.to_string(), ToString::to_string)
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_unforeseen_error_ends_where_it_begins_to_quote() {
+        for (message, shown) in [
+            (
+                "Cannot convert string 'it's \\xF0' from utf8mb4",
+                "Cannot convert string ?",
+            ),
+            (
+                "invalid byte sequence: 0xe9 0x27",
+                "invalid byte sequence: ?",
+            ),
+            ("out of memory", "out of memory"),
+        ] {
+            assert_eq!(without_values(message), shown);
         }
     }
 }

@@ -18,7 +18,7 @@ use fnv::FnvHashMap;
 use futures_util::TryStreamExt;
 use sqlx::mysql::MySqlRow;
 use sqlx::postgres::PgRow;
-use sqlx::{AssertSqlSafe, Column, Connection as _, Either, Executor, Row};
+use sqlx::{AssertSqlSafe, Column, Either, Executor, Row};
 use tokio::time::Instant;
 
 use self::error::{ReadError, ReadErrorKind};
@@ -243,15 +243,8 @@ impl Connection {
             .retain(|_, backoff| backoff.error.kind != ReadErrorKind::Forbidden);
     }
 
-    /// Says goodbye, so that the server counts no aborted connection.
     pub async fn close(self) {
-        let closing = async {
-            match self.driver {
-                Driver::Postgres(connection) => connection.close().await,
-                Driver::MySql(connection) => connection.close().await,
-            }
-        };
-        let _ = tokio::time::timeout(Duration::from_millis(500), closing).await;
+        self.driver.close().await;
     }
 
     /// At least one outcome; the last is an error if the batch stopped early.

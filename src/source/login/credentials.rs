@@ -1,70 +1,74 @@
 //! What one login uses: the target's settings, with their gaps filled from where the official clients look.
 
-use std::io::ErrorKind;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use secrecy::SecretString;
 use sqlx::postgres::PgConnectOptions;
 
-use super::home_database;
-use crate::config::{Address, Password, ServerUrl, Target, my_cnf, pgpass, read_text_aside};
-use crate::sample::{Engine, Outage, OutageReason};
+use super::{aws, home_database, misconfigured};
+use crate::config::{
+    Address, Password, ServerUrl, Target, TlsMode, my_cnf, pgpass, read_text_aside,
+};
+use crate::environment::{self, at_home};
+use crate::sample::{Engine, Outage};
 
 pub struct Credentials {
     pub url: ServerUrl,
     pub password: Option<SecretString>,
-    /// Why there is no password. It is only told if the server turns out to want one.
-    pub kind: Option<String>,
+    /// It is only told if the server turns out to want one.
+    pub why_no_password: Option<String>,
+    pub is_token: bool,
+    /// Whether PostgreSQL may have the password itself without TLS.
+    pub may_go_in_clear: bool,
 }
 
 impl Credentials {
     pub async fn of(target: &Target, is_visit: bool) -> Result<Self, Outage> {
         let mut url = target.url.clone();
-        let given = target
-            .password
-            .fetch(is_visit)
-            .await
-            .map_err(misconfigured)?;
-        let found = match given {
-            Some(password) => Ok(password),
-            None if url.engine == Engine::MySql => from_my_cnf(target, &mut url).await?,
-            None => from_libpq(&url).await,
+        let given = match &target.password {
+            Password::AwsIam => Some(aws::token(&url).await.map_err(misconfigured)?),
+            other => other.fetch(is_visit).await.map_err(misconfigured)?,
         };
+        let found = match (url.engine, given) {
+            (Engine::MySql, given) => {
+                let in_files = from_option_files(target, &mut url).await?;
+                given.map_or(in_files, Ok)
+            }
+            (_, Some(password)) => Ok(password),
+            (_, None) => from_libpq(&url).await,
+        };
+        let is_token = matches!(target.password, Password::Command(_) | Password::AwsIam);
+        let is_allowed = url.address.is_loopback() || target.url.tls.mode == Some(TlsMode::Disable);
         Ok(Self {
             url,
-            kind: found.as_ref().err().cloned(),
+            why_no_password: found.as_ref().err().cloned(),
             password: found.ok(),
+            is_token,
+            may_go_in_clear: is_allowed && !is_token,
         })
     }
 }
 
-/// Runs a `password_command` ahead of the login, so that the time it takes is not held against the server.
+/// Fetches a token ahead of the login, so that the time it takes is not held against the server.
 pub async fn prepare(target: &Target) -> Result<(), Outage> {
-    if matches!(target.password, Password::Command(_)) {
-        target.password.fetch(false).await.map_err(misconfigured)?;
+    match &target.password {
+        Password::Command(_) => {
+            (target.password.fetch(false).await.map(drop)).map_err(misconfigured)
+        }
+        Password::AwsIam => (aws::credentials::current().await.map(drop)).map_err(misconfigured),
+        _ => Ok(()),
     }
-    Ok(())
-}
-
-fn misconfigured(why: impl ToString) -> Outage {
-    OutageReason::Misconfigured.because(why)
-}
-
-fn at_home(name: &str) -> PathBuf {
-    std::env::home_dir()
-        .unwrap_or_else(|| "/".into())
-        .join(name)
 }
 
 /// A password, or why there is none.
 type Found = Result<SecretString, String>;
 
 async fn from_libpq(url: &ServerUrl) -> Found {
-    if let Ok(password) = std::env::var("PGPASSWORD") {
+    if let Some(password) = environment::text("PGPASSWORD") {
         return Ok(password.into());
     }
-    let path = std::env::var_os("PGPASSFILE").map_or_else(|| at_home(".pgpass"), PathBuf::from);
+    let path = environment::var("PGPASSFILE").map_or_else(|| at_home(".pgpass"), PathBuf::from);
     let shown = path.display();
     let text = read_text_aside(&path)
         .await
@@ -90,46 +94,45 @@ async fn from_libpq(url: &ServerUrl) -> Found {
 }
 
 /// Also fills in the user and the TLS settings that `url` lacks.
-async fn from_my_cnf(target: &Target, url: &mut ServerUrl) -> Result<Found, Outage> {
-    let (path, is_named) = match &target.password {
-        Password::MyCnf(path) => (path.clone(), true),
-        _ => (at_home(".my.cnf"), false),
-    };
-    let shown = path.display();
-    let text = match read_text_aside(&path).await {
-        Ok(text) => text,
-        Err(cause) => {
-            let why = format!("{shown} cannot be read: {cause}");
-            let is_absent = matches!(
-                cause.kind(),
-                ErrorKind::NotFound | ErrorKind::NotADirectory | ErrorKind::PermissionDenied
-            );
-            return if is_absent && !is_named {
-                Ok(Err(why))
-            } else {
-                Err(misconfigured(why))
-            };
+async fn from_option_files(target: &Target, url: &mut ServerUrl) -> Result<Found, Outage> {
+    let (mut files, own) = match &target.password {
+        Password::MyCnf(path) => {
+            let unreadable =
+                |cause| misconfigured(format!("{} cannot be read: {cause}", path.display()));
+            tokio::fs::File::open(path).await.map_err(unreadable)?;
+            (Vec::new(), path.clone())
+        }
+        _ => {
+            let folders = ["/etc".into(), "/etc/mysql".into()]
+                .into_iter()
+                .chain(environment::var("MYSQL_HOME"));
+            (
+                folders
+                    .map(|folder| Path::new(&folder).join("my.cnf"))
+                    .collect(),
+                at_home(".my.cnf"),
+            )
         }
     };
-    if mode_of(&path).await & 0o002 != 0 {
-        return Err(misconfigured(format!(
-            "anyone may write to {shown}: chmod 600 it"
-        )));
-    }
-    let mut options = my_cnf::parse(&text, &target.name)
-        .map_err(|error| misconfigured(format!("{shown}, {error}")))?;
-    options
-        .tls
-        .resolve_paths(path.parent().unwrap_or(Path::new("")));
+    let (shown, name) = (own.display().to_string(), target.name.clone());
+    files.push(own);
+    let reading = tokio::task::spawn_blocking(move || my_cnf::read(&files, &name));
+    let options = reading
+        .await
+        .map_err(misconfigured)?
+        .map_err(misconfigured)?;
     url.tls.fill_from(options.tls);
     // An administrator's own file must not send their password out under the monitor's name.
     if url.user.is_some() && options.user.is_some() && url.user != options.user {
         return Ok(Err(format!("{shown} is for another user")));
     }
     url.user = url.user.take().or(options.user);
-    Ok(options
+    let password = options
         .password
-        .ok_or_else(|| format!("{shown} has none under [client]")))
+        .or(environment::text("MYSQL_PWD").map(Into::into));
+    Ok(password.ok_or_else(|| {
+        format!("there is none under [client] or [mysql] in {shown} (.mylogin.cnf is not read)")
+    }))
 }
 
 async fn mode_of(path: &Path) -> u32 {

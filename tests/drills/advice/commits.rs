@@ -59,7 +59,7 @@ async fn a_stall_names_the_replica_and_ends_no_one(kind: Kind) {
         "{stall:#}"
     );
     // By default MariaDB releases a commit's locks before it waits.
-    if kind != Kind::Mariadb {
+    if !kind.is_mariadb() {
         let finding = daemon
             .finding_where(ROW, |one| one["symptom_of"] == stall["id"])
             .await;

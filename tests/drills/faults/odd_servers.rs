@@ -101,7 +101,7 @@ async fn make_odd(server: &Server) {
         }
         return;
     }
-    let dialect = if server.kind() == Kind::Mariadb {
+    let dialect = if server.kind().is_mariadb() {
         "ORACLE,EMPTY_STRING_IS_NULL"
     } else {
         "ANSI"
@@ -123,7 +123,7 @@ drill_by_kind!(
 );
 async fn global_settings_change_no_result(kind: Kind) {
     let server = Server::start(kind).await;
-    if kind == Kind::Mariadb {
+    if kind.is_mariadb() {
         server
             .run("UPDATE performance_schema.setup_consumers SET enabled = 'YES'")
             .await;

@@ -32,7 +32,7 @@ async fn a_stock_server_counts_waiters_and_blames_no_one(kind: Kind) {
     let daemon = Daemon::watch(&server).await;
     let remedy = blind_to_locks(&daemon).await["remedy"].to_string();
     assert!(
-        remedy.contains(if kind == Kind::Mariadb {
+        remedy.contains(if kind.is_mariadb() {
             "needs a restart"
         } else {
             "no restart"

@@ -110,7 +110,7 @@ async fn a_shared_row_lock_and_a_duplicate_key_block_too(server: &Server) {
 
 drill!(an_advisory_lock_is_blamed_on_its_idle_holder, all);
 async fn an_advisory_lock_is_blamed_on_its_idle_holder(server: &Server) {
-    let daemon = Daemon::watch(server).await;
+    let daemon = Daemon::start(&Config::watching(server).set("statement_text", "full")).await;
     let holder = holding(server, "scheduler", &take_advisory(server, 42)).await;
     let _other_key = holding(server, "mailer", &take_advisory(server, 43)).await;
     daemon.stays_quiet(&QUEUES, 4).await;

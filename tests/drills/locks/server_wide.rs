@@ -25,7 +25,7 @@ async fn the_global_read_lock_stops_writes_and_commits(server: &Server) {
     )
     .await;
     committer.start_blocked("COMMIT").await;
-    let objects = if server.kind() == Kind::Mariadb {
+    let objects = if server.kind().is_mariadb() {
         ["backup lock"; 2]
     } else {
         ["global read lock", "commit lock"]
@@ -46,7 +46,7 @@ drill!(the_backup_lock_stops_ddl_alone, [mysql_8_plus, mariadb]);
 async fn the_backup_lock_stops_ddl_alone(server: &Server) {
     server.create_orders().await;
     let daemon = Daemon::watch(server).await;
-    let take = if server.kind() == Kind::Mariadb {
+    let take = if server.kind().is_mariadb() {
         "BACKUP STAGE START; BACKUP STAGE BLOCK_DDL"
     } else {
         "LOCK INSTANCE FOR BACKUP"

@@ -45,7 +45,7 @@ impl Stage {
                 .setting("synchronous_standby_names=gone")
                 .setting("synchronous_commit=local");
             replica = replica.setting("max_standby_streaming_delay=-1");
-        } else if kind != Kind::Mariadb {
+        } else if !kind.is_mariadb() {
             primary = primary.setting("plugin-load-add=semisync_source.so");
         }
         let pair = Pair::of(primary, replica).await;

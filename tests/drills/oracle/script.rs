@@ -116,7 +116,7 @@ impl Author {
             _ if kind.is_postgres() => self.one_of(POSTGRES_ALONE),
             0 if self.allows_read_lock => {
                 // On MariaDB a second one waits for the first, and not by way of a lock.
-                self.allows_read_lock = kind != Kind::Mariadb;
+                self.allows_read_lock = !kind.is_mariadb();
                 "FLUSH TABLES WITH READ LOCK".into()
             }
             1 if kind.is_mysql_8_or_later() => "LOCK INSTANCE FOR BACKUP".into(),
@@ -132,7 +132,7 @@ impl Author {
     fn transaction(&mut self) -> Vec<String> {
         let length = self.rng.usize(1..=3);
         let mut part: Vec<_> = (0..length).map(|_| self.statement()).collect();
-        if self.kind == Kind::Mariadb {
+        if self.kind.is_mariadb() {
             // This gets it an id. MariaDB numbers all read-only transactions 0, and dbtriage can only guess among those.
             part[0].insert_str(0, "SELECT * FROM unused FOR UPDATE; ");
         }

@@ -142,7 +142,7 @@ drill!(
 async fn locks_that_belong_to_no_transaction_count(server: &Server) {
     create_shop(server).await;
     let sql = format!("{} ALTER TABLE regions ADD c INT", short_timeout(server));
-    let backup = if server.kind() == Kind::Mariadb {
+    let backup = if server.kind().is_mariadb() {
         "BACKUP STAGE START; BACKUP STAGE BLOCK_DDL"
     } else {
         "LOCK INSTANCE FOR BACKUP"

@@ -204,8 +204,9 @@ fn describe(
         Some(now?.wrapping_sub(row.get(column)?).cast_signed().max(0) as f64 / PICOSECONDS)
     };
     let text = |row: &Row<'_>| {
-        row.optional_text("sql_text")
-            .map(|text| StatementText::new(text, Dialect::MySql))
+        row.optional_text("sql_text").map(|text| {
+            StatementText::new(text, Dialect::MySql).may_have_failed(row.is_true("has_failed"))
+        })
     };
 
     let mut timed = BTreeSet::new();

@@ -7,7 +7,7 @@ use tokio::time::Instant;
 
 use crate::sample::{Gap, RetainedSessionState, RetainedStateKind, SessionId, SlowSample};
 use crate::source::postgres::locks::advisory_key;
-use crate::source::{Query, Row, SlowRead, SlowReader, query};
+use crate::source::{Query, Row, SlowRead, SlowReader, lock_names, query};
 use crate::sql_text::{Dialect, StatementText};
 
 const ADVISORY_LOCKS: Query = query!("postgres/slow/advisory_locks");
@@ -49,7 +49,8 @@ impl SlowRead for RetainedStateRead {
             .rows(&ADVISORY_LOCKS)?
             .iter()
             .filter_map(|row| {
-                let lock = retained(row, RetainedStateKind::AdvisoryLock(advisory_key(row)))?;
+                let key = lock_names::shown(&advisory_key(row), reader.target(), reader.server);
+                let lock = retained(row, RetainedStateKind::AdvisoryLock(key))?;
                 (row.is_true("is_outside_transaction") || self.locks.contains(&lock))
                     .then_some(lock)
             })

@@ -209,6 +209,7 @@ fn session(pid: u64, row: Row<'_>) -> Session {
             holds_row_locks: Some(has_xid),
             ..Transaction::default()
         });
+    let may_have_failed = state == SessionState::Idle || state_name.ends_with("(aborted)");
     let state_seconds = row.seconds("state_seconds");
     Session {
         kind,
@@ -236,7 +237,9 @@ fn session(pid: u64, row: Row<'_>) -> Session {
         statement: row
             .optional_text("query")
             .filter(|text| !text.is_empty())
-            .map(|text| StatementText::new(text, Dialect::Postgres)),
+            .map(|text| {
+                StatementText::new(text, Dialect::Postgres).may_have_failed(may_have_failed)
+            }),
         statement_id: (row.optional_text("digest"))
             .map(|digest| StatementId::of(row.text("datname"), digest)),
         transaction: transaction.map(Box::new),
