@@ -452,6 +452,171 @@ groups:
           runbook_url: docs/runbook.md#dbtriagewraparoundahead
           incidents_url: *incidents
 
+      - alert: DbtriageReplicationBroken
+        expr: |
+          max without (alertname, alertstate, severity, level, application_name, object) (
+            dbtriage_findings{kind="replication_broken", level="critical"} > 0
+            or ALERTS{alertname="DbtriageReplicationBroken", alertstate="firing"}
+            and on (job, instance, target) dbtriage:lost_sight{collector=~"all|replication"})
+        for: 2m
+        keep_firing_for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: *finding
+          description: A replica no longer follows its source. Its readers see old data, and a failover would lose the rest.
+          runbook_url: docs/runbook.md#dbtriagereplicationbroken
+          incidents_url: *incidents
+
+      - alert: DbtriageReplicationStopped
+        expr: |
+          max without (alertname, alertstate, severity, level, application_name, object) (
+            dbtriage_findings{kind="replication_broken", level="warning"} > 0
+            or ALERTS{alertname="DbtriageReplicationStopped", alertstate="firing"}
+            and on (job, instance, target) dbtriage:lost_sight{collector=~"all|replication"})
+        for: 30m
+        keep_firing_for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: *finding
+          description: Someone has stopped replication and not started it again.
+          runbook_url: docs/runbook.md#dbtriagereplicationstopped
+          incidents_url: *incidents
+
+      - alert: DbtriageReplicationLag
+        expr: |
+          max without (alertname, alertstate, severity, level, application_name, object) (
+            dbtriage_findings{kind="replication_lag"} > 0
+            or ALERTS{alertname="DbtriageReplicationLag", alertstate="firing"}
+            and on (job, instance, target) dbtriage:lost_sight{collector=~"all|replication"})
+        for: 2m
+        keep_firing_for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: *finding
+          description: A replica's readers see old data, and a failover would be slow or lose changes.
+          runbook_url: docs/runbook.md#dbtriagereplicationlag
+          incidents_url: *incidents
+
+      - alert: DbtriageWalRetained
+        expr: |
+          max without (alertname, alertstate, severity, level, application_name, object) (
+            dbtriage_findings{kind="wal_retained"} > 0
+            or ALERTS{alertname="DbtriageWalRetained", alertstate="firing"}
+            and on (job, instance, target) dbtriage:lost_sight{collector=~"all|replication|archiver"})
+        for: 10m
+        keep_firing_for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: *finding
+          description: A slot or the archiver keeps WAL, which will fill the disk.
+          runbook_url: docs/runbook.md#dbtriagewalretained
+          incidents_url: *incidents
+
+      - alert: DbtriageWalFillingDisk
+        expr: |
+          max without (alertname, alertstate, severity, level, application_name, object) (
+            dbtriage_findings{kind="wal_retained", level="critical"} > 0
+            or ALERTS{alertname="DbtriageWalFillingDisk", alertstate="firing"}
+            and on (job, instance, target) dbtriage:lost_sight{collector=~"all|replication|archiver"})
+        for: 5m
+        keep_firing_for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: *finding
+          description: Far too much WAL is kept. PostgreSQL stops when its disk is full.
+          runbook_url: docs/runbook.md#dbtriagewalfillingdisk
+          incidents_url: *incidents
+
+      - alert: DbtriageWraparound
+        expr: |
+          max without (alertname, alertstate, severity, level, application_name, object) (
+            dbtriage_findings{kind="wraparound"} > 0
+            or ALERTS{alertname="DbtriageWraparound", alertstate="firing"}
+            and on (job, instance, target) dbtriage:lost_sight{collector=~"all|freeze_ages"})
+        for: 10m
+        keep_firing_for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: *finding
+          description: A database is about half-way to where PostgreSQL refuses writes.
+          runbook_url: docs/runbook.md#dbtriagewraparound
+          incidents_url: *incidents
+
+      - alert: DbtriageWraparoundImminent
+        expr: |
+          max without (alertname, alertstate, severity, level, application_name, object) (
+            dbtriage_findings{kind="wraparound", level="critical"} > 0
+            or ALERTS{alertname="DbtriageWraparoundImminent", alertstate="firing"}
+            and on (job, instance, target) dbtriage:lost_sight{collector=~"all|freeze_ages"})
+        for: 5m
+        keep_firing_for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: *finding
+          description: PostgreSQL will soon refuse writes, and freezing large tables takes hours.
+          runbook_url: docs/runbook.md#dbtriagewraparoundimminent
+          incidents_url: *incidents
+
+      - alert: DbtriageIdsRunningOut
+        expr: |
+          max without (alertname, alertstate, severity, level, application_name) (
+            dbtriage_findings{kind="ids_running_out"} > 0
+            or ALERTS{alertname="DbtriageIdsRunningOut", alertstate="firing"}
+            and on (job, instance, target) dbtriage:lost_sight{collector=~"all|id_counters"})
+        for: 30m
+        keep_firing_for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: *finding
+          description: A column nears its largest value. Then every insert fails.
+          runbook_url: docs/runbook.md#dbtriageidsrunningout
+          incidents_url: *incidents
+
+      - alert: DbtriageIdsNearlyGone
+        expr: |
+          max without (alertname, alertstate, severity, level, application_name) (
+            dbtriage_findings{kind="ids_running_out", level="critical"} > 0
+            or ALERTS{alertname="DbtriageIdsNearlyGone", alertstate="firing"}
+            and on (job, instance, target) dbtriage:lost_sight{collector=~"all|id_counters"})
+        for: 5m
+        keep_firing_for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: *finding
+          description: A column has few ids left, and widening a large table takes long.
+          runbook_url: docs/runbook.md#dbtriageidsnearlygone
+          incidents_url: *incidents
+
+      - alert: DbtriageTempSpill
+        expr: |
+          max without (alertname, alertstate, severity, level, application_name, object) (
+            dbtriage_findings{kind="temp_spill"} > 0
+            or ALERTS{alertname="DbtriageTempSpill", alertstate="firing"}
+            and on (job, instance, target) dbtriage:lost_sight{collector=~"all|temp_files|sessions"})
+        for: 5m
+        keep_firing_for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: *finding
+          description: A statement fills the disk with temporary files.
+          runbook_url: docs/runbook.md#dbtriagetempspill
+          incidents_url: *incidents
+
+      - alert: DbtriageInvalidIndex
+        expr: |
+          max without (alertname, alertstate, severity, level, application_name, object) (
+            dbtriage_findings{kind="invalid_index"} > 0
+            or ALERTS{alertname="DbtriageInvalidIndex", alertstate="firing"}
+            and on (job, instance, target) dbtriage:lost_sight{collector=~"all|indexes"})
+        for: 1h
+        keep_firing_for: 1m
+        labels: {severity: info}
+        annotations:
+          summary: *finding
+          description: No query can use an invalid index, yet it may slow writes.
+          runbook_url: docs/runbook.md#dbtriageinvalidindex
+          incidents_url: *incidents
+
       - alert: DbtriageBufferPoolThrashing
         expr: |
           max without (alertname, alertstate, severity, level, application_name, object) (

@@ -8,6 +8,10 @@ CREATE USER 'dbtriage'@'%' IDENTIFIED BY 'CHANGE_ME' WITH MAX_USER_CONNECTIONS 5
 -- only MySQL 8 and later need it, and only they read the versioned comment.
 GRANT PROCESS /*!80000 , XA_RECOVER_ADMIN */ ON *.* TO 'dbtriage'@'%';
 
+-- The state of replication. Each server reads only its own versioned comment. On MariaDB this also allows
+-- SHOW RELAYLOG EVENTS, which shows replicated statements as PROCESS shows running ones.
+GRANT USAGE /*!50700 , REPLICATION CLIENT */ /*M!100509 , SLAVE MONITOR */ ON *.* TO 'dbtriage'@'%';
+
 -- Locks, statements and connection attributes.
 GRANT SELECT ON performance_schema.* TO 'dbtriage'@'%';
 

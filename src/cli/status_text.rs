@@ -6,7 +6,7 @@ use super::statements_text;
 use crate::check::budget_text;
 use crate::human::{self, printable, shortened};
 use crate::report::tree_text::{self, Palette};
-use crate::report::{Finding, Level, Locks, TargetStatus};
+use crate::report::{Finding, Level, Locks, ServerNode, TargetStatus, replication_tree};
 use crate::terminal::{FAINT, GREEN, RED, STRONG, WIDTH, YELLOW, wrapped};
 
 const INDENT: &str = "    ";
@@ -21,7 +21,32 @@ pub fn render(mut targets: Vec<TargetStatus>) -> String {
     targets.sort_by_key(|target| {
         std::cmp::Reverse(target.findings.first().map(|finding| finding.level))
     });
-    Vec::from_iter(targets.iter().map(|target| lines(target).join("\n") + "\n")).join("\n")
+    let links = Vec::from_iter(targets.iter().flat_map(|target| &target.replication));
+    let servers = (!links.is_empty()).then(|| {
+        let mut lines = vec![format!("{STRONG}Replication{STRONG:#}")];
+        server_lines(&replication_tree(&links), "  ", &mut lines);
+        lines
+    });
+    let blocks = servers.into_iter().chain(targets.iter().map(lines));
+    Vec::from_iter(blocks.map(|lines| lines.join("\n") + "\n")).join("\n")
+}
+
+fn server_lines(nodes: &[ServerNode<'_>], indent: &str, lines: &mut Vec<String>) {
+    for (place, node) in (1..).zip(nodes) {
+        let (branch, below) = match node.link {
+            None => ("", ""),
+            Some(_) if place == nodes.len() => ("└─ ", "   "),
+            Some(_) => ("├─ ", "│  "),
+        };
+        let condition = human::optional(node.link, |link| {
+            format!("  {FAINT}{}{FAINT:#}", printable(&link.condition()))
+        });
+        lines.push(format!(
+            "{indent}{branch}{}{condition}",
+            printable(node.name)
+        ));
+        server_lines(&node.replicas, &format!("{indent}{below}"), lines);
+    }
 }
 
 fn lines(target: &TargetStatus) -> Vec<String> {

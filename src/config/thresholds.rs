@@ -12,6 +12,9 @@ pub const IDLE_IN_TRANSACTION: Threshold = Threshold::seconds("idle_in_transacti
 pub const LONG_TRANSACTION: Threshold = Threshold::seconds("long_transaction", 5 * 60);
 pub const HISTORY_LIST_LENGTH: Threshold = Threshold::count("history_list_length", 100_000);
 pub const XMIN_AGE: Threshold = Threshold::count("xmin_age", 1_000_000);
+pub const REPLICATION_LAG: Threshold = Threshold::seconds("replication_lag", 30);
+/// 0 leaves it to the server's settings.
+pub const WRAPAROUND_AGE: Threshold = Threshold::count("wraparound_age", 0);
 
 #[derive(Clone, Copy, Debug)]
 pub struct Threshold {
@@ -25,6 +28,17 @@ impl Threshold {
         Self {
             read: |value| Ok(value.try_into::<Serde<Duration>>()?.as_secs_f64()),
             ..Self::count(name, default)
+        }
+    }
+
+    pub const fn ratio(name: &'static str, default: f64) -> Self {
+        Self {
+            name,
+            default,
+            read: |value| match value.try_into()? {
+                ratio @ 0.0..=1.0 => Ok(ratio),
+                _ => Err(serde::de::Error::custom("expected a number from 0 to 1")),
+            },
         }
     }
 

@@ -5,6 +5,7 @@ use super::connections::{applications, budget::Budgeter, load::Load, session_cou
 use super::label_budget::Labels;
 use super::locks::measures::LockMeasures;
 use super::replication::aurora_readers::AuroraReaders;
+use super::replication::links::Links;
 use super::storage::hit_ratio::HitRatio;
 use super::{Context, pooler};
 use crate::report::Measures;
@@ -15,6 +16,7 @@ pub struct Measuring {
     locks: LockMeasures,
     hit_ratio: HitRatio,
     aurora_readers: AuroraReaders,
+    links: Links,
     load: Load,
     budgeter: Budgeter,
     peaks: Peaks,
@@ -29,6 +31,7 @@ impl Measuring {
         self.locks.measure(context, &mut measures, labels);
         self.hit_ratio.measure(context, &mut measures);
         self.aurora_readers.measure(context, &mut measures);
+        measures.links = self.links.measure(context);
         self.load.measure(context, &mut measures);
         measures.peak_connections = self.peaks.measure(context.sample);
         // The budget's limits must stay above those peaks.

@@ -7,6 +7,7 @@ mod connections;
 mod context;
 mod declaration;
 mod label_budget;
+mod limits;
 pub mod locks;
 mod measuring;
 mod observing;

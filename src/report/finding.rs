@@ -87,6 +87,8 @@ named_enum! {
         DropSlot,
         /// Commits stop waiting for a replica.
         RelaxReplication,
+        ResumeReplay,
+        StartReplica,
         LimitConnections,
         SetTimeout,
         ReloadSettings,
@@ -94,6 +96,9 @@ named_enum! {
         CreateIndex,
         HideIndex,
         DropIndex,
+        Reindex,
+        DropInvalidIndex,
+        Vacuum,
         FixBlindSpot,
     }
 }

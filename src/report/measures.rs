@@ -27,6 +27,7 @@ pub struct Measures {
     pub unwatched_readers: Vec<String>,
     /// The most connections that each user has been seen to hold.
     pub peak_connections: BTreeMap<CompactString, u64>,
+    pub links: Vec<super::LinkMeasures>,
     pub connections: super::Connections,
     pub statements: Option<Arc<super::StatementReport>>,
     /// The series that diagnoses declare.

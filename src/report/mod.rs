@@ -9,6 +9,7 @@ mod locks;
 mod measures;
 mod metric;
 mod own;
+mod replication;
 mod session;
 mod statements;
 mod target_status;
@@ -30,6 +31,7 @@ pub use self::measures::{
 pub(crate) use self::metric::metrics;
 pub use self::metric::{Metric, MetricType, Number, Reading};
 pub use self::own::{Polling, Reloads};
+pub use self::replication::{Link, LinkMeasures, LinkState, ServerNode, replication_tree};
 pub use self::session::{Rollback, Session, Via};
 pub use self::statements::{Leaders, RankedStatement, Rankings, StatementCounter, StatementReport};
 pub use self::target_status::{TargetStatus, TargetStatuses};

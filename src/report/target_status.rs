@@ -5,7 +5,7 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Finding, Leaders, Locks, Report, StatementReport};
+use super::{Finding, Leaders, Link, Locks, Report, StatementReport};
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct TargetStatuses {
@@ -25,6 +25,9 @@ pub struct TargetStatus {
     /// Worst first.
     pub findings: Vec<Finding>,
     pub locks: Locks,
+    /// Its own channels, and the replicas that it sends to which are not targets.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub replication: Vec<Link>,
     pub top_statements: Option<Leaders>,
 }
 
@@ -57,6 +60,12 @@ impl From<&Report> for TargetStatus {
             description,
             findings: report.findings.clone(),
             locks: report.locks.clone(),
+            replication: report
+                .measures
+                .links
+                .iter()
+                .map(|it| it.link.clone())
+                .collect(),
             top_statements: (report.measures.statements.as_deref()).map(StatementReport::leaders),
         }
     }

@@ -48,6 +48,14 @@ pub enum Collector {
     DeadRows,
     ReadLatency,
     Indexes,
+    /// Channels, WAL senders, slots and subscriptions.
+    Replication,
+    Archiver,
+    /// How near PostgreSQL's databases are to wraparound.
+    FreezeAges,
+    /// Sequences and `AUTO_INCREMENT` counters.
+    IdCounters,
+    TempFiles,
     RoleLimits,
     /// Time-outs, and databases' connection limits.
     Settings,
@@ -113,6 +121,11 @@ impl Collector {
             Self::DeadRows => "dead rows",
             Self::ReadLatency => "read latency",
             Self::Indexes => "the use of indexes",
+            Self::Replication => "replication",
+            Self::Archiver => "the WAL archiver",
+            Self::FreezeAges => "how near wraparound is",
+            Self::IdCounters => "how many ids are left",
+            Self::TempFiles => "temporary files",
             Self::RoleLimits => "users' connection limits",
             Self::Settings => "the server's time-outs and limits",
             Self::SessionState => "state left on pooled connections",

@@ -26,6 +26,14 @@ pub enum Fix {
         role: String,
     },
     TurnOn(String),
+    GrantSequences {
+        schemas: Vec<String>,
+        role: String,
+    },
+    GrantFutureSequences {
+        owners: Vec<String>,
+        role: String,
+    },
     ReloadSettings,
     CreatePgStatStatements,
     UpdatePgStatStatements,
@@ -35,6 +43,9 @@ pub enum Fix {
 pub enum Privilege {
     Process,
     References,
+    ReplicationClient,
+    /// MariaDB's.
+    SlaveMonitor,
     PerformanceSchema,
     IndexStatistics,
     AccountLimits,
@@ -45,6 +56,8 @@ impl Privilege {
         match self {
             Self::Process => ("PROCESS", "*.*"),
             Self::References => ("REFERENCES", "*.*"),
+            Self::ReplicationClient => ("REPLICATION CLIENT", "*.*"),
+            Self::SlaveMonitor => ("SLAVE MONITOR", "*.*"),
             Self::PerformanceSchema => ("SELECT", "performance_schema.*"),
             Self::IndexStatistics => ("SELECT", "mysql.innodb_index_stats"),
             Self::AccountLimits => ("SELECT (user, host, max_user_connections)", "mysql.user"),

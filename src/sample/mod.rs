@@ -5,10 +5,12 @@ pub mod deadlock_report;
 mod deadlocks;
 mod encryption;
 mod fix;
+mod limits;
 mod lock_mode;
 mod outage;
 mod pooler;
 pub mod providers;
+mod replication;
 pub mod schema;
 mod server;
 mod session;
@@ -32,11 +34,16 @@ pub use self::deadlock_report::DeadlockReport;
 pub use self::deadlocks::{DeadlockErrors, Deadlocks, Witness, WitnessRole};
 pub use self::encryption::Encryption;
 pub use self::fix::{Fix, Privilege};
+pub use self::limits::{FreezeAge, IdCounter, InvalidIndex, OldTable, Spill, TempFiles};
 pub use self::lock_mode::{LockMode, MetadataMode, PostgresMode};
 pub use self::outage::{Outage, OutageReason};
 pub use self::pooler::{
     PoolMode, Pooled, PooledClient, PooledServer, Pooler, PoolerDatabase, PoolerPool,
     PoolerSettings, PoolerUser,
+};
+pub use self::replication::{
+    Applier, Archiver, BinlogEnd, Channel, ChannelKind, Position, Receiver, Replication, Sender,
+    WalSlot,
 };
 pub use self::server::{Engine, Flavor, Hosting, Role, Server, Version};
 pub use self::session::{
@@ -94,6 +101,7 @@ pub struct Sample {
     pub synchronous: Option<Synchronous>,
     pub horizon: Option<Horizon>,
     pub buffer_pool: Option<BufferPool>,
+    pub replication: Option<Arc<Replication>>,
     /// Looked up only while a large transaction blocks a row.
     pub foreign_keys: Arc<[ForeignKey]>,
     pub slow: Arc<SlowSample>,

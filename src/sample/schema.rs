@@ -26,6 +26,8 @@ pub struct Schema {
     pub triggers: Option<BTreeMap<TableName, TableName>>,
     /// MySQL's `lower_case_table_names`.
     pub folds_table_names: bool,
+    /// Whether it has a replica that must look up each row that changes.
+    pub has_row_replicas: bool,
     /// What has to be assumed because a part of the catalog could not be read, and why it could not.
     pub unread: Option<String>,
 }
@@ -102,6 +104,22 @@ pub struct Table {
     /// How often columns were added or dropped instantly since the last rebuild.
     pub row_versions: u32,
     pub default_collation: Option<String>,
+}
+
+impl Table {
+    /// A primary key, or a unique key that can stand in for one.
+    pub fn has_key(&self) -> bool {
+        let is_not_null = |name| {
+            self.columns
+                .get(name)
+                .is_some_and(|column: &Column| column.not_null)
+        };
+        self.indexes.iter().any(|index| match index.kind {
+            IndexKind::Primary => true,
+            IndexKind::Unique => !index.computed && index.columns.iter().all(is_not_null),
+            _ => false,
+        })
+    }
 }
 
 #[derive(Clone, Debug, Default)]

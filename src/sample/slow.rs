@@ -6,8 +6,9 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Account, AuroraCluster, Coverage, DeadRows, IndexedTable, RetainedSessionState, ServerSettings,
-    Statements, StatementsToInspect, TableName,
+    Account, Archiver, AuroraCluster, BinlogEnd, Coverage, DeadRows, FreezeAge, IdCounter,
+    IndexedTable, InvalidIndex, RetainedSessionState, ServerSettings, Statements,
+    StatementsToInspect, TableName, TempFiles,
 };
 
 /// Shared by every sample until the next slow read; large parts go behind an `Arc`.
@@ -24,6 +25,14 @@ pub struct SlowSample {
     /// The tables with the largest secondary indexes.
     #[serde(with = "as_pairs")]
     pub indexes: Arc<BTreeMap<TableName, IndexedTable>>,
+    pub invalid_indexes: Vec<InvalidIndex>,
+    pub archiver: Option<Archiver>,
+    /// Read only for a target that has a `cluster`.
+    pub binlog_end: Option<BinlogEnd>,
+    pub freeze_ages: Vec<FreezeAge>,
+    /// The fullest first.
+    pub id_counters: Vec<IdCounter>,
+    pub temp_files: Option<TempFiles>,
     pub accounts: Option<Arc<[Account]>>,
     pub settings: Option<Arc<ServerSettings>>,
     pub retained_state: Arc<[RetainedSessionState]>,

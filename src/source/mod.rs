@@ -10,6 +10,7 @@ pub mod postgres;
 mod purpose;
 mod schedule;
 mod statements;
+mod temp_files;
 
 use std::sync::{Arc, LazyLock};
 use std::time::SystemTime;

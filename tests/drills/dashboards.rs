@@ -100,6 +100,8 @@ async fn every_query_returns_data(kind: Kind) {
              FROM numbers high, numbers low WHERE high.id <= 15 ORDER BY 1",
         )
         .await;
+    mysql.run("CREATE TABLE tickets (id INT AUTO_INCREMENT PRIMARY KEY); INSERT INTO tickets VALUES (1)").await;
+    let _standby = Replica::builder().slot().follow(&postgres).await;
     // Of the storage findings staged here, only an unused index has an object.
     postgres.run("CREATE INDEX unread ON orders (note)").await;
     postgres.create_user("reports").await;

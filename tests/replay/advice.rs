@@ -93,6 +93,9 @@ fn nothing_makes_a_replica_differ_from_its_source() {
         CreateIndex,
         HideIndex,
         DropIndex,
+        Reindex,
+        DropInvalidIndex,
+        Vacuum,
     ];
     for kind in ActionKind::iter().filter(|kind| writes.contains(kind)) {
         assert_eq!(offered.iter().find(|action| action.kind == kind), None);

@@ -46,8 +46,7 @@ impl fmt::Display for Fix {
                 write!(f, "GRANT pg_monitor TO {role}{inherit};")
             }
             Self::GrantConnect { databases, role } => {
-                let names = Vec::from_iter(databases.iter().map(|name| postgres_identifier(name)));
-                let (names, role) = (names.join(", "), postgres_identifier(role));
+                let (names, role) = (identifiers(databases), postgres_identifier(role));
                 write!(f, "GRANT CONNECT ON DATABASE {names} TO {role};")
             }
             Self::GrantUsage { schema, role } => {
@@ -55,6 +54,20 @@ impl fmt::Display for Fix {
                 write!(f, "GRANT USAGE ON SCHEMA {schema} TO {role};")
             }
             Self::TurnOn(setting) => write!(f, "ALTER SYSTEM SET {setting} = on;"),
+            Self::GrantSequences { schemas, role } => {
+                let (schemas, role) = (identifiers(schemas), postgres_identifier(role));
+                write!(
+                    f,
+                    "GRANT SELECT ON ALL SEQUENCES IN SCHEMA {schemas} TO {role};"
+                )
+            }
+            Self::GrantFutureSequences { owners, role } => {
+                let (owners, role) = (identifiers(owners), postgres_identifier(role));
+                write!(
+                    f,
+                    "ALTER DEFAULT PRIVILEGES FOR ROLE {owners} GRANT SELECT ON SEQUENCES TO {role};"
+                )
+            }
             Self::ReloadSettings => f.write_str("SELECT pg_reload_conf();"),
             Self::CreatePgStatStatements => {
                 f.write_str("CREATE EXTENSION IF NOT EXISTS pg_stat_statements;")
@@ -64,4 +77,8 @@ impl fmt::Display for Fix {
             }
         }
     }
+}
+
+fn identifiers(names: &[String]) -> String {
+    Vec::from_iter(names.iter().map(|name| postgres_identifier(name))).join(", ")
 }

@@ -6,9 +6,11 @@ pub mod indexes;
 mod limits;
 mod pooler;
 mod prepared;
+mod replication;
 mod risks;
 mod sessions;
 mod synchronous;
+mod upkeep;
 mod wording;
 
 pub use self::pooler::{close_idle_servers_after, limit_pooler_wait};

@@ -175,6 +175,11 @@ impl Replay<'_> {
             self.guess(format!(
                 "it reads all of {table}, since it does not pick its rows by a unique key"
             ));
+            if self.catalog.schema.has_row_replicas && !self.catalog.table(table).has_key() {
+                self.note(format!(
+                    "{table} has no primary key, so a replica may search it for each row that changes and fall far behind; add a key first"
+                ));
+            }
         }
     }
 

@@ -56,9 +56,19 @@ impl<'a> SlowReader<'a> {
 
     /// On PostgreSQL. Another database than the URL's is left at once.
     pub async fn read_in(self, database: &str, query: Query) -> Result<Rows, ReadError> {
+        (self
+            .read_all_in(database, std::slice::from_ref(&query))
+            .await?)
+            .rows(&query)
+    }
+
+    pub async fn read_all_in(
+        self,
+        database: &str,
+        batch: &[Query],
+    ) -> Result<BatchResults, ReadError> {
         let visited = (database != home_database(&self.target().url)).then_some(database);
-        let batch = std::slice::from_ref(&query);
-        (self.connection.read(self.server, visited, batch).await?).rows(&query)
+        self.connection.read(self.server, visited, batch).await
     }
 
     /// On a connection that ends with the batch, and with it whatever the batch has set or prepared. On MySQL the

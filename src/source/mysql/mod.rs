@@ -21,6 +21,8 @@ use self::locks::foreign_keys::ForeignKeys;
 use self::locks::metadata_locks::MetadataLocks;
 use self::locks::row_waits::RowWaits;
 use self::replication::aurora::AuroraRead;
+use self::replication::binlog_end::BinlogEndRead;
+use self::replication::channels::Channels;
 use self::sessions::Threads;
 use self::sessions::details::{LockEvents, ProgramNames};
 use self::sessions::digests::CurrentDigests;
@@ -29,10 +31,11 @@ use self::storage::{buffer_pool::ReadLatency, read_views::ReadViews};
 use super::schedule::old_transactions::KnownTableLocks;
 use super::schedule::slow_scheduler::{KeepAlive, Scheduled, scheduled};
 use super::statements::StatementRead;
+use super::temp_files::TempFileRead;
 use super::{Connection, Query, SlowConnection, Sql, query};
 use crate::config::Target;
 use crate::config::thresholds::LOCK_WAIT;
-use crate::sample::{Collector, Flavor, Gap, Outage, Role, Sample, Server};
+use crate::sample::{Collector, Flavor, Gap, Outage, Role, Sample, Server, Version};
 
 pub const SERVER: Query = query!("mysql/poll/server");
 const INNODB_METRICS: Query = query!("mysql/poll/innodb_metrics");
@@ -47,7 +50,15 @@ pub(super) fn slow_reads(server: &Server) -> Vec<Scheduled> {
         scheduled(Collector::ReadLatency, ReadLatency::default()),
         StatementRead::<statements::Digests>::scheduled(),
         scheduled(Collector::Indexes, storage::indexes::IndexRead),
+        scheduled(
+            Collector::IdCounters,
+            storage::auto_increments::AutoIncrementRead::default(),
+        ),
+        scheduled(Collector::Replication, BinlogEndRead::default()),
     ];
+    if server.is_mysql_8_or_later() && server.version >= Version::parse("8.0.13") {
+        reads.push(scheduled(Collector::TempFiles, TempFileRead));
+    }
     if server.is_aurora() {
         reads.push(scheduled(Collector::AuroraInstances, AuroraRead));
     }
@@ -77,6 +88,7 @@ pub(super) struct Watcher {
     counters: Option<Counters>,
     transactions: TransactionReader,
     row_waits: RowWaits,
+    channels: Channels,
     deadlocks: DeadlockWatch,
     program_names: ProgramNames,
     digests: CurrentDigests,
@@ -116,6 +128,7 @@ impl Watcher {
             counters: None,
             transactions: TransactionReader::default(),
             row_waits: RowWaits::default(),
+            channels: Channels::default(),
             deadlocks: DeadlockWatch::default(),
             program_names: ProgramNames::default(),
             digests: CurrentDigests::default(),
@@ -123,12 +136,14 @@ impl Watcher {
         }
     }
 
-    /// A newly granted PROCESS reaches only new connections.
+    /// A newly granted global privilege reaches only new connections.
     pub fn wants_new_login(&self) -> bool {
         let lacks_process = |known: &Capabilities| {
             !known.has_process && known.is_stale(self.slow_connection.target())
         };
-        self.has_spare_slots && self.capabilities.as_ref().is_some_and(lacks_process)
+        self.has_spare_slots
+            && (self.channels.wants_new_login
+                || self.capabilities.as_ref().is_some_and(lacks_process))
     }
 
     pub async fn poll(
@@ -151,6 +166,7 @@ impl Watcher {
             sample: Sample::default(),
         };
         self.run(&mut poll).await?;
+        self.channels.record(&mut poll).await?;
         let sample = poll.sample;
         self.has_spare_slots = sample.has_spare_slots();
         self.capabilities = Some(capabilities);

@@ -26,6 +26,11 @@ impl Counters {
         self.polls_total + 2 * own_logins_total
     }
 
+    /// For a poll's further round trips.
+    pub(super) fn count_batch(&mut self) {
+        self.polls_total += 1;
+    }
+
     pub(super) fn record(
         &mut self,
         rows: Result<Rows, ReadError>,

@@ -2,8 +2,10 @@
 
 mod connections;
 mod counters;
+mod limits;
 mod locks;
 pub(super) mod preflight;
+mod replication;
 mod sessions;
 mod statements;
 mod storage;
@@ -18,8 +20,10 @@ use self::sessions::idle_session_cache::IdleSessionCache;
 use self::sessions::{Backend, Backends};
 use self::storage::horizon::HORIZON;
 use super::schedule::old_transactions::{self, KnownTableLocks};
+use super::schedule::replication_pace::LatestReplication;
 use super::schedule::slow_scheduler::{KeepAlive, Scheduled, scheduled};
 use super::statements::StatementRead;
+use super::temp_files::TempFileRead;
 use super::{BatchResults, Connection, Query, ReadError, Row, SlowConnection, Sql, query};
 use crate::config::Target;
 use crate::config::thresholds::LOCK_WAIT;
@@ -50,9 +54,16 @@ pub(super) fn slow_reads() -> Vec<Scheduled> {
         scheduled(Collector::RoleLimits, connections::settings::Accounts),
         scheduled(Collector::Settings, connections::settings::Settings),
         scheduled(Collector::SessionState, RetainedStateRead::default()),
+        scheduled(Collector::Archiver, replication::archiver::ArchiverRead),
+        scheduled(Collector::TempFiles, TempFileRead),
+        scheduled(Collector::FreezeAges, limits::freeze_ages::FreezeAgeRead),
         scheduled(Collector::DeadRows, storage::horizon::DeadRowsRead),
         StatementRead::<statements::Extension>::scheduled(),
         scheduled(Collector::Indexes, storage::indexes::IndexRead::default()),
+        scheduled(
+            Collector::IdCounters,
+            limits::sequences::SequenceRead::default(),
+        ),
         scheduled(Collector::Catalog, KeepAlive),
     ]
 }
@@ -79,6 +90,7 @@ pub(super) struct Watcher {
     is_direct: bool,
     idle_sessions: IdleSessionCache,
     names: Names,
+    replication: LatestReplication,
     slow_connection: Arc<SlowConnection>,
     known_table_locks: KnownTableLocks,
     pub seeks_replayed_locks: bool,
@@ -91,6 +103,7 @@ impl Watcher {
             allows_prepared: true,
             is_direct: false,
             idle_sessions: IdleSessionCache::default(),
+            replication: LatestReplication::default(),
             names: Names::new(Arc::clone(&slow_connection)),
             slow_connection,
             known_table_locks: KnownTableLocks::default(),
@@ -136,6 +149,16 @@ impl Watcher {
             target,
             &mut sample,
         );
+        if self.replication.is_due(target, &sample) {
+            let outcome = match sees_all_sessions(facts) {
+                Ok(()) => (replication::read(connection, &sample, || counters.count_batch())
+                    .await?)
+                    .map_err(Gap::from),
+                Err(gap) => Err(gap),
+            };
+            self.replication.keep(&sample, outcome);
+        }
+        self.replication.record(&mut sample);
         sample.traffic.own_transactions_total =
             counters.count_poll(self.slow_connection.logins_total());
 

@@ -9,6 +9,7 @@ mod incident;
 mod incidents;
 mod links;
 mod overview;
+mod replication;
 mod statements;
 mod target;
 mod target_status;

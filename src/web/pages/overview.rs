@@ -13,7 +13,7 @@ use serde::Deserialize;
 use super::frame::Page;
 use super::links::Links;
 use super::target_status::TargetStatus;
-use super::{Site, connections, finding, target, words};
+use super::{Site, connections, finding, replication, target, words};
 use crate::human;
 use crate::report::{Finding, Level, Report};
 
@@ -105,6 +105,7 @@ pub(super) async fn page(State(site): State<Arc<Site>>, Query(search): Query<Sea
                 thead { tr { th { "State" } th { "Target" } th { "What is wrong" } th.number { "Lock waiters" } th.number { "Connections" } } }
                 tbody { @for each in &rows { (row(each, now, links)) } }
             }
+            (replication::section(&site, rows.iter().filter(|row| row.status != TargetStatus::Stale).filter_map(|row| row.report.as_deref())))
         }
     };
     Page {

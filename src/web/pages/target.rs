@@ -11,7 +11,7 @@ use maud::{Markup, html};
 use super::chart::{Chart, Line};
 use super::frame::{self, Page};
 use super::target_status::TargetStatus;
-use super::{Site, connections, finding, statements, tree, words};
+use super::{Site, connections, finding, replication, statements, tree, words};
 use crate::human;
 use crate::incident::Filter;
 use crate::poll::{Gauge, Trends};
@@ -80,6 +80,11 @@ fn sections(site: &Site, report: &Report, now: SystemTime) -> Markup {
         .findings
         .iter()
         .partition(|finding| finding.level > Level::Info);
+    let mut peers = site.fleet.reports();
+    peers.retain(|other| {
+        report.target.is_peer_of(&other.target)
+            && TargetStatus::of(Some(other), now) != TargetStatus::Stale
+    });
     let is_pooler = report.target.url.engine == Engine::PgBouncer;
     html! {
         @if let Some((worst, others)) = troubles.split_first() {
@@ -94,6 +99,7 @@ fn sections(site: &Site, report: &Report, now: SystemTime) -> Markup {
             }
             section #charts { h2 { "The last minutes" } (charts(report, &trends, is_pooler)) }
         }
+        (replication::section(site, peers.iter().map(Arc::as_ref).chain([report])))
         @if report.sample.is_ok() {
             (connections::section(report))
             @if !is_pooler { (statements::section(report, &trends)) }

@@ -52,6 +52,12 @@ drill!(
     postgres_18
 );
 async fn a_forbidden_read_is_logged_once_and_rarely_retried(server: &Server) {
+    // Each reads the WAL senders.
+    forbid(server, "xmin_horizon", "replication").await;
+    forbid(server, "replication", "xmin_horizon").await;
+}
+
+async fn forbid(server: &Server, collector: &str, other: &str) {
     const SLOW_INTERVAL_SECONDS: u64 = 3;
     const FUNCTION: &str = "EXECUTE ON FUNCTION pg_stat_get_wal_senders()";
     let refusals = || {
@@ -65,10 +71,11 @@ async fn a_forbidden_read_is_logged_once_and_rarely_retried(server: &Server) {
     let (began, earlier_refusals) = (Instant::now(), refusals());
     let config = Config::watching(server)
         .set("interval", "50ms")
-        .set("slow_interval", format!("{SLOW_INTERVAL_SECONDS}s"));
+        .set("slow_interval", format!("{SLOW_INTERVAL_SECONDS}s"))
+        .with("disable_collectors", vec![other]);
     let daemon = Daemon::start(&config).await;
 
-    until_collector(&daemon, "xmin_horizon", 0.0).await;
+    until_collector(&daemon, collector, 0.0).await;
     eventually("a retry", async || {
         ensure(refusals() - earlier_refusals >= 2, refusals())
     })
@@ -82,5 +89,5 @@ async fn a_forbidden_read_is_logged_once_and_rarely_retried(server: &Server) {
     assert_eq!(daemon.log().matches("permission denied").count(), 1);
 
     server.run(&format!("GRANT {FUNCTION} TO PUBLIC")).await;
-    until_collector(&daemon, "xmin_horizon", 1.0).await;
+    until_collector(&daemon, collector, 1.0).await;
 }

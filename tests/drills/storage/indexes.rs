@@ -188,12 +188,13 @@ async fn a_database_without_indexes_is_left_alone_until_it_gets_one(kind: Kind) 
         let sql = format!("SELECT sessions FROM pg_stat_database WHERE datname = '{database}'");
         admin.value(&sql).await.parse().unwrap()
     };
-    eventually("a second round of visits", async || {
+    eventually("further rounds of visits", async || {
         let count = logins("indexed").await;
-        ensure(count >= 2, count)
+        ensure(count >= 4, count)
     })
     .await;
-    assert_eq!(logins("bare").await, 1);
+    // One for its indexes, and one for its sequences.
+    assert_eq!(logins("bare").await, 2);
 
     let login = Login {
         database: Some("bare".into()),

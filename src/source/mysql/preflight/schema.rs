@@ -20,6 +20,7 @@ use crate::source::{
 const DEFAULTS: Query = query!("mysql/preflight/schema_defaults");
 const DATABASES: Query = query!("mysql/preflight/schema_databases");
 const CHARSETS: Query = query!("mysql/preflight/schema_charsets");
+const ROW_REPLICAS: Query = query!("mysql/preflight/row_replicas");
 const TABLES: Query = query!("mysql/preflight/schema_tables");
 const COLUMNS: Query = query!("mysql/preflight/schema_columns");
 const INDEXES: Query = query!("mysql/preflight/schema_indexes");
@@ -38,7 +39,7 @@ pub async fn read(
         .allow(Collector::HistoryList)
         .map_err(InspectionError::Blind)?;
     let mut results = Limits::SLOW
-        .bound(connection.read(&[SERVER, DEFAULTS, DATABASES, CHARSETS]))
+        .bound(connection.read(&[SERVER, DEFAULTS, DATABASES, CHARSETS, ROW_REPLICAS]))
         .await?;
     let (facts, variables) = (results.rows(&SERVER)?, results.rows(&DEFAULTS)?);
     let charset = |row: Row<'_>| Charset {
@@ -62,6 +63,7 @@ pub async fn read(
         folds_table_names: variables
             .named::<u8>("lower_case_table_names")
             .is_some_and(|folds| folds > 0),
+        has_row_replicas: !results.rows(&ROW_REPLICAS)?.is_empty(),
         ..Schema::default()
     };
 

@@ -1,3 +1,6 @@
 //! Replicas and their sources.
 
+mod appliers;
 pub mod aurora;
+pub mod binlog_end;
+pub mod channels;

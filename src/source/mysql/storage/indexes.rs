@@ -13,7 +13,7 @@ const COUNTING: Query = query!("mysql/slow/index_counting");
 const COLUMNS: Query = query!("mysql/slow/index_columns");
 const AGES: Query = query!("mysql/slow/table_ages");
 const USE: Query = query!("mysql/slow/index_use");
-const SEES_DEFINITIONS: Query = query!("mysql/slow/sees_definitions");
+pub const SEES_DEFINITIONS: Query = query!("mysql/slow/sees_definitions");
 
 const INSTRUMENT: &str = "wait/io/table/sql/handler";
 const MAX_TABLES: usize = 200;

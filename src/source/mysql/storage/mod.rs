@@ -1,5 +1,6 @@
 //! Old row versions, the buffer pool and indexes.
 
+pub mod auto_increments;
 pub mod buffer_pool;
 pub mod indexes;
 pub mod key_columns;

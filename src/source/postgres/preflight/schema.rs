@@ -21,6 +21,7 @@ const DOMAINS: Query = query!("postgres/preflight/schema_domains");
 const COLUMNS: Query = query!("postgres/preflight/schema_columns");
 const INDEXES: Query = query!("postgres/preflight/schema_indexes");
 const CONSTRAINTS: Query = query!("postgres/preflight/schema_constraints");
+const ROW_REPLICAS: Query = query!("postgres/preflight/row_replicas");
 const SIZES: Query = query!("postgres/preflight/schema_sizes");
 
 pub async fn read(
@@ -31,6 +32,7 @@ pub async fn read(
     let names = Sql::list(names, Sql::postgres_literal);
     let mut batch = vec![
         SERVER,
+        ROW_REPLICAS,
         DEFAULTS.bind("role", role.map_or(Sql::NULL, Sql::postgres_literal)),
     ];
     batch.extend([TABLES, FUNCTIONS, DOMAINS].map(|query| query.bind("names", names.clone())));
@@ -38,6 +40,7 @@ pub async fn read(
 
     let mut schema = Schema {
         server: crate::source::postgres::server(results.rows(&SERVER)?.first()),
+        has_row_replicas: !results.rows(&ROW_REPLICAS)?.is_empty(),
         ..Schema::default()
     };
     set_defaults(&mut schema, &results.rows(&DEFAULTS)?)

@@ -7,15 +7,17 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use crate::sample::{Fix, Gap, Index, IndexedTable, SlowSample, TableName};
+use crate::sample::{Fix, Gap, Index, IndexedTable, InvalidIndex, SlowSample, TableName};
 use crate::source::postgres::{PROVIDERS_OWN_DATABASES, setting_is_off};
 use crate::source::{Query, Row, Rows, SlowRead, SlowReader, query};
 
-const DATABASES: Query = query!("postgres/slow/index_databases");
+pub const DATABASES: Query = query!("postgres/slow/index_databases");
 const INDEXES: Query = query!("postgres/slow/indexes");
+const INVALID: Query = query!("postgres/slow/invalid_indexes");
 
 const MAX_TABLES_EACH: usize = 200;
 const MAX_TABLES: usize = 1000;
+const MAX_INVALID_EACH: usize = 25;
 /// One round visits this many databases, or as many as it can begin within `VISITING_TIME`.
 const MAX_VISITS: usize = 8;
 const VISITING_TIME: Duration = Duration::from_secs(2);
@@ -32,6 +34,7 @@ struct Visit {
     /// The catalog does not date an index. One that turns up after the first visit is counted from then.
     appeared: HashMap<u32, Option<Instant>>,
     write_mark: Option<String>,
+    invalid: Vec<InvalidIndex>,
 }
 
 impl Visit {
@@ -39,6 +42,7 @@ impl Visit {
     fn still_holds(&self, listed: Row<'_>) -> bool {
         self.gap.is_none()
             && self.appeared.is_empty()
+            && self.invalid.is_empty()
             && self.write_mark.is_some()
             && self.write_mark.as_deref() == listed.optional_text("write_mark")
     }
@@ -49,6 +53,7 @@ impl SlowRead for IndexRead {
 
     async fn read(&mut self, reader: SlowReader<'_>, slow: &mut SlowSample) -> Result<(), Gap> {
         slow.indexes = Arc::default();
+        slow.invalid_indexes.clear();
         let listing = DATABASES.bind("providers_own", PROVIDERS_OWN_DATABASES);
         let databases = reader.read_one(listing).await?;
         if databases.iter().any(|row| !row.is_true("tracks_counts")) {
@@ -58,6 +63,12 @@ impl SlowRead for IndexRead {
             databases.iter().partition(|row| row.is_true("may_connect"));
         self.visit_in_turn(reader, open).await;
         slow.indexes = Arc::new(self.tables.clone());
+        (slow.invalid_indexes).extend(
+            self.visits
+                .values()
+                .flat_map(|visit| &visit.invalid)
+                .cloned(),
+        );
         let failed = self.visits.values().find_map(|visit| visit.gap.clone());
         failed.or(closed_to_us(&closed)).map_or(Ok(()), Err)
     }
@@ -74,9 +85,17 @@ impl IndexRead {
         listed.sort_by_key(|row| latest_visit(row).map(|visit| visit.at));
         let started = Instant::now();
         for row in listed.into_iter().take(MAX_VISITS) {
-            let query = INDEXES.bind("most", MAX_TABLES_EACH);
-            let rows = reader.read_in(row.text("datname"), query).await;
-            self.record(row, rows.map_err(Gap::from));
+            let batch = [
+                INDEXES.bind("most", MAX_TABLES_EACH),
+                INVALID.bind("most", MAX_INVALID_EACH),
+            ];
+            let results = reader.read_all_in(row.text("datname"), &batch).await;
+            match results
+                .and_then(|mut results| Ok((results.rows(&INDEXES)?, results.rows(&INVALID)?)))
+            {
+                Ok((rows, invalid)) => self.record(row, Ok(rows), &invalid),
+                Err(error) => self.record(row, Err(error.into()), &Rows::default()),
+            }
             if started.elapsed() >= VISITING_TIME {
                 break;
             }
@@ -84,7 +103,7 @@ impl IndexRead {
         self.keep_the_largest();
     }
 
-    fn record(&mut self, listed: Row<'_>, rows: Result<Rows, Gap>) {
+    fn record(&mut self, listed: Row<'_>, rows: Result<Rows, Gap>, invalid: &Rows) {
         let database = listed.text("datname");
         let now = Instant::now();
         let earlier = self.visits.remove(database);
@@ -96,11 +115,7 @@ impl IndexRead {
                 .as_ref()
                 .and_then(|visit| visit.appeared.get(&oid).copied().unwrap_or(Some(now)));
             appeared.insert(oid, since);
-            let name = TableName {
-                database: database.to_owned(),
-                schema: row.text("nspname").to_owned(),
-                table: row.text("table_name").to_owned(),
-            };
+            let name = table_name(database, row);
             let table = self.tables.entry(name).or_default();
             table.is_in_use |= row.is_true("is_in_use");
             table.indexes.push(index(row, since));
@@ -114,6 +129,10 @@ impl IndexRead {
             gap,
             appeared,
             write_mark: listed.get("write_mark"),
+            invalid: invalid
+                .iter()
+                .map(|row| invalid_index(database, row))
+                .collect(),
         };
         self.visits.insert(database.to_owned(), visit);
     }
@@ -125,6 +144,24 @@ impl IndexRead {
             Reverse(droppable.filter_map(|index| index.size_bytes).max())
         });
         self.tables.extend(tables.into_iter().take(MAX_TABLES));
+    }
+}
+
+fn table_name(database: &str, row: Row<'_>) -> TableName {
+    TableName {
+        database: database.to_owned(),
+        schema: row.text("nspname").to_owned(),
+        table: row.text("table_name").to_owned(),
+    }
+}
+
+fn invalid_index(database: &str, row: Row<'_>) -> InvalidIndex {
+    InvalidIndex {
+        table: table_name(database, row),
+        name: row.text("index_name").to_owned(),
+        is_unique: row.is_true("indisunique"),
+        is_maintained: row.is_true("indisready"),
+        is_reindex_leftover: row.is_true("is_reindex_leftover"),
     }
 }
 

@@ -1,0 +1,2 @@
+-- MariaDB does not say which connection a thread applies.
+SELECT id, db, state FROM information_schema.processlist WHERE command IN ('Slave_SQL', 'Slave_worker');

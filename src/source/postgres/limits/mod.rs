@@ -1,0 +1,4 @@
+//! Transaction ids and sequences.
+
+pub mod freeze_ages;
+pub mod sequences;
