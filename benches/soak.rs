@@ -52,7 +52,7 @@ fn main() -> ExitCode {
 /// Returns what went wrong.
 async fn rough_phase(sites: &mut [Site; 2], duration: Duration, seed: u64) -> Vec<String> {
     let config = sites.iter().fold(Config::defaults(), |config, site| {
-        config.target(site.name(), site.proxy.url())
+        site.add_to(config, site.proxy.url())
     });
     let daemon = Daemon::start(&config).await;
     let end = Instant::now() + duration;
@@ -135,18 +135,24 @@ async fn stage_events(
 
 /// A new daemon, since a deadlock's finding stays open for minutes. Returns what went wrong.
 async fn healthy_phase(sites: &mut [Site; 2], duration: Duration) -> Vec<String> {
+    for site in &*sites {
+        site.replica.until_caught_up(&site.server).await;
+    }
     let config = sites.iter().fold(Config::defaults(), |config, site| {
-        config.target(site.name(), &site.server.url())
+        site.add_to(config, &site.server.url())
     });
     let daemon = Daemon::start(&config).await;
     let prometheus = Prometheus::start(&daemon).await;
     let end = Instant::now() + duration;
     let (mut warnings, mut looks) = (BTreeSet::new(), 0);
-    while Instant::now() < end {
-        warnings.extend(warnings_of(&daemon).await);
-        looks += 1;
-        tokio::time::sleep(LOOK_EVERY).await;
-    }
+    let watch = async {
+        while Instant::now() < end {
+            warnings.extend(warnings_of(&daemon).await);
+            looks += 1;
+            tokio::time::sleep(LOOK_EVERY).await;
+        }
+    };
+    tokio::join!(watch, sites[0].back_up(), sites[1].back_up());
 
     println!();
     let metrics = daemon.metrics().await;

@@ -19,6 +19,14 @@ pub enum Event {
     IdleTransaction,
     Deadlock,
     FullServer,
+    ReplayBlocked,
+    /// Paused on PostgreSQL, stopped on MySQL.
+    ReplayHalted,
+    /// An abandoned slot on PostgreSQL, a duplicate key on MySQL.
+    SlotOrApplyError,
+    /// The replica loses its connection, and its login is refused.
+    LinkCut,
+    TempSpill,
     Restart,
     Crash,
     Stall,
@@ -26,6 +34,8 @@ pub enum Event {
     Cut,
 }
 
+const LAG: &str = "replication_lag";
+const BROKEN: &str = "replication_broken";
 const HOLD_ROW: &str = "BEGIN; UPDATE orders SET total = 1 WHERE id = 1";
 const WANT_ROW: &str = "UPDATE orders SET total = 2 WHERE id = 1";
 
@@ -42,6 +52,13 @@ impl Event {
             name: site.name(),
         };
         let server = &site.server;
+        let (replica, on_replica) = (
+            &site.replica,
+            Target {
+                daemon,
+                name: site.replica_name(),
+            },
+        );
         let waiters = random.usize(1..12);
         let after_bytes = random.usize(1..600);
         match self {
@@ -89,6 +106,95 @@ impl Event {
             }
             Event::Deadlock => target.deadlock(server).await,
             Event::FullServer => target.full_server(server).await,
+            Event::ReplayBlocked => {
+                replica.until_caught_up(server).await;
+                let mut report = replica.session("report").await;
+                report.run("BEGIN; SELECT * FROM orders").await;
+                server
+                    .run("ALTER TABLE orders ALTER total SET DEFAULT 1")
+                    .await;
+                let found = on_replica.blames(LAG, &report).await;
+                report.close().await;
+                found.and(on_replica.closes(LAG).await)
+            }
+            Event::ReplayHalted => {
+                let (halt, resume, kind, cause) = server.pick(
+                    (
+                        "SELECT pg_wal_replay_pause()",
+                        "SELECT pg_wal_replay_resume()",
+                        LAG,
+                        "paused",
+                    ),
+                    (
+                        "STOP REPLICA SQL_THREAD",
+                        "START REPLICA",
+                        BROKEN,
+                        "stopped",
+                    ),
+                );
+                replica.run(halt).await;
+                let found = on_replica.finds(kind, cause).await;
+                replica.run(resume).await;
+                found.and(on_replica.closes(kind).await)
+            }
+            Event::SlotOrApplyError if server.kind().is_postgres() => {
+                server
+                    .run("SELECT pg_create_physical_replication_slot('retired', true)")
+                    .await;
+                server.run("SELECT pg_logical_emit_message(true, '', repeat('x', 1 << 20)) FROM generate_series(1, 70)").await;
+                let found = target.finds("wal_retained", "replication_slot").await;
+                server
+                    .run("SELECT pg_drop_replication_slot('retired')")
+                    .await;
+                found.and(target.closes("wal_retained").await)
+            }
+            Event::SlotOrApplyError => {
+                let (insert, delete) = (
+                    "INSERT INTO orders (id) VALUES (99)",
+                    "DELETE FROM orders WHERE id = 99",
+                );
+                replica.until_caught_up(server).await;
+                replica.run(insert).await;
+                server.run(&format!("{insert}; {delete}")).await;
+                let found = on_replica.finds(BROKEN, "apply_error").await;
+                replica.run(&format!("{delete}; START REPLICA")).await;
+                found.and(on_replica.closes(BROKEN).await)
+            }
+            Event::LinkCut => {
+                let set_login = async |postgres: &str, mysql: &str| {
+                    let sql = server.pick(
+                        format!("ALTER ROLE {REPLICATION_USER} {postgres}"),
+                        format!(
+                            "SET sql_log_bin = 0; ALTER USER {REPLICATION_USER} ACCOUNT {mysql}"
+                        ),
+                    );
+                    server.run(&sql).await;
+                };
+                replica.until_caught_up(server).await;
+                set_login("NOLOGIN", "LOCK").await;
+                if server.kind().is_postgres() {
+                    server
+                        .run("SELECT pg_terminate_backend(pid) FROM pg_stat_replication")
+                        .await;
+                } else {
+                    replica.run("STOP REPLICA IO_THREAD; START REPLICA").await;
+                }
+                let found = on_replica.finds(BROKEN, "disconnected").await;
+                set_login("LOGIN", "UNLOCK").await;
+                found.and(on_replica.closes(BROKEN).await)
+            }
+            Event::TempSpill => {
+                let mut report = server.session("report").await;
+                report.start(server.pick(
+                    "SELECT pg_sleep(90) FROM (SELECT repeat(n::text, 50) FROM generate_series(1, 60000) n ORDER BY 1 OFFSET 0) AS sorted",
+                    "SET internal_tmp_mem_storage_engine = MEMORY, tmp_table_size = 1024;
+                     SELECT SLEEP(90), pad FROM (SELECT DISTINCT LPAD(a.id * 100 + b.id, 250, 'x') AS pad
+                                                 FROM sbtest1 a, orders b LIMIT 40000) AS padded",
+                ));
+                let found = target.blames("temp_spill", &report).await;
+                server.end(report.id()).await;
+                found.and(target.closes("temp_spill").await)
+            }
             Event::Restart | Event::Crash => {
                 if self == Event::Restart {
                     site.server.stop().await;
@@ -221,6 +327,16 @@ impl Target<'_> {
         let names_it = |finding: &Value| finding["culprits"][0]["id"] == culprit.id();
         until(kind, async || {
             self.findings(kind).await.iter().any(names_it)
+        })
+        .await
+    }
+
+    async fn finds(self, kind: &str, cause: &str) -> Verdict {
+        until(cause, async || {
+            self.findings(kind)
+                .await
+                .iter()
+                .any(|finding| finding["cause"] == cause)
         })
         .await
     }
