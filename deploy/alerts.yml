@@ -1,29 +1,457 @@
-# Alert rules for dbtriage. They need Prometheus 2.42 or later. Scrape and evaluate every 5 s to be paged
-# within 30 s of a pile-up. docs/paging.md says how to route them, docs/runbook.md has an entry for each alert, and
-# tests/rules has its tests.
+# Alert rules for dbtriage. They need Prometheus 2.42 or later. docs/paging.md says how to route them, docs/runbook.md
+# has an entry for each alert, and tests/rules has its tests.
 #
-# Severity `critical` means that queries are stuck or soon will be; `warning` can wait until morning, `info` for
-# longer. To change who is woken and when, edit `severity` and `for`.
-#
-# Every rule has the same form:
-#
-#   max without (alertname, alertstate, severity, LABELS THAT CAN CHANGE) (
-#     CONDITION
-#     or ALERTS{alertname="THIS ALERT", alertstate="firing"}
-#     and on (job, instance, target) dbtriage:lost_sight{collector=~"all|COLLECTORS THAT IT NEEDS"})
-#
-# - `without` drops the labels that can change in mid-incident, such as the level and the culprit, so that the
-#   clock runs on and the alert stays one alert. Your own target labels pass through. The summary looks the
-#   culprit up instead, quoting each name with %q.
-# - The ALERTS term keeps a firing alert firing while dbtriage cannot see, since having no data is not recovery.
-#   It lets go when sight returns or the target is removed.
-# - `keep_firing_for` bridges the few polls that a finding needs to open again. It is longer for a lock queue than
-#   for its symptoms, which end a little later and would page as soon as nothing silenced them.
-#
-# A rule on dbtriage_findings takes `summary: *finding`. Keep all rules in this group, below dbtriage:lost_sight.
+# The daemon decides how bad a finding is and what is a symptom of what, and it times each cause. A rule says only after
+# how many seconds at a level people are told, so edit that number. `critical` means that clients are stuck or soon
+# will be; `warning` can wait until morning, `info` for longer.
 groups:
   - name: dbtriage
+    interval: 5s
     rules:
+      # A cause's time at a level or worse. It never falls while it lasts, and it stands still through a short gap,
+      # and while the daemon or the target is away, since having no data is not recovery.
+      - record: dbtriage:open_seconds
+        expr: |
+          dbtriage:open_seconds > dbtriage_cause_open_seconds
+          or dbtriage_cause_open_seconds
+          or ignoring (external_url) (
+            dbtriage:open_seconds and last_over_time(dbtriage_cause_open_seconds[20s])
+            or dbtriage:open_seconds and last_over_time(dbtriage_cause_open_seconds{kind="query_drift"}[15m])
+            or dbtriage:open_seconds and on (job, instance) min_over_time(up[1m]) == 0
+            or dbtriage:open_seconds and on (job, instance, target) dbtriage_up == 0)
+
+      # Its culprit, or the last one seen.
+      - record: dbtriage:session_id
+        expr: |
+          dbtriage_cause_session_id
+          or on (job, instance, target, kind, object)
+            (dbtriage:session_id and on (job, instance, target, kind, object) dbtriage:open_seconds)
+
+      # Long enough for semi-sync's default time-out to end it first.
+      - alert: DbtriageCommitsStalled
+        expr: dbtriage:open_seconds{kind="commits_stalled", level="critical"} >= 9
+        labels: &by_level {severity: "{{ $labels.level }}", level: "", external_url: ""}
+        annotations:
+          # "db: row lock queue on shop.orders, 21 stuck for 12s; culprit: session 812 on db (checkout, idle)"
+          summary: &summary >-
+            {{ $labels.target }}: {{ reReplaceAll "_" " " $labels.kind }}{{ with $labels.object }} on {{ . }}{{ end }},
+            {{- $of := printf "{job=%q,instance=%q,target=%q,kind=%q,object=%q}"
+            $labels.job $labels.instance $labels.target $labels.kind $labels.object }}
+            {{- range printf "dbtriage_cause_stuck_sessions%s" $of | query }} {{ .Value }} stuck{{ end }}
+            {{- range printf "floor(max(dbtriage:open_seconds%s))" $of | query }} for
+            {{ humanizeDuration .Value }}{{ end }}
+            {{- range printf "dbtriage:session_id%s" $of | query }}; culprit:
+            {{- with .Value }} session {{ printf "%.0f" . }}{{ end }} on {{ .Labels.culprit_target }}
+            ({{ or .Labels.application_name .Labels.user "no name" }},
+            {{ reReplaceAll "_" " " .Labels.state }}){{ end }}
+          description: Commits wait for a replica that does not answer. Restore it, and end none of the sessions.
+          runbook_url: "{{ $labels.external_url }}/runbook#dbtriagecommitsstalled"
+          incidents_url: &incidents >-
+            {{ $labels.external_url }}/incidents?target={{ urlquery $labels.target }}&kind={{ $labels.kind }}
+
+      - alert: DbtriageMetadataLockQueue
+        expr: |
+          dbtriage:open_seconds{kind="metadata_lock_queue", level="critical"} >= 7
+          or ignoring (level) dbtriage:open_seconds{kind="metadata_lock_queue", level="warning"} >= 20
+        labels: *by_level
+        annotations:
+          summary: *summary
+          description: Sessions wait for a lock on the whole table or server. The finding says what is safe to run.
+          runbook_url: "{{ $labels.external_url }}/runbook#dbtriagemetadatalockqueue"
+          incidents_url: *incidents
+
+      - alert: DbtriageBlockingDdl
+        expr: |
+          dbtriage:open_seconds{kind="blocking_ddl", level="critical"} >= 7
+          or ignoring (level) dbtriage:open_seconds{kind="blocking_ddl", level="warning"} >= 20
+        labels: *by_level
+        annotations:
+          summary: *summary
+          description: >-
+            A schema change is at work, and others wait until it ends. Check its progress, then wait or cancel it.
+          runbook_url: "{{ $labels.external_url }}/runbook#dbtriageblockingddl"
+          incidents_url: *incidents
+
+      - alert: DbtriageLockCycle
+        expr: dbtriage:open_seconds{kind="lock_cycle", level="critical"} >= 7
+        labels: *by_level
+        annotations:
+          summary: *summary
+          description: Sessions wait for each other in a cycle that the server has not broken. Cancel one of them.
+          runbook_url: "{{ $labels.external_url }}/runbook#dbtriagelockcycle"
+          incidents_url: *incidents
+
+      - alert: DbtriageRowLockQueue
+        expr: |
+          dbtriage:open_seconds{kind="row_lock_queue", level="critical"} >= 7
+          or ignoring (level) dbtriage:open_seconds{kind="row_lock_queue", level="warning"} >= 20
+        labels: *by_level
+        annotations:
+          summary: *summary
+          description: Sessions keep waiting for rows that another transaction has locked.
+          runbook_url: "{{ $labels.external_url }}/runbook#dbtriagerowlockqueue"
+          incidents_url: *incidents
+
+      - alert: DbtriageWideLock
+        expr: |
+          dbtriage:open_seconds{kind="wide_lock", level="critical"} >= 7
+          or ignoring (level) dbtriage:open_seconds{kind="wide_lock", level="warning"} >= 20
+        labels: *by_level
+        annotations:
+          summary: *summary
+          description: One transaction has locked far more of the table than it changed, and others wait for it.
+          runbook_url: "{{ $labels.external_url }}/runbook#dbtriagewidelock"
+          incidents_url: *incidents
+
+      - alert: DbtriageAdvisoryLockQueue
+        expr: |
+          dbtriage:open_seconds{kind="advisory_lock_queue", level="critical"} >= 7
+          or ignoring (level) dbtriage:open_seconds{kind="advisory_lock_queue", level="warning"} >= 60
+        labels: *by_level
+        annotations:
+          summary: *summary
+          description: Sessions keep waiting for a lock that the application takes by name or number.
+          runbook_url: "{{ $labels.external_url }}/runbook#dbtriageadvisorylockqueue"
+          incidents_url: *incidents
+
+      - alert: DbtriagePoolerQueue
+        expr: |
+          dbtriage:open_seconds{kind="pooler_queue", level="critical"} >= 7
+          or ignoring (level) dbtriage:open_seconds{kind="pooler_queue", level="warning"} >= 30
+        labels: *by_level
+        annotations:
+          summary: *summary
+          description: Clients keep waiting in PgBouncer for a server connection.
+          runbook_url: "{{ $labels.external_url }}/runbook#dbtriagepoolerqueue"
+          incidents_url: *incidents
+
+      - alert: DbtriageMetadataDeadlockRisk
+        expr: dbtriage:open_seconds{kind="metadata_deadlock_risk", level="warning"} >= 10
+        labels: *by_level
+        annotations:
+          summary: *summary
+          description: >-
+            A DDL holds one exclusive metadata lock and waits for another, so transactions that use both can fail.
+          runbook_url: "{{ $labels.external_url }}/runbook#dbtriagemetadatadeadlockrisk"
+          incidents_url: *incidents
+
+      - alert: DbtriageMetadataDeadlock
+        expr: dbtriage:open_seconds{kind="metadata_deadlock", level="warning"} >= 0
+        labels: *by_level
+        annotations:
+          summary: *summary
+          description: A transaction was rolled back in a deadlock over metadata locks, which InnoDB does not report.
+          runbook_url: "{{ $labels.external_url }}/runbook#dbtriagemetadatadeadlock"
+          incidents_url: *incidents
+
+      # A deadlock's finding stays open for five minutes, so a single one never fires this.
+      - alert: DbtriageDeadlock
+        expr: dbtriage:open_seconds{kind="deadlock", level="warning"} >= 10 * 60
+        labels: *by_level
+        annotations:
+          summary: *summary
+          description: Deadlocks have recurred for ten minutes. Each one rolls a transaction back.
+          runbook_url: "{{ $labels.external_url }}/runbook#dbtriagedeadlock"
+          incidents_url: *incidents
+
+      - alert: DbtriageIdleInTransaction
+        expr: dbtriage:open_seconds{kind="idle_in_transaction", level="warning"} >= 60
+        labels: *by_level
+        annotations:
+          summary: *summary
+          description: A session sits idle inside a transaction, and keeps its locks and its snapshot.
+          runbook_url: "{{ $labels.external_url }}/runbook#dbtriageidleintransaction"
+          incidents_url: *incidents
+
+      - alert: DbtriageLongTransaction
+        expr: dbtriage:open_seconds{kind="long_transaction", level="warning"} >= 5 * 60
+        labels: *by_level
+        annotations:
+          summary: *summary
+          description: A transaction has stayed open well past the long_transaction threshold.
+          runbook_url: "{{ $labels.external_url }}/runbook#dbtriagelongtransaction"
+          incidents_url: *incidents
+
+      - alert: DbtriageConnectionsExhausted
+        expr: dbtriage:open_seconds{kind="connections_exhausted", level="critical"} >= 30
+        labels: *by_level
+        annotations:
+          summary: *summary
+          description: Every connection slot under some limit is taken, so logins are refused.
+          runbook_url: "{{ $labels.external_url }}/runbook#dbtriageconnectionsexhausted"
+          incidents_url: *incidents
+
+      - alert: DbtriageConnectionsNearLimit
+        expr: |
+          dbtriage:open_seconds{kind="connections_exhausted", level="warning"} >= 5 * 60
+          unless ignoring (level) dbtriage:open_seconds{kind="connections_exhausted", level="critical"} >= 30
+        labels: *by_level
+        annotations:
+          summary: *summary
+          description: Four in five connection slots under some limit are taken.
+          runbook_url: "{{ $labels.external_url }}/runbook#dbtriageconnectionsnearlimit"
+          incidents_url: *incidents
+
+      - alert: DbtriagePooledSessionState
+        expr: dbtriage:open_seconds{kind="pooled_session_state", level="warning"} >= 5 * 60
+        labels: *by_level
+        annotations:
+          summary: *summary
+          description: A session-level advisory lock is left on a backend that clients share, so it excludes no one.
+          runbook_url: "{{ $labels.external_url }}/runbook#dbtriagepooledsessionstate"
+          incidents_url: *incidents
+
+      - alert: DbtriageConnectionLeak
+        expr: dbtriage:open_seconds{kind="connection_leak", level="warning"} >= 5 * 60
+        labels: *by_level
+        annotations:
+          summary: *summary
+          description: An application's connections keep rising while its work does not.
+          runbook_url: "{{ $labels.external_url }}/runbook#dbtriageconnectionleak"
+          incidents_url: *incidents
+
+      - alert: DbtriagePoolOversized
+        expr: dbtriage:open_seconds{kind="pool_oversized", level="warning"} >= 10 * 60
+        labels: *by_level
+        annotations:
+          summary: *summary
+          description: Many more sessions wait on each other than work. A smaller pool would do as much.
+          runbook_url: "{{ $labels.external_url }}/runbook#dbtriagepooloversized"
+          incidents_url: *incidents
+
+      - alert: DbtriageConnectionChurn
+        expr: dbtriage:open_seconds{kind="connection_churn", level="warning"} >= 15 * 60
+        labels: *by_level
+        annotations:
+          summary: *summary
+          description: Connections are opened for one request each.
+          runbook_url: "{{ $labels.external_url }}/runbook#dbtriageconnectionchurn"
+          incidents_url: *incidents
+
+      - alert: DbtriageConnectionBudgetExceeded
+        expr: dbtriage:open_seconds{kind="connection_budget_exceeded", level="warning"} >= 15 * 60
+        labels: *by_level
+        annotations:
+          summary: *summary
+          description: The pools may open more connections than there are slots, as they will under load or in a deploy.
+          runbook_url: "{{ $labels.external_url }}/runbook#dbtriageconnectionbudgetexceeded"
+          incidents_url: *incidents
+
+      - alert: DbtriagePurgeBlocked
+        expr: dbtriage:open_seconds{kind="purge_blocked", level="warning"} >= 5 * 60
+        labels: *by_level
+        annotations:
+          summary: *summary
+          description: InnoDB's history list is long and cannot be purged, so reads slow down and undo takes more disk.
+          runbook_url: "{{ $labels.external_url }}/runbook#dbtriagepurgeblocked"
+          incidents_url: *incidents
+
+      - alert: DbtriageWraparoundAhead
+        expr: dbtriage:open_seconds{kind="vacuum_blocked", level="critical"} >= 5 * 60
+        labels: *by_level
+        annotations:
+          summary: *summary
+          description: Vacuum is held back so far that wraparound nears, when the server refuses writes.
+          runbook_url: "{{ $labels.external_url }}/runbook#dbtriagewraparoundahead"
+          incidents_url: *incidents
+
+      - alert: DbtriageVacuumBlocked
+        expr: |
+          dbtriage:open_seconds{kind="vacuum_blocked", level="warning"} >= 10 * 60
+          unless ignoring (level) dbtriage:open_seconds{kind="vacuum_blocked", level="critical"} >= 5 * 60
+        labels: *by_level
+        annotations:
+          summary: *summary
+          description: Vacuum cannot remove dead rows, so tables swell and reads slow down.
+          runbook_url: "{{ $labels.external_url }}/runbook#dbtriagevacuumblocked"
+          incidents_url: *incidents
+
+      - alert: DbtriageWraparoundImminent
+        expr: dbtriage:open_seconds{kind="wraparound", level="critical"} >= 5 * 60
+        labels: *by_level
+        annotations:
+          summary: *summary
+          description: PostgreSQL will soon refuse writes, and freezing large tables takes hours.
+          runbook_url: "{{ $labels.external_url }}/runbook#dbtriagewraparoundimminent"
+          incidents_url: *incidents
+
+      - alert: DbtriageWraparound
+        expr: |
+          dbtriage:open_seconds{kind="wraparound", level="warning"} >= 10 * 60
+          unless ignoring (level) dbtriage:open_seconds{kind="wraparound", level="critical"} >= 5 * 60
+        labels: *by_level
+        annotations:
+          summary: *summary
+          description: A database is about half-way to where PostgreSQL refuses writes.
+          runbook_url: "{{ $labels.external_url }}/runbook#dbtriagewraparound"
+          incidents_url: *incidents
+
+      - alert: DbtriageReplicationBroken
+        expr: dbtriage:open_seconds{kind="replication_broken", level="critical"} >= 2 * 60
+        labels: *by_level
+        annotations:
+          summary: *summary
+          description: >-
+            A replica no longer follows its source. Its readers see old data, and a failover would lose the rest.
+          runbook_url: "{{ $labels.external_url }}/runbook#dbtriagereplicationbroken"
+          incidents_url: *incidents
+
+      - alert: DbtriageReplicationStopped
+        expr: |
+          dbtriage:open_seconds{kind="replication_broken", level="warning"} >= 30 * 60
+          unless ignoring (level) dbtriage:open_seconds{kind="replication_broken", level="critical"} >= 2 * 60
+        labels: *by_level
+        annotations:
+          summary: *summary
+          description: Someone has stopped replication and not started it again.
+          runbook_url: "{{ $labels.external_url }}/runbook#dbtriagereplicationstopped"
+          incidents_url: *incidents
+
+      - alert: DbtriageReplicationLag
+        expr: |
+          dbtriage:open_seconds{kind="replication_lag", level="critical"} >= 2 * 60
+          or ignoring (level) dbtriage:open_seconds{kind="replication_lag", level="warning"} >= 2 * 60
+        labels: *by_level
+        annotations:
+          summary: *summary
+          description: A replica's readers see old data, and a failover would be slow or lose changes.
+          runbook_url: "{{ $labels.external_url }}/runbook#dbtriagereplicationlag"
+          incidents_url: *incidents
+
+      - alert: DbtriageWalFillingDisk
+        expr: dbtriage:open_seconds{kind="wal_retained", level="critical"} >= 5 * 60
+        labels: *by_level
+        annotations:
+          summary: *summary
+          description: Far too much WAL is kept. PostgreSQL stops when its disk is full.
+          runbook_url: "{{ $labels.external_url }}/runbook#dbtriagewalfillingdisk"
+          incidents_url: *incidents
+
+      - alert: DbtriageWalRetained
+        expr: |
+          dbtriage:open_seconds{kind="wal_retained", level="warning"} >= 10 * 60
+          unless ignoring (level) dbtriage:open_seconds{kind="wal_retained", level="critical"} >= 5 * 60
+        labels: *by_level
+        annotations:
+          summary: *summary
+          description: A slot or the archiver keeps WAL, which will fill the disk.
+          runbook_url: "{{ $labels.external_url }}/runbook#dbtriagewalretained"
+          incidents_url: *incidents
+
+      - alert: DbtriageIdsNearlyGone
+        expr: dbtriage:open_seconds{kind="ids_running_out", level="critical"} >= 5 * 60
+        labels: *by_level
+        annotations:
+          summary: *summary
+          description: A column has few ids left, and widening a large table takes long.
+          runbook_url: "{{ $labels.external_url }}/runbook#dbtriageidsnearlygone"
+          incidents_url: *incidents
+
+      - alert: DbtriageIdsRunningOut
+        expr: |
+          dbtriage:open_seconds{kind="ids_running_out", level="warning"} >= 30 * 60
+          unless ignoring (level) dbtriage:open_seconds{kind="ids_running_out", level="critical"} >= 5 * 60
+        labels: *by_level
+        annotations:
+          summary: *summary
+          description: A column nears its largest value. Then every insert fails.
+          runbook_url: "{{ $labels.external_url }}/runbook#dbtriageidsrunningout"
+          incidents_url: *incidents
+
+      - alert: DbtriageTempSpill
+        expr: dbtriage:open_seconds{kind="temp_spill", level="warning"} >= 5 * 60
+        labels: *by_level
+        annotations:
+          summary: *summary
+          description: A statement fills the disk with temporary files.
+          runbook_url: "{{ $labels.external_url }}/runbook#dbtriagetempspill"
+          incidents_url: *incidents
+
+      - alert: DbtriageInvalidIndex
+        expr: dbtriage:open_seconds{kind="invalid_index", level="warning"} >= 3600
+        labels: *by_level
+        annotations:
+          summary: *summary
+          description: No query can use an invalid index, yet it may slow writes.
+          runbook_url: "{{ $labels.external_url }}/runbook#dbtriageinvalidindex"
+          incidents_url: *incidents
+
+      - alert: DbtriageBufferPoolThrashing
+        expr: dbtriage:open_seconds{kind="buffer_pool_thrashing", level="warning"} >= 10 * 60
+        labels: *by_level
+        annotations:
+          summary: *summary
+          description: The working set does not fit the buffer pool, so pages are read in again and again.
+          runbook_url: "{{ $labels.external_url }}/runbook#dbtriagebufferpoolthrashing"
+          incidents_url: *incidents
+
+      - alert: DbtriageQueryDrift
+        expr: dbtriage:open_seconds{kind="query_drift", level="warning"} >= 30 * 60
+        labels: *by_level
+        annotations:
+          summary: *summary
+          description: A statement does far more work for each call than it used to.
+          runbook_url: "{{ $labels.external_url }}/runbook#dbtriagequerydrift"
+          incidents_url: *incidents
+
+      - alert: DbtriageTargetDown
+        expr: dbtriage:open_seconds{kind="target_down", level="critical"} >= 60
+        labels: *by_level
+        annotations:
+          summary: *summary
+          description: The server is down, hung or refusing dbtriage's login. The target_down finding says which.
+          runbook_url: "{{ $labels.external_url }}/runbook#dbtriagetargetdown"
+          incidents_url: *incidents
+
+      # These three are one alert for a target, however many findings it has.
+      - alert: DbtriageBlindSpot
+        expr: max without (object) (dbtriage:open_seconds{kind="blind_spot", level="warning"}) >= 5 * 60
+        labels: *by_level
+        annotations:
+          summary: &note '{{ $labels.target }}: {{ reReplaceAll "_" " " $labels.kind }}'
+          description: >-
+            dbtriage cannot see some sessions or locks, so other alerts may stay silent. The finding has the fix.
+          runbook_url: "{{ $labels.external_url }}/runbook#dbtriageblindspot"
+          incidents_url: *incidents
+
+      - alert: DbtriageMissingSafetyNet
+        expr: max without (object) (dbtriage:open_seconds{kind="missing_safety_net", level="info"}) >= 30 * 60
+        labels: *by_level
+        annotations:
+          summary: *note
+          description: A time-out or a connection limit that would contain an incident is not set.
+          runbook_url: "{{ $labels.external_url }}/runbook#dbtriagemissingsafetynet"
+          incidents_url: *incidents
+
+      - alert: DbtriageUnusedIndex
+        expr: max without (object) (dbtriage:open_seconds{kind="unused_index", level="info"}) >= 24 * 3600
+        labels: *by_level
+        annotations:
+          summary: *note
+          description: Indexes that nothing needs slow writes and take room in the buffer pool.
+          runbook_url: "{{ $labels.external_url }}/runbook#dbtriageunusedindex"
+          incidents_url: *incidents
+
+      # It looks only at what has just become known, as after an incident that fell between two scrapes.
+      - alert: DbtriageMissedIncident
+        expr: |
+          (dbtriage_cause_ended_critical_seconds{kind=~".*_queue|blocking_ddl|wide_lock|lock_cycle|commits_stalled"}
+            or dbtriage_cause_ended_critical_seconds >= 30)
+          unless dbtriage_cause_ended_critical_seconds
+            == last_over_time(dbtriage_cause_ended_critical_seconds[5m] offset 15s)
+          unless on (job, instance, target, kind, object)
+            max_over_time(ALERTS{severity="critical", alertstate="firing"}[45s])
+        keep_firing_for: 5m
+        labels: {severity: warning, external_url: ""}
+        annotations:
+          summary: >-
+            {{ $labels.target }}: {{ reReplaceAll "_" " " $labels.kind }}{{ with $labels.object }} on {{ . }}{{ end }}
+            was critical for {{ printf "%.0f" $value }}s, and has ended
+          description: It was critical, and ended before it could page. The record says who caused it.
+          runbook_url: "{{ $labels.external_url }}/runbook#dbtriagemissedincident"
+          incidents_url: *incidents
+
+      # The rules below go by raw series.
       # The collectors that have stopped seeing, or "all" if the target or dbtriage itself does not answer.
       # One that never could see is left out: an alert that fired without it must be able to end without it.
       - record: dbtriage:lost_sight
@@ -36,641 +464,15 @@ groups:
               dbtriage_up == 0 or ALERTS{alertname=~"Dbtriage.+", target!=""} and on (job, instance) up == 0,
               "collector", "all", "", ""))
 
-      - alert: DbtriageMetadataLockQueue
-        expr: |
-          max without (alertname, alertstate, severity, level, application_name) (
-            dbtriage_findings{kind="metadata_lock_queue"} > 0
-            or ALERTS{alertname="DbtriageMetadataLockQueue", alertstate="firing"}
-            and on (job, instance, target) dbtriage:lost_sight{collector=~"all|sessions|locks"})
-        for: 10s
-        keep_firing_for: 35s
-        labels: {severity: critical}
-        annotations:
-          # As in "orders-db: metadata lock queue on shop.orders caused by checkout". It names up to three culprits,
-          # by user if they have no application name, and the last one seen while sight is lost.
-          summary: &finding >-
-            {{ $labels.target }}: {{ $labels.kind | reReplaceAll "_" " " | reReplaceAll "ddl" "DDL" }}
-            {{- $target := printf "job=%q,instance=%q,target=%q" $labels.job $labels.instance $labels.target }}
-            {{- $match := printf "%s,kind=%q" $target $labels.kind }}
-            {{- with $labels.object }}{{ $match = printf "%s,object=%q" $match . }}{{ end }}
-            {{- $open := printf "max by (object, application_name) (dbtriage_findings{%s} > 0)" $match }}
-            {{- $last := printf "topk(1, max_over_time(timestamp(%s)[1h:5s]))" $open }}
-            {{- range $i, $found := or (query $open) (query $last) | sortByLabel "application_name" }}
-            {{- if eq $i 3 }}; and more{{ else if lt $i 3 }}
-            {{- if $i }};{{ end }}
-            {{- with $found.Labels.object }} on {{ . }}{{ end }}
-            {{- with $found.Labels.application_name }} caused by {{ . }}{{ else }}
-            {{- $users := "" }}
-            {{- if match "^(idle_in|long)_transaction$" $labels.kind }}
-            {{- $users = printf "dbtriage_%s_max_seconds{%s" (reReplaceAll "long_" "" $labels.kind) $target }}
-            {{- else if match "lock_queue|ddl|wide_lock|risk" $labels.kind }}
-            {{- $users = printf "dbtriage_root_blocker_waiters{%s,object=%q" $target $found.Labels.object }}
-            {{- end }}
-            {{- with $users }}{{ range printf "topk(1, %s,application_name='',user!=''})" . | query }}
-            probably caused by user {{ .Labels.user }}{{ end }}{{ end }}
-            {{- end }}{{ end }}
-            {{- else }}{{ with $labels.object }} on {{ . }}{{ end }}{{ end }}
-          description: >-
-            Sessions wait for a lock on the whole table or server. The finding says what is safe to run for this
-            queue.
-          runbook_url: docs/runbook.md#dbtriagemetadatalockqueue
-          # Under the daemon's --web.external-url, or the last one seen while the daemon is down.
-          incidents_url: &incidents >-
-            {{ $daemon := printf "dbtriage_web_info{job=%q,instance=%q}" $labels.job $labels.instance }}
-            {{- with or (query $daemon) (printf "last_over_time(%s[1h])" $daemon | query) }}
-            {{- first . | label "external_url" }}{{ end }}/incidents
-            {{- with $labels.target }}?target={{ urlquery . }}{{ end }}
-            {{- with $labels.kind }}&kind={{ . }}{{ end }}
-
-      - alert: DbtriageCommitsStalled
-        expr: |
-          max without (alertname, alertstate, severity, level, application_name, object) (
-            dbtriage_findings{kind="commits_stalled"} > 0
-            or ALERTS{alertname="DbtriageCommitsStalled", alertstate="firing"}
-            and on (job, instance, target) dbtriage:lost_sight{collector=~"all|sessions"})
-        for: 10s
-        keep_firing_for: 35s
-        labels: {severity: critical}
-        annotations:
-          summary: *finding
-          description: Commits wait for a replica that does not answer. Restore it, and end none of the sessions.
-          runbook_url: docs/runbook.md#dbtriagecommitsstalled
-          incidents_url: *incidents
-
-      - alert: DbtriageBlockingDdl
-        expr: |
-          max without (alertname, alertstate, severity, level, application_name) (
-            dbtriage_findings{kind="blocking_ddl"} > 0
-            or ALERTS{alertname="DbtriageBlockingDdl", alertstate="firing"}
-            and on (job, instance, target) dbtriage:lost_sight{collector=~"all|sessions|locks"})
-        for: 10s
-        keep_firing_for: 35s
-        labels: {severity: critical}
-        annotations:
-          summary: *finding
-          description: >-
-            A schema change is copying the table, and writes wait until it ends. Check its progress, then wait or cancel
-            it.
-          runbook_url: docs/runbook.md#dbtriageblockingddl
-          incidents_url: *incidents
-
-      - alert: DbtriageMetadataDeadlockRisk
-        expr: |
-          max without (alertname, alertstate, severity, level, application_name) (
-            dbtriage_findings{kind="metadata_deadlock_risk"} > 0
-            or ALERTS{alertname="DbtriageMetadataDeadlockRisk", alertstate="firing"}
-            and on (job, instance, target) dbtriage:lost_sight{collector=~"all|sessions|locks"})
-        for: 10s
-        keep_firing_for: 15s
-        labels: {severity: warning}
-        annotations:
-          summary: *finding
-          description: >-
-            A DDL holds one exclusive metadata lock and waits for another, so transactions that use both tables can
-            fail.
-          runbook_url: docs/runbook.md#dbtriagemetadatadeadlockrisk
-          incidents_url: *incidents
-
-      - alert: DbtriageMetadataDeadlock
-        expr: |
-          max without (alertname, alertstate, severity, level, application_name, object) (
-            dbtriage_findings{kind="metadata_deadlock"} > 0
-            or ALERTS{alertname="DbtriageMetadataDeadlock", alertstate="firing"}
-            and on (job, instance, target) dbtriage:lost_sight{collector=~"all|metadata_deadlocks"})
-        keep_firing_for: 15s
-        labels: {severity: warning}
-        annotations:
-          summary: *finding
-          description: A transaction was rolled back in a deadlock over metadata locks, which InnoDB does not report.
-          runbook_url: docs/runbook.md#dbtriagemetadatadeadlock
-          incidents_url: *incidents
-
-      - alert: DbtriageLockCycle
-        expr: |
-          max without (alertname, alertstate, severity, level, application_name, object) (
-            dbtriage_findings{kind="lock_cycle"} > 0
-            or ALERTS{alertname="DbtriageLockCycle", alertstate="firing"}
-            and on (job, instance, target) dbtriage:lost_sight{collector=~"all|sessions|locks|row_locks"})
-        for: 10s
-        keep_firing_for: 35s
-        labels: {severity: critical}
-        annotations:
-          summary: *finding
-          description: Sessions wait for each other in a cycle that the server has not broken. End one of them.
-          runbook_url: docs/runbook.md#dbtriagelockcycle
-          incidents_url: *incidents
-
-      - alert: DbtriageRowLockQueue
-        expr: |
-          max without (alertname, alertstate, severity, level, application_name) (
-            dbtriage_findings{kind="row_lock_queue"} > 0
-            or ALERTS{alertname="DbtriageRowLockQueue", alertstate="firing"}
-            and on (job, instance, target) dbtriage:lost_sight{collector=~"all|sessions|locks|row_locks"})
-        for: 30s
-        keep_firing_for: 25s
-        labels: {severity: critical}
-        annotations:
-          summary: *finding
-          description: Sessions keep waiting for rows that another transaction has locked.
-          runbook_url: docs/runbook.md#dbtriagerowlockqueue
-          incidents_url: *incidents
-
-      - alert: DbtriageWideLock
-        expr: |
-          max without (alertname, alertstate, severity, level, application_name) (
-            dbtriage_findings{kind="wide_lock"} > 0
-            or ALERTS{alertname="DbtriageWideLock", alertstate="firing"}
-            and on (job, instance, target) dbtriage:lost_sight{collector=~"all|sessions|row_locks"})
-        for: 30s
-        keep_firing_for: 35s
-        labels: {severity: critical}
-        annotations:
-          summary: *finding
-          description: One transaction has locked far more of the table than it changed, and others wait for it.
-          runbook_url: docs/runbook.md#dbtriagewidelock
-          incidents_url: *incidents
-
-      # Some programs queue on these by design.
-      - alert: DbtriageAdvisoryLockQueue
-        expr: |
-          max without (alertname, alertstate, severity, level, application_name, object) (
-            dbtriage_findings{kind="advisory_lock_queue"} > 0
-            or ALERTS{alertname="DbtriageAdvisoryLockQueue", alertstate="firing"}
-            and on (job, instance, target) dbtriage:lost_sight{collector=~"all|sessions|locks"})
-        for: 1m
-        keep_firing_for: 15s
-        labels: {severity: warning}
-        annotations:
-          summary: *finding
-          description: Sessions keep waiting for a lock that the application takes by name or number.
-          runbook_url: docs/runbook.md#dbtriageadvisorylockqueue
-          incidents_url: *incidents
-
-      # A deadlock's finding stays open for five minutes, so a single one never fires this.
-      - alert: DbtriageDeadlock
-        expr: |
-          max without (alertname, alertstate, severity, level, application_name, object) (
-            dbtriage_findings{kind="deadlock"} > 0
-            or ALERTS{alertname="DbtriageDeadlock", alertstate="firing"}
-            and on (job, instance, target) dbtriage:lost_sight{collector=~"all|deadlocks"})
-        for: 10m
-        keep_firing_for: 15s
-        labels: {severity: warning}
-        annotations:
-          summary: *finding
-          description: Deadlocks have recurred for ten minutes. Each one rolls a transaction back.
-          runbook_url: docs/runbook.md#dbtriagedeadlock
-          incidents_url: *incidents
-
-      # If it blocks anyone, a lock alert pages.
-      - alert: DbtriageIdleInTransaction
-        expr: |
-          max without (alertname, alertstate, severity, level, application_name, object) (
-            dbtriage_findings{kind="idle_in_transaction"} > 0
-            or ALERTS{alertname="DbtriageIdleInTransaction", alertstate="firing"}
-            and on (job, instance, target) dbtriage:lost_sight{collector=~"all|sessions|transactions"})
-        for: 1m
-        keep_firing_for: 15s
-        labels: {severity: warning}
-        annotations:
-          summary: *finding
-          description: A session sits idle inside a transaction, and keeps its locks and its snapshot.
-          runbook_url: docs/runbook.md#dbtriageidleintransaction
-          incidents_url: *incidents
-
-      - alert: DbtriageLongTransaction
-        expr: |
-          max without (alertname, alertstate, severity, level, application_name, object) (
-            dbtriage_findings{kind="long_transaction"} > 0
-            or ALERTS{alertname="DbtriageLongTransaction", alertstate="firing"}
-            and on (job, instance, target) dbtriage:lost_sight{collector=~"all|sessions|transactions"})
-        for: 5m
-        keep_firing_for: 15s
-        labels: {severity: warning}
-        annotations:
-          summary: *finding
-          description: A transaction has stayed open well past the long_transaction threshold.
-          runbook_url: docs/runbook.md#dbtriagelongtransaction
-          incidents_url: *incidents
-
-      - alert: DbtriageConnectionsExhausted
-        expr: |
-          max without (alertname, alertstate, severity, level, application_name) (
-            dbtriage_findings{kind="connections_exhausted", level="critical"} > 0
-            or ALERTS{alertname="DbtriageConnectionsExhausted", alertstate="firing"}
-            and on (job, instance, target) dbtriage:lost_sight{collector=~"all|sessions|role_limits|settings"})
-        for: 30s
-        keep_firing_for: 15s
-        labels: {severity: critical}
-        annotations:
-          summary: *finding
-          description: Every connection slot under some limit is taken, so logins are refused.
-          runbook_url: docs/runbook.md#dbtriageconnectionsexhausted
-          incidents_url: *incidents
-
-      - alert: DbtriageConnectionsNearLimit
-        expr: |
-          max without (alertname, alertstate, severity, level, application_name) (
-            dbtriage_findings{kind="connections_exhausted", level!="info"} > 0
-            or ALERTS{alertname="DbtriageConnectionsNearLimit", alertstate="firing"}
-            and on (job, instance, target) dbtriage:lost_sight{collector=~"all|sessions|role_limits|settings"})
-        for: 5m
-        keep_firing_for: 15s
-        labels: {severity: warning}
-        annotations:
-          summary: *finding
-          description: Four in five connection slots under some limit are taken.
-          runbook_url: docs/runbook.md#dbtriageconnectionsnearlimit
-          incidents_url: *incidents
-
-      - alert: DbtriagePoolerQueue
-        expr: |
-          max without (alertname, alertstate, severity, level, application_name) (
-            dbtriage_findings{kind="pooler_queue"} > 0
-            or ALERTS{alertname="DbtriagePoolerQueue", alertstate="firing"}
-            and on (job, instance, target) dbtriage:lost_sight{collector="all"})
-        for: 30s
-        keep_firing_for: 15s
-        labels: {severity: critical}
-        annotations:
-          summary: *finding
-          description: Clients keep waiting in PgBouncer for a server connection.
-          runbook_url: docs/runbook.md#dbtriagepoolerqueue
-          incidents_url: *incidents
-
-      # The other causes are guesses, and have the level info.
-      - alert: DbtriagePooledSessionState
-        expr: |
-          max without (alertname, alertstate, severity, level, application_name, object) (
-            dbtriage_findings{kind="pooled_session_state", level!="info"} > 0
-            or ALERTS{alertname="DbtriagePooledSessionState", alertstate="firing"}
-            and on (job, instance, target) dbtriage:lost_sight{collector=~"all|sessions|session_state"})
-        for: 5m
-        keep_firing_for: 15s
-        labels: {severity: warning}
-        annotations:
-          summary: *finding
-          description: A session-level advisory lock is left on a backend that clients share, so it excludes no one.
-          runbook_url: docs/runbook.md#dbtriagepooledsessionstate
-          incidents_url: *incidents
-
-      - alert: DbtriageConnectionLeak
-        expr: |
-          max without (alertname, alertstate, severity, level, application_name, object) (
-            dbtriage_findings{kind="connection_leak"} > 0
-            or ALERTS{alertname="DbtriageConnectionLeak", alertstate="firing"}
-            and on (job, instance, target) dbtriage:lost_sight{collector=~"all|sessions"})
-        for: 5m
-        keep_firing_for: 15s
-        labels: {severity: warning}
-        annotations:
-          summary: *finding
-          description: An application's connections keep rising while its work does not.
-          runbook_url: docs/runbook.md#dbtriageconnectionleak
-          incidents_url: *incidents
-
-      # A pool that is merely idle has the level info.
-      - alert: DbtriagePoolOversized
-        expr: |
-          max without (alertname, alertstate, severity, level, application_name, object) (
-            dbtriage_findings{kind="pool_oversized", level!="info"} > 0
-            or ALERTS{alertname="DbtriagePoolOversized", alertstate="firing"}
-            and on (job, instance, target) dbtriage:lost_sight{collector=~"all|sessions"})
-        for: 10m
-        keep_firing_for: 15s
-        labels: {severity: warning}
-        annotations:
-          summary: *finding
-          description: Many more sessions wait on each other than work. A smaller pool would do as much.
-          runbook_url: docs/runbook.md#dbtriagepooloversized
-          incidents_url: *incidents
-
-      - alert: DbtriageConnectionChurn
-        expr: |
-          max without (alertname, alertstate, severity, level, application_name, object) (
-            dbtriage_findings{kind="connection_churn"} > 0
-            or ALERTS{alertname="DbtriageConnectionChurn", alertstate="firing"}
-            and on (job, instance, target) dbtriage:lost_sight{collector=~"all|sessions"})
-        for: 15m
-        keep_firing_for: 15s
-        labels: {severity: warning}
-        annotations:
-          summary: *finding
-          description: Connections are opened for one request each.
-          runbook_url: docs/runbook.md#dbtriageconnectionchurn
-          incidents_url: *incidents
-
-      - alert: DbtriageConnectionBudgetExceeded
-        expr: |
-          max without (alertname, alertstate, severity, level, application_name, object) (
-            dbtriage_findings{kind="connection_budget_exceeded"} > 0
-            or ALERTS{alertname="DbtriageConnectionBudgetExceeded", alertstate="firing"}
-            and on (job, instance, target) dbtriage:lost_sight{collector=~"all|sessions"})
-        for: 15m
-        keep_firing_for: 15s
-        labels: {severity: warning}
-        annotations:
-          summary: *finding
-          description: The pools may open more connections than there are slots, as they will under load or in a deploy.
-          runbook_url: docs/runbook.md#dbtriageconnectionbudgetexceeded
-          incidents_url: *incidents
-
-      # For a ticket queue; route it to no pager.
-      - alert: DbtriageMissingSafetyNet
-        expr: |
-          max without (alertname, alertstate, severity, level, application_name, object) (
-            dbtriage_findings{kind="missing_safety_net"} > 0
-            or ALERTS{alertname="DbtriageMissingSafetyNet", alertstate="firing"}
-            and on (job, instance, target) dbtriage:lost_sight{collector=~"all|role_limits|settings"})
-        for: 30m
-        keep_firing_for: 15s
-        labels: {severity: info}
-        annotations:
-          summary: *finding
-          description: A time-out or a connection limit that would contain an incident is not set.
-          runbook_url: docs/runbook.md#dbtriagemissingsafetynet
-          incidents_url: *incidents
-
-      - alert: DbtriageBlindSpot
-        expr: |
-          max without (alertname, alertstate, severity, level, application_name, object) (
-            dbtriage_findings{kind="blind_spot", level!="info"} > 0
-            or ALERTS{alertname="DbtriageBlindSpot", alertstate="firing"}
-            and on (job, instance, target) dbtriage:lost_sight{collector="all"})
-        for: 5m
-        keep_firing_for: 15s
-        labels: {severity: warning}
-        annotations:
-          summary: *finding
-          description: >-
-            dbtriage cannot see some sessions or locks, so other alerts may stay silent. The finding says what fixes it.
-          runbook_url: docs/runbook.md#dbtriageblindspot
-          incidents_url: *incidents
-
-      - alert: DbtriagePurgeBlocked
-        expr: |
-          max without (alertname, alertstate, severity, level, application_name, object) (
-            dbtriage_findings{kind="purge_blocked"} > 0
-            or ALERTS{alertname="DbtriagePurgeBlocked", alertstate="firing"}
-            and on (job, instance, target) dbtriage:lost_sight{collector=~"all|history_list"})
-        for: 5m
-        keep_firing_for: 1m
-        labels: {severity: warning}
-        annotations:
-          summary: *finding
-          description: InnoDB's history list is long and cannot be purged, so reads slow down and undo takes more disk.
-          runbook_url: docs/runbook.md#dbtriagepurgeblocked
-          incidents_url: *incidents
-
-      - alert: DbtriageVacuumBlocked
-        expr: |
-          max without (alertname, alertstate, severity, level, application_name, object) (
-            dbtriage_findings{kind="vacuum_blocked"} > 0
-            or ALERTS{alertname="DbtriageVacuumBlocked", alertstate="firing"}
-            and on (job, instance, target) dbtriage:lost_sight{collector=~"all|xmin_horizon"})
-        for: 10m
-        keep_firing_for: 1m
-        labels: {severity: warning}
-        annotations:
-          summary: *finding
-          description: Vacuum cannot remove dead rows, so tables swell and reads slow down.
-          runbook_url: docs/runbook.md#dbtriagevacuumblocked
-          incidents_url: *incidents
-
-      - alert: DbtriageWraparoundAhead
-        expr: |
-          max without (alertname, alertstate, severity, level, application_name, object) (
-            dbtriage_findings{kind="vacuum_blocked", level="critical"} > 0
-            or ALERTS{alertname="DbtriageWraparoundAhead", alertstate="firing"}
-            and on (job, instance, target) dbtriage:lost_sight{collector=~"all|xmin_horizon"})
-        for: 5m
-        keep_firing_for: 1m
-        labels: {severity: critical}
-        annotations:
-          summary: *finding
-          description: Vacuum is a billion transactions behind. At about two billion the server refuses writes.
-          runbook_url: docs/runbook.md#dbtriagewraparoundahead
-          incidents_url: *incidents
-
-      - alert: DbtriageReplicationBroken
-        expr: |
-          max without (alertname, alertstate, severity, level, application_name, object) (
-            dbtriage_findings{kind="replication_broken", level="critical"} > 0
-            or ALERTS{alertname="DbtriageReplicationBroken", alertstate="firing"}
-            and on (job, instance, target) dbtriage:lost_sight{collector=~"all|replication"})
-        for: 2m
-        keep_firing_for: 1m
-        labels: {severity: critical}
-        annotations:
-          summary: *finding
-          description: A replica no longer follows its source. Its readers see old data, and a failover would lose the rest.
-          runbook_url: docs/runbook.md#dbtriagereplicationbroken
-          incidents_url: *incidents
-
-      - alert: DbtriageReplicationStopped
-        expr: |
-          max without (alertname, alertstate, severity, level, application_name, object) (
-            dbtriage_findings{kind="replication_broken", level="warning"} > 0
-            or ALERTS{alertname="DbtriageReplicationStopped", alertstate="firing"}
-            and on (job, instance, target) dbtriage:lost_sight{collector=~"all|replication"})
-        for: 30m
-        keep_firing_for: 1m
-        labels: {severity: warning}
-        annotations:
-          summary: *finding
-          description: Someone has stopped replication and not started it again.
-          runbook_url: docs/runbook.md#dbtriagereplicationstopped
-          incidents_url: *incidents
-
-      - alert: DbtriageReplicationLag
-        expr: |
-          max without (alertname, alertstate, severity, level, application_name, object) (
-            dbtriage_findings{kind="replication_lag"} > 0
-            or ALERTS{alertname="DbtriageReplicationLag", alertstate="firing"}
-            and on (job, instance, target) dbtriage:lost_sight{collector=~"all|replication"})
-        for: 2m
-        keep_firing_for: 1m
-        labels: {severity: warning}
-        annotations:
-          summary: *finding
-          description: A replica's readers see old data, and a failover would be slow or lose changes.
-          runbook_url: docs/runbook.md#dbtriagereplicationlag
-          incidents_url: *incidents
-
-      - alert: DbtriageWalRetained
-        expr: |
-          max without (alertname, alertstate, severity, level, application_name, object) (
-            dbtriage_findings{kind="wal_retained"} > 0
-            or ALERTS{alertname="DbtriageWalRetained", alertstate="firing"}
-            and on (job, instance, target) dbtriage:lost_sight{collector=~"all|replication|archiver"})
-        for: 10m
-        keep_firing_for: 1m
-        labels: {severity: warning}
-        annotations:
-          summary: *finding
-          description: A slot or the archiver keeps WAL, which will fill the disk.
-          runbook_url: docs/runbook.md#dbtriagewalretained
-          incidents_url: *incidents
-
-      - alert: DbtriageWalFillingDisk
-        expr: |
-          max without (alertname, alertstate, severity, level, application_name, object) (
-            dbtriage_findings{kind="wal_retained", level="critical"} > 0
-            or ALERTS{alertname="DbtriageWalFillingDisk", alertstate="firing"}
-            and on (job, instance, target) dbtriage:lost_sight{collector=~"all|replication|archiver"})
-        for: 5m
-        keep_firing_for: 1m
-        labels: {severity: critical}
-        annotations:
-          summary: *finding
-          description: Far too much WAL is kept. PostgreSQL stops when its disk is full.
-          runbook_url: docs/runbook.md#dbtriagewalfillingdisk
-          incidents_url: *incidents
-
-      - alert: DbtriageWraparound
-        expr: |
-          max without (alertname, alertstate, severity, level, application_name, object) (
-            dbtriage_findings{kind="wraparound"} > 0
-            or ALERTS{alertname="DbtriageWraparound", alertstate="firing"}
-            and on (job, instance, target) dbtriage:lost_sight{collector=~"all|freeze_ages"})
-        for: 10m
-        keep_firing_for: 1m
-        labels: {severity: warning}
-        annotations:
-          summary: *finding
-          description: A database is about half-way to where PostgreSQL refuses writes.
-          runbook_url: docs/runbook.md#dbtriagewraparound
-          incidents_url: *incidents
-
-      - alert: DbtriageWraparoundImminent
-        expr: |
-          max without (alertname, alertstate, severity, level, application_name, object) (
-            dbtriage_findings{kind="wraparound", level="critical"} > 0
-            or ALERTS{alertname="DbtriageWraparoundImminent", alertstate="firing"}
-            and on (job, instance, target) dbtriage:lost_sight{collector=~"all|freeze_ages"})
-        for: 5m
-        keep_firing_for: 1m
-        labels: {severity: critical}
-        annotations:
-          summary: *finding
-          description: PostgreSQL will soon refuse writes, and freezing large tables takes hours.
-          runbook_url: docs/runbook.md#dbtriagewraparoundimminent
-          incidents_url: *incidents
-
-      - alert: DbtriageIdsRunningOut
-        expr: |
-          max without (alertname, alertstate, severity, level, application_name) (
-            dbtriage_findings{kind="ids_running_out"} > 0
-            or ALERTS{alertname="DbtriageIdsRunningOut", alertstate="firing"}
-            and on (job, instance, target) dbtriage:lost_sight{collector=~"all|id_counters"})
-        for: 30m
-        keep_firing_for: 1m
-        labels: {severity: warning}
-        annotations:
-          summary: *finding
-          description: A column nears its largest value. Then every insert fails.
-          runbook_url: docs/runbook.md#dbtriageidsrunningout
-          incidents_url: *incidents
-
-      - alert: DbtriageIdsNearlyGone
-        expr: |
-          max without (alertname, alertstate, severity, level, application_name) (
-            dbtriage_findings{kind="ids_running_out", level="critical"} > 0
-            or ALERTS{alertname="DbtriageIdsNearlyGone", alertstate="firing"}
-            and on (job, instance, target) dbtriage:lost_sight{collector=~"all|id_counters"})
-        for: 5m
-        keep_firing_for: 1m
-        labels: {severity: critical}
-        annotations:
-          summary: *finding
-          description: A column has few ids left, and widening a large table takes long.
-          runbook_url: docs/runbook.md#dbtriageidsnearlygone
-          incidents_url: *incidents
-
-      - alert: DbtriageTempSpill
-        expr: |
-          max without (alertname, alertstate, severity, level, application_name, object) (
-            dbtriage_findings{kind="temp_spill"} > 0
-            or ALERTS{alertname="DbtriageTempSpill", alertstate="firing"}
-            and on (job, instance, target) dbtriage:lost_sight{collector=~"all|temp_files|sessions"})
-        for: 5m
-        keep_firing_for: 1m
-        labels: {severity: warning}
-        annotations:
-          summary: *finding
-          description: A statement fills the disk with temporary files.
-          runbook_url: docs/runbook.md#dbtriagetempspill
-          incidents_url: *incidents
-
-      - alert: DbtriageInvalidIndex
-        expr: |
-          max without (alertname, alertstate, severity, level, application_name, object) (
-            dbtriage_findings{kind="invalid_index"} > 0
-            or ALERTS{alertname="DbtriageInvalidIndex", alertstate="firing"}
-            and on (job, instance, target) dbtriage:lost_sight{collector=~"all|indexes"})
-        for: 1h
-        keep_firing_for: 1m
-        labels: {severity: info}
-        annotations:
-          summary: *finding
-          description: No query can use an invalid index, yet it may slow writes.
-          runbook_url: docs/runbook.md#dbtriageinvalidindex
-          incidents_url: *incidents
-
-      - alert: DbtriageBufferPoolThrashing
-        expr: |
-          max without (alertname, alertstate, severity, level, application_name, object) (
-            dbtriage_findings{kind="buffer_pool_thrashing"} > 0
-            or ALERTS{alertname="DbtriageBufferPoolThrashing", alertstate="firing"}
-            and on (job, instance, target) dbtriage:lost_sight{collector=~"all|buffer_pool"})
-        for: 10m
-        keep_firing_for: 1m
-        labels: {severity: warning}
-        annotations:
-          summary: *finding
-          description: The working set does not fit the buffer pool, so pages are read in again and again.
-          runbook_url: docs/runbook.md#dbtriagebufferpoolthrashing
-          incidents_url: *incidents
-
-      - alert: DbtriageQueryDrift
-        expr: |
-          max without (alertname, alertstate, severity, level, application_name, object) (
-            dbtriage_findings{kind="query_drift"} > 0
-            or ALERTS{alertname="DbtriageQueryDrift", alertstate="firing"}
-            and on (job, instance, target) dbtriage:lost_sight{collector=~"all|statements"})
-        for: 30m
-        # After a restart on either side, the finding needs two readings of the statistics to open again.
-        keep_firing_for: 15m
-        labels: {severity: warning}
-        annotations:
-          summary: *finding
-          description: A statement does far more work for each call than it used to.
-          runbook_url: docs/runbook.md#dbtriagequerydrift
-          incidents_url: *incidents
-
-      - alert: DbtriageUnusedIndex
-        expr: |
-          max without (alertname, alertstate, severity, level, application_name, object) (
-            dbtriage_findings{kind="unused_index"} > 0
-            or ALERTS{alertname="DbtriageUnusedIndex", alertstate="firing"}
-            and on (job, instance, target) dbtriage:lost_sight{collector=~"all|indexes"})
-        for: 1d
-        keep_firing_for: 1m
-        labels: {severity: info}
-        annotations:
-          summary: *finding
-          description: Indexes that nothing needs slow writes and take room in the buffer pool.
-          runbook_url: docs/runbook.md#dbtriageunusedindex
-          incidents_url: *incidents
-
-      # This rule and the next go by the raw series, whatever dbtriage's thresholds. Neither starts to fire while the
+      # This rule and the next hold whatever dbtriage's thresholds. Neither starts to fire while the
       # alert above that names the cause does; once firing, each runs its own course.
       - alert: DbtriageHistoryListGrowing
         expr: |
           max without (alertname, alertstate, severity) (
             dbtriage_innodb_history_list_length > 100000 and deriv(dbtriage_innodb_history_list_length[15m]) > 0
             unless on (job, instance, target) (
-              ALERTS{alertname="DbtriagePurgeBlocked", alertstate="firing"}
+              (ALERTS{alertname="DbtriagePurgeBlocked", alertstate="firing"}
+                or dbtriage:open_seconds{kind="purge_blocked", level="info"})
               unless on (job, instance, target) ALERTS{alertname="DbtriageHistoryListGrowing", alertstate="firing"})
             or ALERTS{alertname="DbtriageHistoryListGrowing", alertstate="firing"}
             and on (job, instance, target) dbtriage:lost_sight{collector=~"all|history_list"})
@@ -680,8 +482,14 @@ groups:
         annotations:
           summary: "{{ $labels.target }}: InnoDB's history list is long and still growing"
           description: Purge is held back or cannot keep up, so reads slow down and undo takes more disk.
-          runbook_url: docs/runbook.md#dbtriagehistorylistgrowing
-          incidents_url: *incidents
+          runbook_url: >-
+            {{ with printf "last_over_time(dbtriage_web_info{job=%q,instance=%q}[1h])"
+            $labels.job $labels.instance | query }}{{ first . | label "external_url" }}
+            {{- end }}/runbook#dbtriagehistorylistgrowing
+          incidents_url: &target_incidents >-
+            {{ with printf "last_over_time(dbtriage_web_info{job=%q,instance=%q}[1h])"
+            $labels.job $labels.instance | query }}{{ first . | label "external_url" }}
+            {{- end }}/incidents?target={{ urlquery $labels.target }}
 
       # A ratio that is always low, or low in the half hour after a restart, is no drop. Once firing, the alert
       # lasts until the ratio recovers, not until the average has sunk to meet it.
@@ -704,23 +512,11 @@ groups:
         annotations:
           summary: "{{ $labels.target }}: the buffer pool's hit ratio has dropped below 95%"
           description: Many more reads miss the buffer pool than in the hours before.
-          runbook_url: docs/runbook.md#dbtriagehitratiodrop
-          incidents_url: *incidents
-
-      - alert: DbtriageTargetDown
-        expr: |
-          max without (alertname, alertstate, severity) (
-            dbtriage_up == 0
-            or ALERTS{alertname="DbtriageTargetDown", alertstate="firing"}
-            and on (job, instance, target) dbtriage:lost_sight{collector="all"})
-        for: 1m
-        keep_firing_for: 15s
-        labels: {severity: critical}
-        annotations:
-          summary: "{{ $labels.target }}: dbtriage cannot reach the server"
-          description: The server is down, hung or refusing dbtriage's login. The target_down finding says which.
-          runbook_url: docs/runbook.md#dbtriagetargetdown
-          incidents_url: *incidents
+          runbook_url: >-
+            {{ with printf "last_over_time(dbtriage_web_info{job=%q,instance=%q}[1h])"
+            $labels.job $labels.instance | query }}{{ first . | label "external_url" }}
+            {{- end }}/runbook#dbtriagehitratiodrop
+          incidents_url: *target_incidents
 
       # It compares no clocks, so skew cannot set it off. Widen both spans if `interval` is above a minute.
       - alert: DbtriagePollsStale
@@ -736,8 +532,11 @@ groups:
         annotations:
           summary: "{{ $labels.target }}: dbtriage has stopped polling"
           description: No poll has ended for two minutes, so what dbtriage says about this target is old.
-          runbook_url: docs/runbook.md#dbtriagepollsstale
-          incidents_url: *incidents
+          runbook_url: >-
+            {{ with printf "last_over_time(dbtriage_web_info{job=%q,instance=%q}[1h])"
+            $labels.job $labels.instance | query }}{{ first . | label "external_url" }}
+            {{- end }}/runbook#dbtriagepollsstale
+          incidents_url: *target_incidents
 
       # The last three are about the daemon, and have no `target`.
       # A daemon is known by its job's name, or by having answered as dbtriage before.
@@ -751,7 +550,10 @@ groups:
         annotations:
           summary: "{{ $labels.instance }}: Prometheus cannot scrape dbtriage"
           description: No new alert can fire for this daemon's targets. Those that were firing stay firing.
-          runbook_url: docs/runbook.md#dbtriagedown
+          runbook_url: >-
+            {{ with printf "last_over_time(dbtriage_web_info{job=%q,instance=%q}[1h])"
+            $labels.job $labels.instance | query }}{{ first . | label "external_url" }}
+            {{- end }}/runbook#dbtriagedown
 
       - alert: DbtriageAbsent
         expr: |
@@ -762,7 +564,9 @@ groups:
         annotations:
           summary: "{{ with $labels.instance }}{{ . }}: {{ end }}dbtriage is not among Prometheus's scrape targets"
           description: The scrape job is missing, or service discovery does not find the daemon, so no alert can fire.
-          runbook_url: docs/runbook.md#dbtriageabsent
+          runbook_url: >-
+            {{ with query "last_over_time(dbtriage_web_info[1h])" }}{{ first . | label "external_url" }}
+            {{- end }}/runbook#dbtriageabsent
 
       - alert: DbtriageConfigRefused
         expr: |
@@ -773,4 +577,7 @@ groups:
         annotations:
           summary: "{{ $labels.instance }}: dbtriage has refused its new config"
           description: The earlier config stays in use, but the daemon would not start again. Its log names the mistake.
-          runbook_url: docs/runbook.md#dbtriageconfigrefused
+          runbook_url: >-
+            {{ with printf "last_over_time(dbtriage_web_info{job=%q,instance=%q}[1h])"
+            $labels.job $labels.instance | query }}{{ first . | label "external_url" }}
+            {{- end }}/runbook#dbtriageconfigrefused

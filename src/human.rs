@@ -1,17 +1,30 @@
 //! Numbers and untrusted text, spelt for people.
 
 use std::fmt::Write;
+use std::time::{SystemTime, UNIX_EPOCH};
 
-/// `0.4 s`, `94 s`, `12 min`, `3 h 5 min`, `4 d 2 h`.
+/// `0.4 s`, `94 s`, `2 min 16 s`, `3 h 5 min`, `4 d 2 h`.
 pub fn duration(seconds: f64) -> String {
     let whole = seconds as u64;
     match whole {
         0..10 => format!("{:.1} s", seconds.max(0.0)),
         10..120 => format!("{whole} s"),
-        120..3600 => format!("{} min", whole / 60),
+        120..3600 if whole.is_multiple_of(60) => format!("{} min", whole / 60),
+        120..3600 => format!("{} min {} s", whole / 60, whole % 60),
         3600..86_400 => format!("{} h {} min", whole / 3600, whole % 3600 / 60),
         _ => format!("{} d {} h", whole / 86_400, whole % 86_400 / 3600),
     }
+}
+
+/// `2026-03-14 09:26:53`.
+pub fn utc(time: SystemTime) -> String {
+    let text = humantime::format_rfc3339_seconds(time.max(UNIX_EPOCH)).to_string();
+    text.trim_end_matches('Z').replace('T', " ")
+}
+
+/// `09:26:53`, in UTC.
+pub fn clock(time: SystemTime) -> String {
+    utc(time).split(' ').skip(1).collect()
 }
 
 /// `40 µs`, `3.2 ms`, `250 ms`, and from a second on as a [`duration`].
@@ -112,7 +125,17 @@ mod tests {
 
     #[test]
     fn durations_keep_two_units_at_most() {
-        let spelt = [0.42, 94.7, 725.0, 11_100.0, 352_800.0].map(duration);
-        assert_eq!(spelt, ["0.4 s", "94 s", "12 min", "3 h 5 min", "4 d 2 h"]);
+        let spelt = [0.42, 94.7, 136.0, 720.0, 11_100.0, 352_800.0].map(duration);
+        assert_eq!(
+            spelt,
+            [
+                "0.4 s",
+                "94 s",
+                "2 min 16 s",
+                "12 min",
+                "3 h 5 min",
+                "4 d 2 h"
+            ]
+        );
     }
 }

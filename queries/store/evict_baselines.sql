@@ -1,1 +1,1 @@
-DELETE FROM baselines WHERE rowid IN (SELECT rowid FROM baselines ORDER BY last_run LIMIT 500);
+DELETE FROM baselines WHERE rowid IN (SELECT rowid FROM baselines WHERE target = ?1 ORDER BY last_run LIMIT 500);

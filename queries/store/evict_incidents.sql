@@ -1,1 +1,1 @@
-DELETE FROM incidents WHERE rowid IN (SELECT rowid FROM incidents ORDER BY ended LIMIT 20);
+DELETE FROM incidents WHERE rowid IN (SELECT rowid FROM incidents WHERE target = ?1 ORDER BY is_open, ended LIMIT 20);

@@ -1,1 +1,1 @@
-DELETE FROM incidents WHERE ended < ?1;
+DELETE FROM incidents WHERE ended < ?1 AND NOT is_open;

@@ -42,14 +42,14 @@ struct Choice {
     /// Only those that lasted until this time (UTC) or age, such as 2026-03-14T09:30 or 12h
     #[arg(long, value_name = "TIME", value_parser = incident::parse_time)]
     since: Option<SystemTime>,
-    /// Only those that had opened by this time
-    #[arg(long, value_name = "TIME", value_parser = incident::parse_time)]
+    /// Only those that had opened by this time, or by the end of this day
+    #[arg(long, value_name = "TIME", value_parser = incident::parse_until)]
     until: Option<SystemTime>,
     /// Only those that are open
     #[arg(long)]
     open: bool,
     /// Go on after this incident, the last of the previous page
-    #[arg(long, value_name = "ID")]
+    #[arg(long, value_name = "ID", value_parser = incident::parse_id)]
     before: Option<String>,
     /// How many to list [default: 50]
     #[arg(long, value_name = "N", value_parser = incident::parse_limit)]
@@ -73,15 +73,11 @@ impl From<Choice> for Filter {
 /// The past is no finding, so whatever can be read gives exit status 0.
 pub async fn run(arguments: Arguments, config_file: Option<&Path>) -> anyhow::Result<Outcome> {
     let daemon = arguments.daemon.as_deref().map(Daemon::at).transpose()?;
-    let store = || {
-        anyhow::Ok(Store::new(
-            &Config::load(config_file, &[], &declared())?.settings,
-        ))
-    };
+    let config = || Config::load(config_file, &[], &declared());
     if let Some(id) = &arguments.id {
         let recording: Recording = match daemon {
             Some(daemon) => daemon.get(&["incidents", id], "")?,
-            None => (store()?.recording(id).await?)
+            None => (Store::new(&config()?.settings).recording(id).await?)
                 .context("no incident has that id; it may have expired")?,
         };
         if arguments.json {
@@ -90,10 +86,12 @@ pub async fn run(arguments: Arguments, config_file: Option<&Path>) -> anyhow::Re
             terminal::print(&incident::post_mortem(&recording))?;
         }
     } else {
-        let filter = Filter::from(arguments.choice);
+        let filter = Filter::from(arguments.choice)
+            .checked()
+            .map_err(anyhow::Error::msg)?;
         let page: Page = match daemon {
             Some(daemon) => daemon.get(&["incidents"], &filter.query_string())?,
-            None => store()?.incidents(&filter).await?,
+            None => stored(&config()?, &filter).await?,
         };
         if arguments.json {
             terminal::print_json(&page)?;
@@ -102,6 +100,16 @@ pub async fn run(arguments: Arguments, config_file: Option<&Path>) -> anyhow::Re
         }
     }
     Ok(Outcome::Fine)
+}
+
+async fn stored(config: &Config, filter: &Filter) -> anyhow::Result<Page> {
+    let store = Store::new(&config.settings);
+    if let Some(name) = &filter.target {
+        let is_known = config.targets.iter().any(|target| target.name == *name)
+            || store.has_incidents_of(name).await?;
+        anyhow::ensure!(is_known, incident::unknown_target(name));
+    }
+    Ok(store.incidents(filter).await?)
 }
 
 fn list(page: &Page) -> String {
@@ -123,25 +131,29 @@ fn entry(incident: &Incident) -> String {
     // With no daemon running, "open" can be old news.
     let (state_style, note) = match incident.outcome {
         None => {
-            let last_seen = incident::utc(incident.last_seen);
+            let last_seen = human::utc(incident.last_seen);
             (RED, format!(", last seen {last_seen} UTC"))
         }
         Some(incident::Outcome::LostContact) => (YELLOW, String::new()),
         Some(incident::Outcome::Resolved) => (GREEN, String::new()),
     };
-    let episodes = match incident.episodes {
-        0 | 1 => String::new(),
-        episodes => format!(" in {episodes} episodes"),
+    let length = match (incident.occurrences, incident.episodes) {
+        (Some(1), _) => "once".to_owned(),
+        (Some(count), _) => format!("{count} times in {}", human::duration(incident.seconds())),
+        (None, 0 | 1) => human::duration(incident.seconds()),
+        (None, episodes) => format!(
+            "{} in {episodes} episodes",
+            human::duration(incident.seconds())
+        ),
     };
     format!(
         "{STRONG}{}{STRONG:#}  {level_style}{}{level_style:#} {} on {}\n    \
-         {} UTC, {}{episodes}, {state_style}{}{state_style:#}{note}\n{}\n\n",
+         {} UTC, {length}, {state_style}{}{state_style:#}{note}\n{}\n\n",
         printable(incident.id()),
         worst.level.to_string().to_uppercase(),
         worst.kind,
         printable(&worst.target),
-        incident::utc(incident.opened),
-        human::duration(incident.seconds()),
+        human::utc(incident.opened),
         incident.state(),
         wrapped(&worst.summary, "    ").join("\n"),
     )

@@ -22,6 +22,9 @@ pub struct Arguments {
     /// Exit with 1 for findings of level info too
     #[arg(long)]
     strict: bool,
+    /// Show findings of level info in full even while a warning is open
+    #[arg(long)]
+    notes: bool,
 }
 
 pub async fn run(arguments: Arguments, config_file: Option<&Path>) -> anyhow::Result<Outcome> {
@@ -36,7 +39,7 @@ pub async fn run(arguments: Arguments, config_file: Option<&Path>) -> anyhow::Re
     if arguments.json {
         terminal::print_json(&all)?;
     } else {
-        terminal::print(&status_text::render(targets))?;
+        terminal::print(&status_text::render(targets, arguments.notes))?;
     }
     anyhow::ensure!(
         pending.is_empty(),

@@ -17,7 +17,13 @@ const PALETTE: Palette = Palette {
 };
 
 /// The worst target comes first.
-pub fn render(mut targets: Vec<TargetStatus>) -> String {
+pub fn render(mut targets: Vec<TargetStatus>, shows_notes: bool) -> String {
+    let is_trouble = |finding: &Finding| finding.level > Level::Info;
+    let folds_notes = !shows_notes
+        && targets
+            .iter()
+            .flat_map(|target| &target.findings)
+            .any(is_trouble);
     targets.sort_by_key(|target| {
         std::cmp::Reverse(target.findings.first().map(|finding| finding.level))
     });
@@ -27,7 +33,7 @@ pub fn render(mut targets: Vec<TargetStatus>) -> String {
         server_lines(&replication_tree(&links), "  ", &mut lines);
         lines
     });
-    let blocks = servers.into_iter().chain(targets.iter().map(lines));
+    let blocks = servers.into_iter().chain(targets.iter().map(|target| lines(target, folds_notes)));
     Vec::from_iter(blocks.map(|lines| lines.join("\n") + "\n")).join("\n")
 }
 
@@ -49,7 +55,9 @@ fn server_lines(nodes: &[ServerNode<'_>], indent: &str, lines: &mut Vec<String>)
     }
 }
 
-fn lines(target: &TargetStatus) -> Vec<String> {
+fn lines(target: &TargetStatus, folds_notes: bool) -> Vec<String> {
+    let is_folded = |finding: &&Finding| folds_notes && finding.level == Level::Info;
+    let (notes, findings): (Vec<&Finding>, Vec<_>) = target.findings.iter().partition(is_folded);
     let mut lines = vec![format!(
         "{STRONG}{}{STRONG:#}  {FAINT}{}{FAINT:#}",
         printable(&target.name),
@@ -58,7 +66,13 @@ fn lines(target: &TargetStatus) -> Vec<String> {
     if target.findings.is_empty() {
         lines.push(format!("  {GREEN}No findings.{GREEN:#}"));
     }
-    for finding in &target.findings {
+    if !notes.is_empty() {
+        lines.push(format!(
+            "  {FAINT}{} folded; --notes shows them.{FAINT:#}",
+            human::count(notes.len(), "note")
+        ));
+    }
+    for finding in &findings {
         lines.extend(headline(finding, &target.locks));
     }
     let tree = tree_text::lines(&target.locks, PALETTE);
@@ -70,7 +84,7 @@ fn lines(target: &TargetStatus) -> Vec<String> {
         lines.extend(tree.into_iter().map(|line| format!("{INDENT}{line}")));
     }
     let mut given = BTreeSet::new();
-    for finding in &target.findings {
+    for finding in &findings {
         let actions = Vec::from_iter(finding.actions.iter().filter(|one| given.insert(&one.sql)));
         let is_new_remedy = given.insert(&finding.remedy);
         if is_new_remedy || !actions.is_empty() {
@@ -119,6 +133,12 @@ fn headline(finding: &Finding, locks: &Locks) -> Vec<String> {
         ),
     ];
     lines.extend(wrapped(&finding.summary, INDENT));
+    if let Some(cause) = &finding.symptom_of {
+        lines.push(format!(
+            "{INDENT}{FAINT}A symptom of {}{FAINT:#}",
+            printable(cause)
+        ));
+    }
     if let Some(budget) = finding.evidence.read() {
         lines.extend(budget_text::lines(&budget, INDENT));
     }

@@ -9,8 +9,8 @@ use super::locks::wait_graph::WaitGraph;
 use super::statements::StatementWatch;
 use crate::config::Target;
 use crate::config::thresholds::LOCK_WAIT;
-use crate::report::{self, Evidence, Finding, Kind, Level, Measures, Report};
-use crate::sample::{Engine, Moment, Sample, Session};
+use crate::report::{self, Evidence, Finding, Kind, Level, Measures, Report, SessionKey};
+use crate::sample::{Engine, Moment, Sample, Session, SessionId};
 
 /// A finding lists no more culprits than this.
 pub const MAX_CULPRITS: usize = 25;
@@ -45,6 +45,10 @@ impl Context<'_> {
     ) -> Vec<report::Session> {
         let first = sessions.into_iter().take(MAX_CULPRITS);
         first.map(|session| self.shown(session)).collect()
+    }
+
+    pub fn key(&self, id: &SessionId) -> SessionKey {
+        SessionKey::new(&self.target.name, id)
     }
 
     pub fn advisor(&self) -> Advisor<'_> {
@@ -86,5 +90,6 @@ pub fn blank_finding(target: &Target, now: Moment, kind: Kind, level: Level, key
         evidence: Evidence::none(),
         remedy: String::new(),
         actions: Vec::new(),
+        involvement: Default::default(),
     }
 }

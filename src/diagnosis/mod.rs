@@ -2,6 +2,7 @@
 
 pub mod advice;
 mod availability;
+mod cause_clocks;
 mod cluster;
 mod connections;
 mod context;
@@ -16,11 +17,13 @@ mod pooler;
 mod replication;
 pub mod statements;
 mod storage;
+mod symptoms;
 mod transactions;
 pub mod window;
 
 use std::sync::Arc;
 
+use self::cause_clocks::CauseClocks;
 use self::connections::applications::Applications;
 pub use self::context::Context;
 pub(crate) use self::declaration::diagnosis;
@@ -37,7 +40,7 @@ use crate::report::{Finding, Locks, Measures, Report};
 use crate::sample::{Moment, Outage, Sample};
 
 /// How long a finding about an event, such as a deadlock, stays open.
-const EVENT_SECONDS: f64 = 5.0 * 60.0;
+pub const EVENT_SECONDS: f64 = 5.0 * 60.0;
 
 fn detectors() -> Vec<Box<dyn Detector>> {
     all().map(|diagnosis| (diagnosis.detector)()).collect()
@@ -55,6 +58,7 @@ pub struct Diagnostician {
     wait_clock: WaitClock,
     observer: Observer,
     open_findings: OpenFindings,
+    cause_clocks: CauseClocks,
     labels: Labels,
 }
 
@@ -70,6 +74,7 @@ impl Diagnostician {
             wait_clock: WaitClock::default(),
             observer: Observer::default(),
             open_findings: OpenFindings::default(),
+            cause_clocks: CauseClocks::default(),
             labels: Labels::default(),
         }
     }
@@ -122,9 +127,11 @@ impl Diagnostician {
             findings.append(&mut out.findings);
             readings.append(&mut out.readings);
         }
+        let mut findings = self.open_findings.replace(findings);
+        symptoms::relate(&context, &mut findings);
+        findings.sort_by_key(Finding::worst_first);
         measures.readings = readings;
         let locks = graph.shown(&self.target, &sample);
-        let findings = self.open_findings.replace(findings);
         self.report(sample.taken, Ok(sample), findings, locks, measures)
     }
 
@@ -148,6 +155,10 @@ impl Diagnostician {
             let labels = self.labels.of_finding(finding);
             *measures.open_findings.entry(labels).or_default() += 1;
         }
+        let coverage = sample.as_ref().ok().map(|sample| &sample.coverage);
+        measures.causes = self
+            .cause_clocks
+            .advance(now, &findings, coverage, &mut self.labels);
         Report {
             target: Arc::clone(&self.target),
             polled: now.wall,

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::time::SystemTime;
 
 use super::context::MAX_CULPRITS;
-use crate::report::{Evidence, Finding, Kind, OTHER};
+use crate::report::{Evidence, Finding, Involvement, Kind, OTHER};
 
 const MAX_OF_A_KIND: usize = 20;
 
@@ -14,14 +14,13 @@ pub struct OpenFindings {
 }
 
 impl OpenFindings {
-    /// Whatever is not among `findings` has closed. They come back worst first.
+    /// Whatever is not among `findings` has closed.
     pub fn replace(&mut self, findings: Vec<Finding>) -> Vec<Finding> {
         let mut by_kind: BTreeMap<Kind, Vec<Finding>> = BTreeMap::new();
         for finding in findings {
             by_kind.entry(finding.kind).or_default().push(finding);
         }
         let mut findings: Vec<Finding> = by_kind.into_values().flat_map(bounded).collect();
-        findings.sort_by_key(Finding::worst_first);
         for finding in &mut findings {
             finding.since = *self.since.get(&finding.id).unwrap_or(&finding.since);
         }
@@ -50,6 +49,18 @@ fn bounded(mut findings: Vec<Finding>) -> Vec<Finding> {
         findings.sort_by_key(Finding::worst_first);
         let rest = findings.split_off(MAX_OF_A_KIND);
         let firsts = rest.iter().filter_map(|finding| finding.culprits.first());
+        let involvements = rest.iter().map(|finding| &finding.involvement);
+        let held_by = Vec::from_iter(involvements.clone().flat_map(|one| one.held_by.clone()));
+        let involvement = Involvement {
+            precedence: involvements.clone().filter_map(|one| one.precedence).max(),
+            accounted_min: involvements
+                .clone()
+                .map(|one| one.accounted_min.max(1))
+                .sum(),
+            held_by,
+            stuck: involvements.flat_map(|one| one.stuck.clone()).collect(),
+            ..Involvement::default()
+        };
         findings.extend(rest.first().map(|worst| Finding {
             id: format!("{}:{}:{OTHER}", worst.target, worst.kind),
             summary: format!(
@@ -62,6 +73,7 @@ fn bounded(mut findings: Vec<Finding>) -> Vec<Finding> {
             evidence: Evidence::of(Folded {
                 folded_findings: rest.len(),
             }),
+            involvement,
             ..worst.clone()
         }));
     }

@@ -1,8 +1,7 @@
 //! Which incidents to list, as a query string or the command line says it.
 
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use serde::Deserialize;
 use strum::IntoEnumIterator;
 
 use crate::human;
@@ -11,8 +10,7 @@ use crate::report::Kind;
 const USUAL_LIMIT: u16 = 50;
 const MAX_LIMIT: u16 = 500;
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(try_from = "Parameters")]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Filter {
     pub target: Option<String>,
     pub kind: Option<Kind>,
@@ -28,6 +26,21 @@ pub struct Filter {
 impl Filter {
     pub fn page_size(&self) -> u16 {
         self.limit.unwrap_or(USUAL_LIMIT).clamp(1, MAX_LIMIT)
+    }
+
+    pub fn checked(self) -> Result<Self, String> {
+        match self
+            .since
+            .zip(self.until)
+            .filter(|(since, until)| since > until)
+        {
+            Some((since, until)) => Err(format!(
+                "since ({} UTC) is after until ({} UTC)",
+                human::utc(since),
+                human::utc(until)
+            )),
+            None => Ok(self),
+        }
     }
 
     /// Without the question mark.
@@ -51,43 +64,84 @@ impl Filter {
     }
 }
 
-/// A form sends its empty fields too.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Parameters {
-    target: String,
-    kind: String,
-    since: String,
-    until: String,
-    open: String,
-    before: String,
-    limit: String,
-}
+/// A query string as it was given. A form sends its empty fields too.
+pub struct Parameters(Vec<(String, String)>);
 
-impl TryFrom<Parameters> for Filter {
-    type Error = String;
+impl Parameters {
+    const NAMES: [&str; 7] = [
+        "target", "kind", "since", "until", "open", "before", "limit",
+    ];
 
-    fn try_from(given: Parameters) -> Result<Self, String> {
-        let text = |text: String| Some(text).filter(|text| !text.is_empty());
-        Ok(Self {
-            target: text(given.target),
-            kind: parsed("kind", &given.kind, parse_kind)?,
-            since: parsed("since", &given.since, parse_time)?,
-            until: parsed("until", &given.until, parse_time)?,
-            open: parsed("open", &given.open, parse_switch)?.unwrap_or(false),
-            before: text(given.before),
-            limit: parsed("limit", &given.limit, parse_limit)?,
-        })
+    pub fn new(query: Option<&str>) -> Self {
+        let pairs = url::form_urlencoded::parse(query.unwrap_or_default().as_bytes());
+        Self(pairs.into_owned().collect())
+    }
+
+    pub fn get(&self, name: &str) -> Option<&str> {
+        let given = self
+            .0
+            .iter()
+            .find(|(key, value)| key == name && !value.trim().is_empty());
+        given.map(|(_, value)| value.as_str())
+    }
+
+    pub fn filter(&self) -> Result<Filter, String> {
+        for (place, (name, _)) in self.0.iter().enumerate() {
+            if !Self::NAMES.contains(&name.as_str()) {
+                let known = Self::NAMES.join(", ");
+                return Err(format!(
+                    "there is no parameter {}; expected {known}",
+                    human::shortened(name, 50)
+                ));
+            }
+            if self
+                .0
+                .iter()
+                .take(place)
+                .any(|(earlier, _)| earlier == name)
+            {
+                return Err(format!("{name}: expected only once"));
+            }
+        }
+        let filter = Filter {
+            target: self.get("target").map(str::to_owned),
+            kind: self.parsed("kind", parse_kind)?,
+            since: self.parsed("since", parse_time)?,
+            until: self.parsed("until", parse_until)?,
+            open: self.parsed("open", parse_switch)?.unwrap_or(false),
+            before: self.parsed("before", parse_id)?,
+            limit: self.parsed("limit", parse_limit)?,
+        };
+        filter.checked()
+    }
+
+    fn parsed<T>(
+        &self,
+        name: &str,
+        parse: fn(&str) -> Result<T, String>,
+    ) -> Result<Option<T>, String> {
+        (self.get(name).map(str::trim).map(parse).transpose())
+            .map_err(|why| format!("{name}: {why}"))
     }
 }
 
-fn parsed<T>(
-    name: &str,
-    text: &str,
-    parse: fn(&str) -> Result<T, String>,
-) -> Result<Option<T>, String> {
-    let given = Some(text.trim()).filter(|text| !text.is_empty());
-    (given.map(parse).transpose()).map_err(|why| format!("{name}: {why}"))
+pub fn unknown_target(name: &str) -> String {
+    format!(
+        "target: none named {} is configured or has an incident",
+        human::shortened(name, 100)
+    )
+}
+
+pub fn parse_id(text: &str) -> Result<String, String> {
+    let is_hex = |part: &str, length| {
+        part.len() == length && part.bytes().all(|byte| byte.is_ascii_hexdigit())
+    };
+    match Vec::from_iter(text.split('-'))[..] {
+        [day, time, hash] if is_hex(day, 8) && is_hex(time, 6) && is_hex(hash, 8) => {
+            Ok(text.to_owned())
+        }
+        _ => Err("expected an incident's id, such as 20260314-092653-3fa9c1d2".to_owned()),
+    }
 }
 
 fn parse_switch(text: &str) -> Result<bool, String> {
@@ -111,25 +165,43 @@ pub fn parse_limit(text: &str) -> Result<u16, String> {
 
 /// A time in UTC, to the second, minute or day; or how long ago.
 pub fn parse_time(text: &str) -> Result<SystemTime, String> {
-    let completed = |rest| humantime::parse_rfc3339_weak(&format!("{text}{rest}")).ok();
+    parse_span(text).map(|(start, _)| start)
+}
+
+/// Like [`parse_time`], but a day or a minute stands for its last second.
+pub fn parse_until(text: &str) -> Result<SystemTime, String> {
+    parse_span(text).map(|(start, seconds)| start + Duration::from_secs(seconds - 1))
+}
+
+/// Its start, and its length in seconds.
+fn parse_span(text: &str) -> Result<(SystemTime, u64), String> {
+    let text = text.trim_end_matches(" UTC");
+    let completed = |(rest, seconds)| {
+        Some((
+            humantime::parse_rfc3339_weak(&format!("{text}{rest}")).ok()?,
+            seconds,
+        ))
+    };
     let ago = || {
         let time = SystemTime::now().checked_sub(humantime::parse_duration(text).ok()?);
-        Some(time.unwrap_or(UNIX_EPOCH).max(UNIX_EPOCH))
+        Some((time.unwrap_or(UNIX_EPOCH).max(UNIX_EPOCH), 1))
     };
-    (["", ":00", "T00:00:00"].into_iter().find_map(completed))
-        // The library skips an offset that follows a fraction of a second.
-        .filter(|_| !text.contains('+') && text.matches('-').count() == 2)
-        .or_else(ago)
-        .ok_or_else(|| {
-            "expected a time in UTC, such as 2026-03-14T09:30:00Z or 2026-03-14, or an age, such as 2h"
-                .to_owned()
-        })
+    ([("", 1), (":00", 60), ("T00:00:00", 86_400)]
+        .into_iter()
+        .find_map(completed))
+    // The library skips an offset that follows a fraction of a second.
+    .filter(|_| !text.contains('+') && text.matches('-').count() == 2)
+    .or_else(ago)
+    .ok_or_else(|| {
+        "expected a time in UTC, such as 2026-03-14T09:30:00Z or 2026-03-14, or an age, such as 2h"
+            .to_owned()
+    })
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::incident::utc;
+    use crate::human::utc;
 
     #[test]
     fn times_are_utc_or_refused() {

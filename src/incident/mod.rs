@@ -7,24 +7,26 @@ mod filter;
 mod markdown;
 mod observation;
 mod post_mortem;
-
 mod snapshot;
 mod timeline;
 mod tracker;
 mod waiters;
 
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
-pub use self::filter::{Filter, parse_kind, parse_limit, parse_time};
-pub use self::observation::Observation;
+pub use self::filter::{
+    Filter, Parameters, parse_id, parse_kind, parse_limit, parse_time, parse_until, unknown_target,
+};
+pub use self::observation::{Observation, Trouble};
 pub use self::post_mortem::post_mortem;
 pub use self::snapshot::Snapshot;
 pub use self::timeline::{Change, Event, Point, Timeline};
 pub use self::tracker::{RESUMES_WITHIN, Tracker};
 pub use self::waiters::Waiters;
+use crate::human::utc;
 use crate::names::named_enum;
 use crate::report::Finding;
 
@@ -47,8 +49,17 @@ pub struct Incident {
     pub outcome: Option<Outcome>,
     /// Above 1 if the finding cleared and came back.
     pub episodes: u32,
-    /// Sessions that waited for any lock on the target.
-    pub peak_waiters: usize,
+    /// The most of its own sessions that waited at once, if that could be seen.
+    pub peak_waiters: Option<usize>,
+    /// All that its root held others up on.
+    #[serde(default)]
+    pub objects: Vec<String>,
+    #[serde(default)]
+    pub has_more_objects: bool,
+    /// For an event: how often it happened.
+    pub occurrences: Option<u64>,
+    /// While it is open, the daemon fills in the finding of its latest poll.
+    pub now: Option<Finding>,
 }
 
 named_enum! {
@@ -68,6 +79,16 @@ impl Incident {
     /// So far, if it is open.
     pub fn seconds(&self) -> f64 {
         seconds_between(self.opened, self.closed.unwrap_or(self.last_seen))
+    }
+
+    /// `None` unless there are several.
+    pub fn all_objects(&self) -> Option<String> {
+        let more = if self.has_more_objects {
+            " and more"
+        } else {
+            ""
+        };
+        (self.objects.len() > 1).then(|| self.objects.join(", ") + more)
     }
 
     pub fn state(&self) -> &'static str {
@@ -108,10 +129,14 @@ pub fn id_prefix(time: SystemTime) -> String {
     utc(time).replace(['-', ':'], "").replace(' ', "-")
 }
 
-/// `2026-03-14 09:26:53`.
-pub fn utc(time: SystemTime) -> String {
-    let text = humantime::format_rfc3339_seconds(time.max(UNIX_EPOCH)).to_string();
-    text.trim_end_matches('Z').replace('T', " ")
+fn shifted(time: SystemTime, seconds: f64) -> SystemTime {
+    let span = Duration::try_from_secs_f64(seconds.abs()).unwrap_or_default();
+    let moved = if seconds < 0.0 {
+        time.checked_sub(span)
+    } else {
+        time.checked_add(span)
+    };
+    moved.unwrap_or(time)
 }
 
 /// Negative if `to` is the earlier.

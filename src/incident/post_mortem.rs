@@ -3,7 +3,8 @@
 use std::time::SystemTime;
 
 use super::markdown::{block, table, text};
-use super::{Incident, Outcome, Point, Recording, Timeline, seconds_between, utc};
+use super::{Event, Incident, Outcome, Point, Recording, Timeline, seconds_between};
+use crate::human::utc;
 use crate::report::{Blame, Finding, Session, tree_text};
 use crate::{diagnosis, human};
 
@@ -13,15 +14,33 @@ const MAX_POLL_ROWS: usize = 15;
 pub fn post_mortem(recording: &Recording) -> String {
     let Recording { incident, timeline } = recording;
     let worst = &incident.worst;
-    let sections = [
-        ("Impact", impact(incident, timeline)),
-        ("Timeline", course(incident, timeline)),
-        ("Blocking tree", tree(incident, timeline)),
-        ("Cause", cause(worst)),
-        ("Prevention", advice(worst)),
-    ];
+    let sections = match incident.occurrences {
+        Some(_) => [
+            ("Impact", vec![text(&worst.summary)]),
+            ("Timeline", occurrences(timeline)),
+            ("Blocking tree", Vec::new()),
+            (
+                "Cause",
+                classified(worst)
+                    .into_iter()
+                    .chain(evidence(worst))
+                    .collect(),
+            ),
+            ("Prevention", advice(worst)),
+        ],
+        None => [
+            ("Impact", impact(incident, timeline)),
+            ("Timeline", course(incident, timeline)),
+            ("Blocking tree", tree(incident, timeline)),
+            ("Cause", cause(worst)),
+            ("Prevention", advice(worst)),
+        ],
+    };
     let mut blocks = head(incident);
-    for (title, section) in sections {
+    for (title, section) in sections
+        .into_iter()
+        .filter(|(_, section)| !section.is_empty())
+    {
         blocks.push(format!("## {title}"));
         blocks.extend(section);
     }
@@ -32,6 +51,9 @@ fn head(incident: &Incident) -> Vec<String> {
     let worst = &incident.worst;
     let last_seen = utc(incident.last_seen);
     let outcome = match incident.outcome {
+        _ if incident.occurrences.is_some() => {
+            format!("the server broke the latest at {last_seen} UTC")
+        }
         None => format!("still open when last seen, at {last_seen} UTC"),
         Some(Outcome::LostContact) => {
             format!("lost contact after {last_seen} UTC; how and when it ended is not known")
@@ -44,6 +66,8 @@ fn head(incident: &Incident) -> Vec<String> {
     let facts = [
         ("Incident", Some(incident.id().to_owned())),
         ("Object", worst.object.clone()),
+        ("All objects", incident.all_objects()),
+        ("Symptom of", worst.symptom_of.clone()),
         ("Level", Some(worst.level.to_string())),
         ("Opened", Some(format!("{} UTC", utc(incident.opened)))),
         ("Outcome", Some(outcome)),
@@ -72,15 +96,15 @@ fn impact(incident: &Incident, timeline: &Timeline) -> Vec<String> {
             let returns = human::count(incident.episodes - 1, "time");
             format!("It cleared and came back {returns}.")
         }),
-        (incident.peak_waiters > 0).then(|| {
+        incident.peak_waiters.filter(|peak| *peak > 0).map(|peak| {
             format!(
-                "Up to {} on the target waited for a lock at once; the longest recorded wait was {}.",
-                human::count(incident.peak_waiters, "session"),
+                "Up to {} waited at once; the longest recorded wait was {}.",
+                human::count(peak, "session"),
                 human::duration(longest_wait_seconds.fold(0.0, f64::max)),
             )
         }),
         (during().filter_map(|point| point.connections_used).max())
-            .map(|used| format!("Connections in use reached {used}.")),
+            .map(|used| format!("Connections in use on the target reached {used}.")),
     ];
     let facts = facts.into_iter().flatten().map(|fact| format!("- {fact}"));
     vec![
@@ -118,11 +142,43 @@ fn course(incident: &Incident, timeline: &Timeline) -> Vec<String> {
         ]
     });
     let mut blocks = vec![table(["UTC", "From opening", "Waiting", "Event"], rows)];
-    if timeline.events_left_out > 0 {
-        let events = human::count(timeline.events_left_out, "event");
-        blocks.push(format!("Left out from the middle: {events}."));
-    }
+    blocks.extend(left_out(timeline));
     blocks
+}
+
+fn left_out(timeline: &Timeline) -> Option<String> {
+    let events = human::count(timeline.events_left_out, "event");
+    (timeline.events_left_out > 0).then(|| format!("Left out from the middle: {events}."))
+}
+
+fn occurrences(timeline: &Timeline) -> Vec<String> {
+    let told = |event: &Event| {
+        let mut blocks = vec![format!("### {} UTC", utc(event.at))];
+        for party in &event.parties {
+            blocks.push(format!(
+                "Session {} ({}) {}.",
+                text(&party.id),
+                text(&party.who()),
+                event.fate(party)
+            ));
+            blocks.extend(
+                party
+                    .statement
+                    .iter()
+                    .map(|statement| block("sql", statement)),
+            );
+        }
+        if event.parties.is_empty() {
+            blocks.push("The server counted it, but does not show its parties.".to_owned());
+        }
+        blocks
+    };
+    timeline
+        .events
+        .iter()
+        .flat_map(told)
+        .chain(left_out(timeline))
+        .collect()
 }
 
 /// The first poll, and some of those at which the number of waiters changed.
@@ -136,7 +192,7 @@ fn turning_points(points: &[Point]) -> impl Iterator<Item = &Point> {
 fn tree(incident: &Incident, timeline: &Timeline) -> Vec<String> {
     let snapshot = timeline.snapshot_at(incident.worst_at);
     let Some(snapshot) = snapshot.filter(|snapshot| !snapshot.is_empty()) else {
-        return vec!["No lock wait was seen when it was at its worst.".to_owned()];
+        return Vec::new();
     };
     let lines = tree_text::lines(&snapshot.locks, tree_text::Palette::default());
     let mut blocks = vec![
@@ -153,9 +209,19 @@ fn tree(incident: &Incident, timeline: &Timeline) -> Vec<String> {
     blocks
 }
 
+fn classified(worst: &Finding) -> Option<String> {
+    (worst.cause.as_ref()).map(|cause| format!("Classified as `{}`.", cause.0))
+}
+
+fn evidence(worst: &Finding) -> [String; 2] {
+    [
+        "The evidence:".to_owned(),
+        block("json", &format!("{:#}", worst.evidence.as_json())),
+    ]
+}
+
 fn cause(worst: &Finding) -> Vec<String> {
-    let mut blocks = Vec::new();
-    blocks.extend((worst.cause.iter()).map(|cause| format!("Classified as `{}`.", cause.0)));
+    let mut blocks = Vec::from_iter(classified(worst));
     match worst.culprits.first() {
         None => blocks.push("No session is named as the culprit.".to_owned()),
         Some(first) => {
@@ -171,8 +237,7 @@ fn cause(worst: &Finding) -> Vec<String> {
             blocks.extend(statements(first));
         }
     }
-    let evidence = format!("{:#}", worst.evidence.as_json());
-    blocks.extend(["The evidence:".to_owned(), block("json", &evidence)]);
+    blocks.extend(evidence(worst));
     blocks
 }
 

@@ -24,35 +24,40 @@ pub struct Snapshot {
 
 impl Snapshot {
     pub fn new(at: SystemTime, locks: &Locks) -> Self {
-        let kept = nearest_the_top(locks);
-        let is_kept = |id: &str| kept.contains(id);
-        let kept_of = |ids: &Vec<String>| -> Vec<String> {
-            ids.iter().filter(|id| is_kept(id)).cloned().collect()
-        };
-        let mut sessions: Vec<Session> = (locks.sessions.iter())
-            .filter(|session| is_kept(&session.id))
-            .cloned()
-            .collect();
-        sessions.iter_mut().for_each(shorten_statements);
-        let waits =
-            (locks.waits.iter()).filter(|edge| is_kept(&edge.waiter) && is_kept(&edge.blocker));
+        let mut kept = only(locks, &nearest_the_top(locks));
+        kept.sessions.iter_mut().for_each(shorten_statements);
+        kept.waits = bounded(kept.waits.iter());
         Self {
             at,
-            sessions_left_out: locks.sessions.len().saturating_sub(sessions.len()),
-            locks: Locks {
-                waits: bounded(waits),
-                roots: kept_of(&locks.roots),
-                cycles: (locks.cycles.iter().map(kept_of))
-                    .filter(|members| !members.is_empty())
-                    .collect(),
-                unseen_holders: (locks.unseen_holders.iter())
-                    .filter(|wait| is_kept(&wait.waiter))
-                    .cloned()
-                    .collect(),
-                complete: locks.complete,
-                sessions,
-            },
+            sessions_left_out: locks.sessions.len().saturating_sub(kept.sessions.len()),
+            locks: kept,
         }
+    }
+
+    /// Only the waits of these sessions, and the chains from them to their roots.
+    pub(super) fn above(at: SystemTime, locks: &Locks, is_own: impl Fn(&str) -> bool) -> Self {
+        let mut blockers_of: HashMap<&str, Vec<&str>> = HashMap::new();
+        for edge in &locks.waits {
+            blockers_of
+                .entry(&edge.waiter)
+                .or_default()
+                .push(&edge.blocker);
+        }
+        let unseen = locks.unseen_holders.iter().map(|wait| wait.waiter.as_str());
+        let mut next = Vec::from_iter(
+            blockers_of
+                .keys()
+                .copied()
+                .chain(unseen)
+                .filter(|id| is_own(id)),
+        );
+        let mut own = HashSet::new();
+        while let Some(id) = next.pop() {
+            if own.insert(id) {
+                next.extend(blockers_of.get(id).into_iter().flatten());
+            }
+        }
+        Self::new(at, &only(locks, &own))
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -64,6 +69,33 @@ impl Snapshot {
         self.locks.waits == other.locks.waits
             && self.locks.unseen_holders == other.locks.unseen_holders
             && self.sessions_left_out == other.sessions_left_out
+    }
+}
+
+fn only(locks: &Locks, kept: &HashSet<&str>) -> Locks {
+    let is_kept = |id: &str| kept.contains(id);
+    let kept_of = |ids: &Vec<String>| Vec::from_iter(ids.iter().filter(|id| is_kept(id)).cloned());
+    Locks {
+        waits: (locks
+            .waits
+            .iter()
+            .filter(|edge| is_kept(&edge.waiter) && is_kept(&edge.blocker)))
+        .cloned()
+        .collect(),
+        roots: kept_of(&locks.roots),
+        cycles: (locks.cycles.iter().map(kept_of))
+            .filter(|members| !members.is_empty())
+            .collect(),
+        unseen_holders: (locks
+            .unseen_holders
+            .iter()
+            .filter(|wait| is_kept(&wait.waiter)))
+        .cloned()
+        .collect(),
+        complete: locks.complete,
+        sessions: (locks.sessions.iter().filter(|session| is_kept(&session.id)))
+            .cloned()
+            .collect(),
     }
 }
 

@@ -1,11 +1,15 @@
 //! What went on around an incident. However long that lasts, a timeline grows coarser and not larger.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
+use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
 
-use super::{Incident, Observation, Snapshot, Waiters};
+use super::{Incident, Observation, Snapshot, Waiters, shifted};
+use crate::human;
+use crate::report::{Queue, Session};
 
 pub(super) const LEAD_IN: Duration = Duration::from_secs(60);
 pub(super) const MAX_POINTS: usize = 360;
@@ -28,13 +32,48 @@ pub struct Point {
     #[serde(with = "humantime_serde")]
     pub at: SystemTime,
     pub up: bool,
-
     pub waiters: Waiters,
     pub longest_wait_seconds: f64,
     pub connections_used: Option<u64>,
+    /// Only in the timeline of a whole target, from which each incident takes its own.
+    #[serde(skip)]
+    pub queues: Vec<QueueLength>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct QueueLength {
+    pub queue: Queue,
+    pub waiters: u32,
+    pub longest_wait_seconds: f64,
+}
+
+/// Which part of its target an incident is about.
+#[derive(Clone, Debug, Default)]
+pub struct Scope {
+    pub queues: BTreeSet<Queue>,
+    pub sessions: BTreeSet<CompactString>,
 }
 
 impl Point {
+    /// This point of a whole target, with only these waiters.
+    pub(super) fn counting<'a>(
+        &self,
+        scope: &Scope,
+        queues: impl IntoIterator<Item = &'a QueueLength>,
+    ) -> Self {
+        let mut own = Self {
+            queues: Vec::new(),
+            ..*self
+        };
+        own.waiters.commit = (self.up && scope.queues.contains(&Queue::Commit)).then_some(0);
+        for length in queues {
+            own.waiters.add(&length.queue, length.waiters);
+            own.longest_wait_seconds =
+                human::to_milliseconds(length.longest_wait_seconds).max(own.longest_wait_seconds);
+        }
+        own
+    }
+
     pub fn all_waiters(&self) -> usize {
         self.waiters.total().unwrap_or(0)
     }
@@ -46,6 +85,7 @@ impl Point {
             waiters: Waiters::default(),
             longest_wait_seconds: 0.0,
             connections_used: None,
+            queues: Vec::new(),
         }
     }
 }
@@ -56,6 +96,32 @@ pub struct Event {
     pub at: SystemTime,
     pub change: Change,
     pub summary: Option<String>,
+    /// Those of a deadlock, as they were in it.
+    #[serde(default)]
+    pub parties: Vec<Session>,
+    /// The id of the party that was rolled back.
+    pub victim: Option<String>,
+}
+
+impl Event {
+    /// What became of one of its parties.
+    pub fn fate(&self, party: &Session) -> &'static str {
+        match self.victim.as_deref() {
+            Some(victim) if party.id == victim => "was the victim, and was rolled back",
+            Some(_) => "went on",
+            None => "took part",
+        }
+    }
+
+    pub(super) fn new(at: SystemTime, change: Change, summary: Option<&str>) -> Self {
+        Self {
+            at,
+            change,
+            summary: summary.map(str::to_owned),
+            parties: Vec::new(),
+            victim: None,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
@@ -72,6 +138,8 @@ pub enum Change {
     LostContact,
     /// After contact was lost.
     Resumed,
+    /// An event, such as a deadlock.
+    Occurred,
 }
 
 impl Timeline {
@@ -93,6 +161,55 @@ impl Timeline {
         }
     }
 
+    /// Follows a step of the clock.
+    pub(super) fn shift(&mut self, seconds: f64) {
+        for point in &mut self.points {
+            point.at = shifted(point.at, seconds);
+        }
+        for snapshot in &mut self.snapshots {
+            Arc::make_mut(snapshot).at = shifted(snapshot.at, seconds);
+        }
+    }
+
+    /// Of a whole target's timeline, what lies within `scope` and strictly between the two times.
+    pub(super) fn part(
+        &self,
+        scope: &Scope,
+        after: Option<SystemTime>,
+        before: SystemTime,
+    ) -> Self {
+        let is_within = |at| Some(at) > after && at < before;
+        let point = |whole: &Point| {
+            whole.counting(
+                scope,
+                whole
+                    .queues
+                    .iter()
+                    .filter(|one| scope.queues.contains(&one.queue)),
+            )
+        };
+        let snapshot = |whole: &Arc<Snapshot>| {
+            Arc::new(Snapshot::above(whole.at, &whole.locks, |id| {
+                scope.sessions.contains(id)
+            }))
+        };
+        Self {
+            points: self
+                .points
+                .iter()
+                .filter(|one| is_within(one.at))
+                .map(point)
+                .collect(),
+            snapshots: self
+                .snapshots
+                .iter()
+                .filter(|one| is_within(one.at))
+                .map(snapshot)
+                .collect(),
+            ..Self::default()
+        }
+    }
+
     /// Adds what `recent` has seen since this timeline's end.
     pub(super) fn catch_up(&mut self, recent: &Self, incident: &Incident) {
         let end = self.points.last().map(|point| point.at);
@@ -106,12 +223,8 @@ impl Timeline {
         }
     }
 
-    pub(super) fn note(&mut self, at: SystemTime, change: Change, summary: Option<&str>) {
-        self.events.push(Event {
-            at,
-            change,
-            summary: summary.map(str::to_owned),
-        });
+    pub(super) fn note(&mut self, event: Event) {
+        self.events.push(event);
         if self.events.len() > MAX_EVENTS {
             self.events.remove(MAX_EVENTS / 2);
             self.events_left_out += 1;
@@ -124,7 +237,15 @@ impl Timeline {
         if self.points.len() <= max {
             return;
         }
-        let weight = |point: &Point| (point.all_waiters(), !point.up, point.connections_used);
+        let weight = |point: &Point| {
+            let queued: u32 = point.queues.iter().map(|length| length.waiters).sum();
+            (
+                point.all_waiters(),
+                queued,
+                !point.up,
+                point.connections_used,
+            )
+        };
         let candidates = self.points.array_windows().enumerate().skip(spared);
         let densest = candidates.min_by_key(|(_, [first, _, _, last])| span(first.at, last.at));
         if let Some((start, [_, left, right, _])) = densest {

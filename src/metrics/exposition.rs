@@ -6,10 +6,11 @@ use std::collections::BTreeMap;
 use prometheus::TextEncoder;
 use prometheus::proto::{self, Counter, Gauge, LabelPair, MetricFamily};
 
+use super::scraper::Shown;
 use crate::config::Target;
 use crate::report::{Metric, MetricType, Number, Report};
 
-type ValuesByLabels = BTreeMap<Vec<String>, f64>;
+pub(super) type ValuesByLabels = BTreeMap<Vec<String>, f64>;
 type Name<'a> = (&'a str, &'a str);
 
 pub(super) type Write = for<'a> fn(&'a Report, &mut Series<'a>);
@@ -22,14 +23,31 @@ pub(super) struct Exposition<'a> {
 }
 
 /// The series of one target, or of the daemon itself.
-#[derive(Default)]
-pub(super) struct Series<'a>(BTreeMap<Name<'a>, (Metric<'a>, ValuesByLabels)>);
+pub(super) struct Series<'a> {
+    families: BTreeMap<Name<'a>, (Metric<'a>, ValuesByLabels)>,
+    pub external_url: &'a str,
+}
 
 impl<'a> Series<'a> {
+    pub fn new(external_url: &'a str) -> Self {
+        Self {
+            families: BTreeMap::new(),
+            external_url,
+        }
+    }
+
+    pub fn zero_the_new(&mut self, mut shown: Shown<'_>) {
+        for (name, (metric, values)) in &mut self.families {
+            if metric.kind == MetricType::LateCounter {
+                shown.zero_the_new(name, values);
+            }
+        }
+    }
+
     /// `values` go with the metric's labels. Series whose labels turn out equal are summed.
     pub fn add(&mut self, metric: &Metric<'a>, values: &[&str], value: impl Number) {
         let Some(value) = value.value() else { return };
-        let entry = self.0.entry((metric.prefix, metric.name));
+        let entry = self.families.entry((metric.prefix, metric.name));
         let (_, family) = entry.or_insert((*metric, BTreeMap::new()));
         let labels = values.iter().map(|&value| value.to_owned()).collect();
         *family.entry(labels).or_default() += value;
@@ -39,7 +57,7 @@ impl<'a> Series<'a> {
 impl<'a> Exposition<'a> {
     pub fn add(&mut self, target: Option<&Target>, series: Series<'a>) -> prometheus::Result<()> {
         let mut piece = String::new();
-        for (name, (metric, values)) in series.0 {
+        for (name, (metric, values)) in series.families {
             piece.clear();
             TextEncoder::new().encode_utf8(&[family(metric, target, values)], &mut piece)?;
             let pieces = self.families.entry(name).or_default();
@@ -71,7 +89,7 @@ fn family(metric: Metric<'_>, target: Option<&Target>, series: ValuesByLabels) -
         .chain(metric.labels.iter().copied().zip(values))
         .chain(own.map(|(name, value)| (name.as_str(), value.clone())));
         let mut one = proto::Metric::from_label(labels.map(pair).collect());
-        if metric.kind == MetricType::Counter {
+        if metric.kind != MetricType::Gauge {
             let mut counter = Counter::default();
             counter.set_value(value);
             one.set_counter(counter);
@@ -86,7 +104,7 @@ fn family(metric: Metric<'_>, target: Option<&Target>, series: ValuesByLabels) -
     family.set_name([metric.prefix, metric.name].concat());
     family.set_help(metric.help.to_owned());
     family.set_field_type(match metric.kind {
-        MetricType::Counter => proto::MetricType::COUNTER,
+        MetricType::Counter | MetricType::LateCounter => proto::MetricType::COUNTER,
         MetricType::Gauge => proto::MetricType::GAUGE,
     });
     family.set_metric(series.into_iter().map(one).collect());

@@ -1,16 +1,19 @@
 //! Reports as Prometheus series. A scrape reads only the latest reports, and so runs no SQL.
 
+mod causes;
 mod connections;
 mod exposition;
 mod locks;
 mod overview;
 mod own;
+mod scraper;
 mod statements;
 mod storage;
 
 use std::sync::Arc;
 
 use self::exposition::{Exposition, Series};
+pub use self::scraper::Scraper;
 
 use crate::report::{Metric, Reloads, Report};
 
@@ -19,6 +22,7 @@ pub const CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
 /// Each subject's metrics, and the function that writes them.
 const SUBJECTS: &[(&[Metric], exposition::Write)] = &[
     (overview::METRICS, overview::write),
+    (causes::METRICS, causes::write),
     (locks::METRICS, locks::write),
     (connections::METRICS, connections::write),
     (storage::METRICS, storage::write),
@@ -37,16 +41,18 @@ pub fn render(
     reports: &[Arc<Report>],
     reloads: Reloads,
     external_url: &str,
+    scraper: &mut Scraper,
 ) -> Result<String, prometheus::Error> {
     let mut exposition = Exposition::default();
-    let mut series = Series::default();
-    own::write_daemon(reloads, external_url, &mut series);
+    let mut series = Series::new(external_url);
+    own::write_daemon(reloads, &mut series);
     exposition.add(None, series)?;
     for report in reports {
-        let mut series = Series::default();
+        let mut series = Series::new(external_url);
         for (_, write) in SUBJECTS {
             write(report, &mut series);
         }
+        series.zero_the_new(scraper.of_target(&report.target.name));
         exposition.add(Some(&report.target), series)?;
     }
     Ok(exposition.into_text())
@@ -63,7 +69,7 @@ mod tests {
                 manual.contains(&format!("`{name}`")),
                 "{name} is not in docs/metrics.md"
             );
-            let is_counter = metric.kind == crate::report::MetricType::Counter;
+            let is_counter = metric.kind != crate::report::MetricType::Gauge;
             assert_eq!(is_counter, name.ends_with("_total"), "{name}");
         }
     }

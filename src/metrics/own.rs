@@ -18,9 +18,9 @@ metrics! {
     COLLECTOR_ERRORS: Counter "collector_errors_total" ["collector"] "Polls in which that collector could not see.";
 }
 
-pub(super) fn write_daemon(reloads: Reloads, external_url: &str, series: &mut Series<'_>) {
+pub(super) fn write_daemon(reloads: Reloads, series: &mut Series<'_>) {
     series.add(&BUILD_INFO, &[env!("CARGO_PKG_VERSION")], 1.0);
-    series.add(&WEB_INFO, &[external_url], 1.0);
+    series.add(&WEB_INFO, &[series.external_url], 1.0);
     series.add(&RELOAD_SUCCESSFUL, &[], u8::from(reloads.is_latest_good));
     let loaded = reloads.last_success.duration_since(UNIX_EPOCH).ok();
     series.add(

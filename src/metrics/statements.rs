@@ -5,13 +5,13 @@ use crate::report::{Report, metrics};
 use crate::sample::WorkUnit;
 
 metrics! {
-    CALLS: Counter "statement_calls_total" ["database", "statement_id"]
+    CALLS: LateCounter "statement_calls_total" ["database", "statement_id"]
         "Calls of the statements that take the most time; the rest are summed as other.";
-    SECONDS: Counter "statement_seconds_total" ["database", "statement_id"]
+    SECONDS: LateCounter "statement_seconds_total" ["database", "statement_id"]
         "Time that those calls took, lock waits included.";
-    ROWS_EXAMINED: Counter "statement_rows_examined_total" ["database", "statement_id"]
+    ROWS_EXAMINED: LateCounter "statement_rows_examined_total" ["database", "statement_id"]
         "MySQL: rows that those calls examined.";
-    BLOCKS: Counter "statement_blocks_total" ["database", "statement_id"]
+    BLOCKS: LateCounter "statement_blocks_total" ["database", "statement_id"]
         "PostgreSQL: blocks that those calls read, from shared buffers or not.";
 }
 

@@ -1,7 +1,8 @@
 //! Carries reports to the trackers, and their recordings to the store. Neither step waits for the next.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::pin::pin;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
@@ -11,6 +12,7 @@ use tokio::time::{Instant, sleep, timeout_at};
 use crate::config::{Config, Target};
 use crate::incident::{Observation, RESUMES_WITHIN, Recording, Tracker};
 use crate::report::Report;
+use crate::source;
 use crate::store::{Store, StoreError};
 
 /// These queue up only at the start, while the store is checked and read.
@@ -23,7 +25,8 @@ const SWEEP_INTERVAL: Duration = Duration::from_secs(60);
 
 /// Each report is cut down before it is queued, so that none is kept alive.
 enum News {
-    Polled(Arc<Target>, Observation),
+    /// With the count of the target's incidents.
+    Polled(Arc<Target>, Observation, Arc<AtomicU64>),
     Unwatched(Arc<Target>),
 }
 
@@ -36,13 +39,23 @@ pub(super) struct Recorder {
 pub(super) struct Feed {
     recorder: Recorder,
     target: Arc<Target>,
+    incidents_total: Arc<AtomicU64>,
 }
 
 impl Feed {
     /// Never waits. If the queue is full, the timelines miss this poll.
     pub fn record(&self, report: &Report) {
-        let news = News::Polled(Arc::clone(&self.target), report.into());
+        let observation = Observation::new(report, source::now().monotonic_seconds);
+        let news = News::Polled(
+            Arc::clone(&self.target),
+            observation,
+            Arc::clone(&self.incidents_total),
+        );
         let _ = self.recorder.news.try_send(news);
+    }
+
+    pub fn incidents_total(&self) -> u64 {
+        self.incidents_total.load(Ordering::Relaxed)
     }
 }
 
@@ -83,6 +96,7 @@ impl Recorder {
         Feed {
             recorder: self.clone(),
             target: Arc::clone(target),
+            incidents_total: Arc::default(),
         }
     }
 }
@@ -97,6 +111,8 @@ struct Unsaved {
 #[derive(Default)]
 struct UnsavedState {
     by_id: BTreeMap<String, Recording>,
+    /// Those that a tracker holds open, whatever the clock says of their age.
+    open_ids: BTreeSet<String>,
     lost_count: usize,
     is_final: bool,
 }
@@ -110,6 +126,10 @@ impl Unsaved {
         let mut state = self.state();
         for recording in recordings {
             let id = recording.incident.id().to_owned();
+            match recording.incident.closed {
+                None => state.open_ids.insert(id.clone()),
+                Some(_) => state.open_ids.remove(&id),
+            };
             state.by_id.insert(id, recording);
             if state.by_id.len() > MAX_UNSAVED {
                 state.by_id.pop_first();
@@ -177,9 +197,14 @@ async fn track(
             _ = stop.changed() => break,
         };
         match next {
-            News::Polled(target, observation) => {
+            News::Polled(target, observation, incidents_total) => {
                 let tracker = trackers.entry(target.name.clone()).or_default();
-                unsaved.add(tracker.observe(&observation));
+                let due = tracker.observe(&observation);
+                let opened = due.iter().filter(|one| {
+                    one.incident.opened == one.incident.last_seen && one.timeline.events.len() == 1
+                });
+                incidents_total.fetch_add(opened.count() as u64, Ordering::Relaxed);
+                unsaved.add(due);
                 watched.insert(target.name.clone(), target);
             }
             News::Unwatched(target) => {
@@ -214,7 +239,10 @@ async fn keep_saving(store: &Store, unsaved: &Unsaved, abandoned_after: Duration
             continue;
         }
         if sweep_due <= Instant::now() {
-            let _ = store.close_abandoned_incidents(ago(abandoned_after)).await;
+            let spared = unsaved.state().open_ids.clone();
+            let _ = store
+                .close_abandoned_incidents(ago(abandoned_after), spared)
+                .await;
             sweep_due = Instant::now() + SWEEP_INTERVAL;
         }
         let _ = timeout_at(sweep_due, unsaved.changed.notified()).await;

@@ -65,6 +65,7 @@ pub(super) async fn run(
         slow_reads.follow_up(&report);
         keeper.exchange(diagnostician.baselines());
         count(&mut polling, &report, started, due);
+        polling.incidents_total = feed.incidents_total();
         report.polling = polling.clone();
         due = next_due(due, &report);
         let report = Arc::new(report);

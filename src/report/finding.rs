@@ -5,7 +5,7 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
-use super::{CauseName, Evidence, Kind, Level, Session};
+use super::{CauseName, Evidence, Involvement, Kind, Level, Session, SessionKey};
 use crate::names::named_enum;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -29,11 +29,36 @@ pub struct Finding {
     pub remedy: String,
     /// Safest first.
     pub actions: Vec<Action>,
+    #[serde(skip)]
+    pub involvement: Involvement,
 }
 
 impl Finding {
+    /// The first culprit of a finding about locks.
+    pub fn root(&self) -> Option<&Session> {
+        self.culprits
+            .first()
+            .filter(|_| self.involvement.is_about_locks())
+    }
+
+    /// Whether both blame the same session first, or no one.
+    pub fn has_culprit_of(&self, other: &Self) -> bool {
+        let [own, other] = [self, other].map(|one| one.culprits.first().map(SessionKey::from));
+        own == other
+    }
+
+    /// Among equals the older comes first, so that a newcomer does not take the place of what people are reading.
     pub fn worst_first(&self) -> impl Ord + use<> {
-        (Reverse(self.level), self.kind)
+        let is_harmless = self.involvement.stuck.is_empty();
+        let since = (self.level > Level::Info).then_some(self.since);
+        (
+            Reverse(self.level),
+            self.kind.is_event(),
+            self.symptom_of.is_some(),
+            is_harmless,
+            since,
+            self.kind,
+        )
     }
 }
 

@@ -12,6 +12,13 @@ macro_rules! kind_enum {
 }
 crate::kinds::each_kind!(kind_enum);
 
+impl Kind {
+    /// Whether its findings tell of what is over, and stay open only to be seen.
+    pub fn is_event(self) -> bool {
+        matches!(self, Self::Deadlock | Self::MetadataDeadlock)
+    }
+}
+
 /// One of the causes that a finding's diagnosis declares, by its public name.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct CauseName(pub CompactString);

@@ -33,6 +33,7 @@ pub struct Measures {
     /// The series that diagnoses declare.
     pub readings: Vec<super::Reading>,
     pub open_findings: BTreeMap<FindingLabels, usize>,
+    pub causes: super::Causes,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -4,6 +4,8 @@
 pub enum MetricType {
     Gauge,
     Counter,
+    /// A counter whose series appear when they first have something to count.
+    LateCounter,
 }
 
 /// Its texts are borrowed, so that one can be made at run time too.

@@ -1,9 +1,11 @@
 //! What is known of one target after one poll. It never changes, and every output is made from it.
 
 mod budget;
+mod causes;
 mod connections;
 mod evidence;
 mod finding;
+mod involvement;
 mod kind;
 mod locks;
 mod measures;
@@ -20,9 +22,11 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 pub use self::budget::{Budget, BudgetLine};
+pub use self::causes::{CauseLabels, Causes, Culprit, OpenCause};
 pub use self::connections::{ApplicationConnections, Connections, PoolMeasures};
 pub use self::evidence::{Blame, Evidence};
 pub use self::finding::{Action, ActionKind, Finding, Findings};
+pub use self::involvement::{Involvement, Occurred, Precedence, Queue, SessionKey, Stuck};
 pub use self::kind::{CauseName, Kind, Level};
 pub use self::locks::{Edge, Locks, UnseenHolder};
 pub use self::measures::{

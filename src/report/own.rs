@@ -12,6 +12,7 @@ pub struct Polling {
     pub duration: Duration,
     pub polls_total: u64,
     pub missed_total: u64,
+    pub incidents_total: u64,
     /// Holds only the collectors that have been blind.
     pub errors_total: BTreeMap<Collector, u64>,
 }

@@ -66,7 +66,7 @@ pub use self::storage::{
 pub use self::synchronous::Synchronous;
 pub use self::tally::{RANKED, RankedBy, Tally, Usage};
 pub use self::traffic::{Traffic, WaitKind};
-pub use self::wait::{Blocker, Layer, SAFE_SNAPSHOT, UNKNOWN_OBJECT, Wait, WaitAge};
+pub use self::wait::{Blocker, Layer, SAFE_SNAPSHOT, SLOT_CREATION, UNKNOWN_OBJECT, Wait, WaitAge};
 
 const SPARE_SLOTS: u64 = 10;
 

@@ -19,6 +19,9 @@ impl Layer {
     pub fn lock_on(self, object: &str) -> String {
         match self {
             Self::Metadata if object == SAFE_SNAPSHOT => format!("a {object}"),
+            Self::Metadata if object == SLOT_CREATION => {
+                "a logical slot's starting point".to_owned()
+            }
             Self::Advisory if object == UNKNOWN_OBJECT => "an advisory lock".to_owned(),
             Self::Advisory => format!("the advisory lock {object}"),
             _ if object == UNKNOWN_OBJECT => format!("a {self} lock"),
@@ -57,6 +60,9 @@ impl Wait {
 
 /// What a `SERIALIZABLE READ ONLY DEFERRABLE` transaction waits for. It is in no lock table.
 pub const SAFE_SNAPSHOT: &str = "safe snapshot";
+
+/// A new logical slot waits until every transaction that has written has ended.
+pub const SLOT_CREATION: &str = "logical slot creation";
 
 /// Stands for an object that the server does not name.
 pub const UNKNOWN_OBJECT: &str = "unknown";

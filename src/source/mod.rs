@@ -105,6 +105,7 @@ impl Source {
         sample.traffic.own_logins_total = self.slow_connection.logins_total();
         reconcile(&mut sample);
         purpose::assign(sample.sessions.iter_mut());
+        purpose::name_slot_creations(&mut sample);
         for wait in sample
             .waits
             .iter_mut()

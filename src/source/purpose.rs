@@ -1,6 +1,8 @@
 //! What a session that has logged in is for. Each engine's reader knows the server's own.
 
-use crate::sample::{Purpose, Session, SessionKind, providers};
+use crate::sample::{
+    Layer, Purpose, SLOT_CREATION, Sample, Session, SessionKind, UNKNOWN_OBJECT, providers,
+};
 
 /// By how its application's name begins, in lower case.
 const PROGRAMS: &[(Purpose, &[&str])] = &[
@@ -45,6 +47,27 @@ pub fn assign<'a>(sessions: impl Iterator<Item = &'a mut Session>) {
             (SessionKind::Background, Some(Purpose::Backup)) => Purpose::Backup,
             _ => session.purpose,
         };
+    }
+}
+
+/// The lock table shows such a wait as it does one for a row, with no table.
+pub fn name_slot_creations(sample: &mut Sample) {
+    const WORDS: [&str; 2] = [
+        "pg_create_logical_replication_slot",
+        "CREATE_REPLICATION_SLOT",
+    ];
+    for wait in sample
+        .waits
+        .iter_mut()
+        .filter(|wait| wait.object == UNKNOWN_OBJECT)
+    {
+        let statement = sample
+            .sessions
+            .get(&wait.waiter)
+            .and_then(|session| session.statement.as_ref());
+        if statement.is_some_and(|text| WORDS.iter().any(|word| text.mentions(word))) {
+            (wait.layer, wait.object) = (Layer::Metadata, SLOT_CREATION.to_owned());
+        }
     }
 }
 

@@ -1,5 +1,6 @@
 //! Incidents and their timelines.
 
+use std::collections::BTreeSet;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use serde::Serialize;
@@ -45,11 +46,16 @@ impl Store {
     }
 
     /// Closes as `lost_contact` what has not been seen after `since`, as when its target was removed.
-    pub async fn close_abandoned_incidents(&self, since: SystemTime) -> Result<(), StoreError> {
+    pub async fn close_abandoned_incidents(
+        &self,
+        since: SystemTime,
+        spared_ids: BTreeSet<String>,
+    ) -> Result<(), StoreError> {
         self.write(|connection| {
             Box::pin(async move {
                 sqlx::query(sql!("close_abandoned_incidents"))
                     .bind(unix_seconds(since))
+                    .bind(to_json(&spared_ids)?)
                     .execute(connection)
                     .await
                     .map(drop)
@@ -67,6 +73,15 @@ impl Store {
             })
         })
         .await
+    }
+
+    pub async fn has_incidents_of(&self, target: &str) -> Result<bool, StoreError> {
+        let filter = Filter {
+            target: Some(target.to_owned()),
+            limit: Some(1),
+            ..Filter::default()
+        };
+        Ok(!self.incidents(&filter).await?.incidents.is_empty())
     }
 
     pub async fn incidents(&self, filter: &Filter) -> Result<Page, StoreError> {

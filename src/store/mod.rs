@@ -8,6 +8,7 @@ mod error;
 mod file;
 mod incidents;
 mod schema;
+mod steady_clock;
 mod upkeep;
 
 use std::path::{Path, PathBuf};

@@ -1,9 +1,10 @@
 //! Keeps the store within its caps on age and size.
 
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use sqlx::SqliteConnection;
 
+use super::steady_clock::SteadyClock;
 use super::{Store, StoreError, sql, unix_seconds};
 
 struct Subject {
@@ -11,21 +12,24 @@ struct Subject {
     min_age: Duration,
     /// Deletes what is older than `?1`.
     expire: &'static str,
-    /// Deletes a few of the oldest.
+    /// The bytes and the name of the target that has the most.
+    largest_share: &'static str,
+    /// Deletes a few of the oldest of the target `?1`.
     evict: &'static str,
 }
 
-/// In a full store, each gives up its oldest in turn.
 const SUBJECTS: &[Subject] = &[
     Subject {
         // A quarterly job keeps its baseline from one run to the next.
         min_age: Duration::from_secs(100 * 24 * 3600),
         expire: sql!("expire_baselines"),
+        largest_share: sql!("largest_share_of_baselines"),
         evict: sql!("evict_baselines"),
     },
     Subject {
         min_age: Duration::ZERO,
         expire: sql!("expire_incidents"),
+        largest_share: sql!("largest_share_of_incidents"),
         evict: sql!("evict_incidents"),
     },
 ];
@@ -61,9 +65,12 @@ impl Store {
 
     /// Never returns. Failures show in [`Store::health`].
     pub async fn keep_tidy(&self, interval: Duration) {
+        let mut clock = SteadyClock::new(SystemTime::now(), Instant::now());
         for round in (0..ROUNDS_PER_TIDYING).cycle() {
             if round == 0 || self.health().is_some_and(|health| health.is_err()) {
-                let _ = self.tidy(SystemTime::now()).await;
+                let _ = self
+                    .tidy(clock.read(SystemTime::now(), Instant::now()))
+                    .await;
             }
             tokio::time::sleep(interval).await;
         }
@@ -76,11 +83,21 @@ async fn used_bytes(connection: &mut SqliteConnection) -> sqlx::Result<u64> {
         .await
 }
 
+/// Takes from whichever target and subject has the most, so that none can push another's past out.
 async fn evict(connection: &mut SqliteConnection) -> sqlx::Result<u64> {
-    let mut rows = 0;
+    let mut shares = Vec::new();
     for subject in SUBJECTS {
-        let done = sqlx::query(subject.evict).execute(&mut *connection).await?;
-        rows += done.rows_affected();
+        let largest: Option<(i64, String)> = sqlx::query_as(subject.largest_share)
+            .fetch_optional(&mut *connection)
+            .await?;
+        shares.extend(largest.map(|share| (share, subject.evict)));
     }
-    Ok(rows)
+    let Some(((_, target), evict)) = shares.into_iter().max() else {
+        return Ok(0);
+    };
+    Ok(sqlx::query(evict)
+        .bind(target)
+        .execute(connection)
+        .await?
+        .rows_affected())
 }

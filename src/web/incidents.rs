@@ -3,22 +3,36 @@
 use std::sync::Arc;
 
 use axum::Json;
-use axum::extract::rejection::QueryRejection;
-use axum::extract::{Path, Query, State};
+use axum::extract::{Path, RawQuery, State};
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 
 use super::api::ApiError;
-use crate::incident::{self, Filter, Page, Recording};
+use crate::incident::{self, Filter, Page, Parameters, Recording};
 use crate::poll::Fleet;
 use crate::store::StoreError;
 
 pub(super) async fn list(
     State(fleet): State<Arc<Fleet>>,
-    filter: Result<Query<Filter>, QueryRejection>,
+    RawQuery(query): RawQuery,
 ) -> Result<Json<Page>, ApiError> {
-    let Query(filter) = filter.map_err(|error| ApiError(error.status(), error.body_text()))?;
-    Ok(Json(fleet.incidents(&filter).await.map_err(unavailable)?))
+    let (_, page) = find(&fleet, &Parameters::new(query.as_deref())).await?;
+    Ok(Json(page))
+}
+
+pub(super) async fn find(
+    fleet: &Fleet,
+    parameters: &Parameters,
+) -> Result<(Filter, Page), ApiError> {
+    let refused = |why| ApiError(StatusCode::BAD_REQUEST, why);
+    let filter = parameters.filter().map_err(refused)?;
+    if let Some(name) = &filter.target
+        && !fleet.knows_target(name).await.map_err(unavailable)?
+    {
+        return Err(refused(incident::unknown_target(name)));
+    }
+    let page = fleet.incidents(&filter).await.map_err(unavailable)?;
+    Ok((filter, page))
 }
 
 pub(super) async fn one(

@@ -1,9 +1,12 @@
 //! Accepts HTTP connections, and bounds what they can hold.
 
 use std::convert::Infallible;
+use std::net::IpAddr;
 use std::time::Duration;
 
 use axum::Router;
+use hyper::Request;
+use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper::service::{Service, service_fn};
 use hyper_util::rt::TokioIo;
@@ -31,7 +34,7 @@ pub async fn listen(listener: TcpListener, routes: Router, security: LatestSecur
     let mut tasks = JoinSet::new();
     let mut open: Vec<(Deadline, AbortHandle)> = Vec::new();
     loop {
-        let Ok((stream, _)) = listener.accept().await else {
+        let Ok((stream, peer)) = listener.accept().await else {
             // Out of file descriptors, most likely.
             sleep(ACCEPT_RETRY).await;
             continue;
@@ -47,18 +50,30 @@ pub async fn listen(listener: TcpListener, routes: Router, security: LatestSecur
         }
         let deadline = Deadline::new(Instant::now() + FIRST_REQUEST_WITHIN);
         let tls = security.borrow().tls.clone();
-        let task = tasks.spawn(attend(stream, tls, routes.clone(), deadline.clone()));
+        let task = tasks.spawn(attend(
+            stream,
+            peer.ip(),
+            tls,
+            routes.clone(),
+            deadline.clone(),
+        ));
         open.push((deadline, task));
     }
 }
 
-async fn attend(stream: TcpStream, tls: Option<TlsAcceptor>, routes: Router, deadline: Deadline) {
+async fn attend(
+    stream: TcpStream,
+    peer: IpAddr,
+    tls: Option<TlsAcceptor>,
+    routes: Router,
+    deadline: Deadline,
+) {
     let _ = stream.set_nodelay(true);
     let talk = async {
         match tls {
-            None => answer(stream, routes, &deadline).await,
+            None => answer(stream, peer, routes, &deadline).await,
             Some(tls) => match tls.accept(stream).await {
-                Ok(stream) => answer(stream, routes, &deadline).await,
+                Ok(stream) => answer(stream, peer, routes, &deadline).await,
                 Err(error) => tracing::debug!(%error, "a TLS handshake failed"),
             },
         }
@@ -75,9 +90,15 @@ async fn attend(stream: TcpStream, tls: Option<TlsAcceptor>, routes: Router, dea
     }
 }
 
-async fn answer(stream: impl AsyncRead + AsyncWrite + Unpin, routes: Router, deadline: &Deadline) {
+async fn answer(
+    stream: impl AsyncRead + AsyncWrite + Unpin,
+    peer: IpAddr,
+    routes: Router,
+    deadline: &Deadline,
+) {
     let routes = TowerToHyperService::new(routes);
-    let service = service_fn(|request| {
+    let service = service_fn(|mut request: Request<Incoming>| {
+        request.extensions_mut().insert(peer);
         deadline.send_replace(Instant::now() + NEXT_REQUEST_WITHIN);
         routes.call(request)
     });

@@ -7,6 +7,7 @@ mod incidents;
 mod listener;
 mod logins;
 mod pages;
+mod refusals;
 mod scrape;
 mod security;
 mod statements;
@@ -29,7 +30,7 @@ use crate::poll::Fleet;
 type LatestSecurity = watch::Receiver<Arc<Security>>;
 
 pub fn router(fleet: &Arc<Fleet>, external_url: &ExternalUrl, security: LatestSecurity) -> Router {
-    let scraped = (Arc::clone(fleet), Arc::from(external_url.as_str()));
+    let scraped = scrape::Scrapes::new(fleet, external_url.as_str());
     let routes = Router::new()
         .route("/metrics", get(scrape::metrics).with_state(scraped))
         .route("/api/v1/findings", get(api::findings))
@@ -45,8 +46,13 @@ pub fn router(fleet: &Arc<Fleet>, external_url: &ExternalUrl, security: LatestSe
             "/api/v1/targets/{name}/statements",
             get(statements::rankings),
         )
+        .route("/api/{*rest}", get(refusals::no_such_route))
         .route("/sd", get(discovery::targets))
         .merge(pages::router(Arc::clone(fleet), external_url.prefix()))
+        .layer(middleware::from_fn_with_state(
+            external_url.clone(),
+            refusals::reword,
+        ))
         .layer(middleware::from_fn_with_state(security, security::guard))
         // Added after the guard, so that probes need no password.
         .route("/-/healthy", get(async || "healthy\n"))

@@ -1,14 +1,39 @@
 //! `/metrics`, for all targets or for one.
 
-use std::sync::Arc;
+use std::collections::VecDeque;
+use std::net::IpAddr;
+use std::sync::{Arc, Mutex, PoisonError};
 
+use axum::Extension;
 use axum::extract::{Query, State};
-use axum::http::{StatusCode, header};
+use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use serde::Deserialize;
 
-use crate::metrics;
+use crate::metrics::{self, Scraper};
 use crate::poll::Fleet;
+
+const MAX_SCRAPERS: usize = 16;
+
+/// Its address and its user agent.
+type ScraperName = (IpAddr, Option<HeaderValue>);
+
+pub(super) struct Scrapes {
+    fleet: Arc<Fleet>,
+    external_url: String,
+    /// The latest to scrape comes first.
+    scrapers: Mutex<VecDeque<(ScraperName, Scraper)>>,
+}
+
+impl Scrapes {
+    pub fn new(fleet: &Arc<Fleet>, external_url: &str) -> Arc<Self> {
+        Arc::new(Self {
+            fleet: Arc::clone(fleet),
+            external_url: external_url.to_owned(),
+            scrapers: Mutex::default(),
+        })
+    }
+}
 
 #[derive(Deserialize)]
 pub(super) struct Choice {
@@ -16,12 +41,15 @@ pub(super) struct Choice {
 }
 
 pub(super) async fn metrics(
-    State((fleet, external_url)): State<(Arc<Fleet>, Arc<str>)>,
+    State(scrapes): State<Arc<Scrapes>>,
+    Extension(address): Extension<IpAddr>,
+    headers: HeaderMap,
     Query(choice): Query<Choice>,
 ) -> Response {
-    let reports = match choice.target {
+    let fleet = &scrapes.fleet;
+    let reports = match &choice.target {
         None => fleet.reports(),
-        Some(name) if fleet.has_target(&name) => fleet.report(&name).into_iter().collect(),
+        Some(name) if fleet.has_target(name) => fleet.report(name).into_iter().collect(),
         Some(_) => {
             return (
                 StatusCode::NOT_FOUND,
@@ -30,7 +58,25 @@ pub(super) async fn metrics(
                 .into_response();
         }
     };
-    match metrics::render(&reports, fleet.reloads(), &external_url) {
+    let name = (address, headers.get(header::USER_AGENT).cloned());
+    let mut scrapers = scrapes
+        .scrapers
+        .lock()
+        .unwrap_or_else(PoisonError::into_inner);
+    let place = scrapers.iter().position(|(known, _)| *known == name);
+    let (name, mut scraper) = place
+        .and_then(|place| scrapers.remove(place))
+        .unwrap_or((name, Scraper::default()));
+    let text = metrics::render(
+        &reports,
+        fleet.reloads(),
+        &scrapes.external_url,
+        &mut scraper,
+    );
+    scraper.keep_targets(|name| fleet.has_target(name));
+    scrapers.push_front((name, scraper));
+    scrapers.truncate(MAX_SCRAPERS);
+    match text {
         Ok(text) => ([(header::CONTENT_TYPE, metrics::CONTENT_TYPE)], text).into_response(),
         Err(error) => (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()).into_response(),
     }

@@ -24,8 +24,9 @@ async fn start_under_prefix(config: &Config) -> Daemon {
 }
 
 /// What must hold of every page, on every screen.
-async fn inspect(browser: &Browser, name: &str) {
+pub async fn inspect(browser: &Browser, name: &str) {
     for (screen, scheme) in [
+        (SMALL_PHONE, "light"),
         (PHONE, "dark"),
         (PHONE, "light"),
         (LAPTOP, "dark"),
@@ -307,10 +308,30 @@ async fn the_worst_of_500_targets_comes_first_and_old_news_says_so(server: &Serv
     daemon.process.signal("STOP");
     browser.until_text("#stale", "Stale").await;
     assert!(browser.texts(".copy").await.is_empty());
+    assert_eq!(
+        browser.evaluate("html", "document.title").await,
+        "Stale · dbtriage"
+    );
     browser.photograph("stale").await;
     daemon.process.signal("CONT");
     browser.until_text(".copy", "Copy").await;
     assert!(browser.texts("#stale").await.is_empty());
+    assert_eq!(
+        browser.evaluate("html", "document.title").await,
+        "1 critical · dbtriage"
+    );
+
+    browser
+        .open(&daemon.url("/runbook#dbtriagerowlockqueue"))
+        .await;
+    assert_eq!(browser.texts(":target").await, ["DbtriageRowLockQueue"]);
+    assert_eq!(
+        browser
+            .evaluate("main a:not([href^='#'])", "all.length")
+            .await,
+        0
+    );
+    inspect(&browser, "runbook").await;
 }
 
 #[test]
@@ -333,6 +354,10 @@ fn pages_forbid_foreign_content_and_name_mistakes() {
             ("/targets/absent", 404, "No configured target"),
             ("/incidents?target=&kind=&since=&until=", 200, "Incidents"),
             ("/incidents?kind=%3Cx%3E", 400, "kind"),
+            ("/incidents?target=absent", 400, "none named absent"),
+            ("/incidents?targte=db", 400, "<form"),
+            ("/?q=a&q=b", 400, "gives a parameter twice"),
+            ("/targets/%ff", 400, "not UTF-8"),
             ("/incidents/absent", 404, "No incident has that id"),
             ("/incidents/absent?at=noon", 400, "must be a time"),
             ("/absent", 404, "Nothing is served"),

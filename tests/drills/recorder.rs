@@ -253,6 +253,15 @@ async fn mistakes_are_named() {
         (&["incidents"][..], "there is no store"),
         (&["incidents", "--kind", "locks"], "row_lock_queue"),
         (&["incidents", "--since", "teatime"], "expected a time"),
+        (
+            &["incidents", "--since", "1h", "--until", "2h"],
+            "is after until",
+        ),
+        (&["incidents", "--before", "7"], "an incident's id"),
+        (
+            &["incidents", "--target", "bd", "--daemon", &url],
+            "none named bd",
+        ),
         (&["incidents", "7", "--open"], "cannot be used with"),
         (&["incidents", "7", "--daemon", &url], "no incident has"),
         (&["status", "--daemon", &nowhere], "cannot reach the daemon"),
@@ -263,7 +272,7 @@ async fn mistakes_are_named() {
         assert!(outcome.stderr.contains(complaint), "{outcome:#?}");
         assert!(!outcome.text().contains("s3cret"), "{outcome:#?}");
     }
-    for name in ["kind", "since", "until", "open", "limit"] {
+    for name in ["kind", "since", "until", "open", "limit", "before"] {
         let reply = daemon.get(&format!("/api/v1/incidents?{name}=-1")).await;
         assert_eq!(reply.status, 400, "{reply:?}");
         assert!(
@@ -272,4 +281,31 @@ async fn mistakes_are_named() {
         );
     }
     daemon.json("/api/v1/incidents?kind=&since=&target=").await;
+    for (path, status, says) in [
+        ("incidents?target=bd", 400, "none named bd"),
+        ("incidents?targte=db", 400, "no parameter targte"),
+        ("incidents?open=1&open=0", 400, "only once"),
+        ("incidents?since=1h&until=2h", 400, "is after until"),
+        ("targets/%ff/locks", 400, "not UTF-8"),
+        ("absent", 404, "no such route"),
+    ] {
+        let reply = daemon.get(&format!("/api/v1/{path}")).await;
+        let error = serde_json::from_str::<Value>(&reply.body).unwrap()["error"].to_string();
+        assert!(reply.status == status && error.contains(says), "{reply:?}");
+    }
+    let down = incident(&daemon, "target_down", is_open).await;
+    assert_eq!(down["peak_waiters"], Value::Null);
+    let day = &down["opened"].as_str().unwrap()[..10];
+    let that_day = daemon
+        .json(&format!("/api/v1/incidents?since={day}&until={day}"))
+        .await;
+    assert_eq!(that_day["incidents"][0]["id"], down["id"]);
+    let state = config.set("state_dir", daemon.folder.join("state").to_str());
+    assert!(
+        state
+            .run(&["incidents", "--target", "bd"])
+            .await
+            .stderr
+            .contains("none named bd")
+    );
 }

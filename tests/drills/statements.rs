@@ -203,3 +203,32 @@ async fn an_extension_in_a_closed_schema_asks_for_usage(kind: Kind) {
         .until_metric("collector_up", &[("collector", "statements")], 1.0)
         .await;
 }
+
+drill!(a_new_statements_counter_is_seen_to_rise, both_engines);
+async fn a_new_statements_counter_is_seen_to_rise(server: &Server) {
+    create_events(server).await;
+    let daemon = Daemon::watch(server).await;
+    let name = "statement_seconds_total";
+    let mut known = daemon
+        .metrics_where("the counters", |metrics| {
+            !metrics.matching(name, &[]).is_empty()
+        })
+        .await;
+    let mut session = server.session("report").await;
+    session
+        .run(server.pick("SELECT pg_sleep(1.5)", "SELECT SLEEP(1.5)"))
+        .await;
+    eventually("its counter to rise from 0", async || {
+        let metrics = daemon.metrics().await;
+        let mut has_risen = false;
+        for series in metrics.matching(name, &[]) {
+            let id = series.labels["statement_id"].as_str();
+            let is_new = known.matching(name, &[("statement_id", id)]).is_empty();
+            assert!(!is_new || series.value == 0.0, "{series:?}");
+            has_risen |= id != "other" && series.value >= 1.5;
+        }
+        known = metrics;
+        ensure(has_risen, &known)
+    })
+    .await;
+}

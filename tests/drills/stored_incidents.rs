@@ -113,6 +113,9 @@ async fn the_oldest_go_by_age_and_by_size() {
     let ids = listed(&store, Filter::default()).await;
     assert_eq!(ids, [lasting.incident.id()]);
 
+    // Older than all the rest, and of another target.
+    let quiet = recording("quiet", "deadlock", now - 2 * DAY, MINUTE);
+    store.save_recordings(vec![quiet.clone()]).await.unwrap();
     let mut saved = Vec::new();
     for n in 0..30 {
         let mut batch = Vec::new();
@@ -125,11 +128,12 @@ async fn the_oldest_go_by_age_and_by_size() {
         store.save_recordings(batch).await.unwrap();
         store.tidy(now).await.unwrap();
     }
-    let kept = listed(&store, Filter::default()).await;
+    let mut kept = listed(&store, Filter::default()).await;
+    assert_eq!(kept.pop().unwrap(), quiet.incident.id());
     assert!((100..200).contains(&kept.len()), "{}", kept.len());
     assert_eq!(kept, saved[..kept.len()]);
     let timelines = number(&store, "SELECT count(*) FROM timelines").await;
-    assert_eq!(timelines.unwrap(), kept.len() as i64);
+    assert_eq!(timelines.unwrap(), kept.len() as i64 + 1);
     store.close().await;
     assert!(std::fs::metadata(store.path().unwrap()).unwrap().len() <= CAP);
 }
@@ -142,11 +146,20 @@ async fn what_no_daemon_watches_any_more_is_closed() {
     let open = |target, opened| left_open(recording(target, "deadlock", opened, MINUTE));
     let removed = open("removed", now - DAY);
     let (superseded, live) = (open("db", now - 3 * MINUTE), open("db", now - MINUTE));
-    let all = vec![removed.clone(), superseded.clone(), live.clone()];
+    let tracked = open("tracked", now - DAY);
+    let all = vec![
+        tracked.clone(),
+        removed.clone(),
+        superseded.clone(),
+        live.clone(),
+    ];
     store.save_recordings(all).await.unwrap();
 
     let since = now - 5 * MINUTE;
-    store.close_abandoned_incidents(since).await.unwrap();
+    store
+        .close_abandoned_incidents(since, [tracked.incident.id().to_owned()].into())
+        .await
+        .unwrap();
     let stored = async |made: &Recording| store.recording(made.incident.id()).await.unwrap();
     for mut made in [removed, superseded] {
         made.incident.closed = Some(made.incident.last_seen);
@@ -154,6 +167,7 @@ async fn what_no_daemon_watches_any_more_is_closed() {
         assert_eq!(stored(&made).await, Some(made));
     }
     assert_eq!(stored(&live).await, Some(live));
+    assert_eq!(stored(&tracked).await, Some(tracked));
 }
 
 /// Later versions may add fields, but must read back every value that was stored.

@@ -8,7 +8,7 @@ use axum::{Json, Router, routing};
 use serde_json::Value;
 use tokio::net::TcpListener;
 
-use super::prometheus::keep_firing;
+use super::prometheus::LINGER;
 use super::{
     Folder, PATIENCE, Port, Process, ensure, eventually, eventually_within, http, programs,
     unprivileged,
@@ -85,7 +85,7 @@ impl Alertmanager {
 
     /// Waits for the pager's first notification that all is resolved.
     pub async fn all_clear(&self) -> Value {
-        self.first_page("resolved", PATIENCE + keep_firing()).await
+        self.first_page("resolved", PATIENCE + LINGER).await
     }
 
     async fn first_page(&self, status: &str, limit: Duration) -> Value {
@@ -98,17 +98,23 @@ impl Alertmanager {
         .await
     }
 
-    /// Waits until an alert of that name has arrived and another one silences it.
-    pub async fn until_inhibited(&self, name: &str) {
-        let url = format!("http://{}/api/v2/alerts", self.address());
-        eventually(&format!("{name} to be inhibited"), async || {
-            let alerts = http::get(&url).await.json();
-            let is_inhibited = |alert: &Value| {
-                alert["labels"]["alertname"] == name && alert["status"]["state"] == "suppressed"
-            };
-            ensure(alerts.as_array().unwrap().iter().any(is_inhibited), alerts)
+    /// Waits until that receiver has been told of exactly these alerts, one to a notification, and returns them.
+    pub async fn until_told(&self, receiver: &str, names: &[&str]) -> Vec<Value> {
+        eventually(&format!("{names:?} at {receiver}"), async || {
+            let told = self.notifications(receiver);
+            let mut alerts = Vec::from_iter(
+                told.iter()
+                    .flat_map(|one| one["alerts"].as_array().unwrap().clone()),
+            );
+            alerts.sort_by_key(|alert| alert["labels"]["alertname"].to_string());
+            let told_names = Vec::from_iter(
+                alerts
+                    .iter()
+                    .map(|alert| alert["labels"]["alertname"].as_str().unwrap()),
+            );
+            ensure(told_names == names && told.len() == names.len(), &told).map(|()| alerts.clone())
         })
-        .await;
+        .await
     }
 }
 

@@ -32,6 +32,12 @@ pub const PHONE: Screen = Screen {
     height: 740,
 };
 
+pub const SMALL_PHONE: Screen = Screen {
+    name: "small-phone",
+    width: 320,
+    height: 568,
+};
+
 pub struct Browser {
     session: String,
     _driver: Process,

@@ -11,14 +11,10 @@ use super::{
 
 const RULES: &str = include_str!("../../deploy/alerts.yml");
 
-/// How long the alert about a pile-up outlasts its condition.
-pub fn keep_firing() -> Duration {
-    let mut rule = RULES
-        .lines()
-        .skip_while(|line| !line.ends_with("- alert: DbtriageMetadataLockQueue"));
-    let value = rule.find_map(|line| line.trim().strip_prefix("keep_firing_for: "));
-    humantime::parse_duration(value.expect("the rule's keep_firing_for")).expect("a duration")
-}
+/// How long an alert outlasts its cause.
+pub const LINGER: Duration = Duration::from_secs(20);
+
+const SLOWEST_SCRAPE: Duration = Duration::from_secs(60);
 
 pub struct Prometheus {
     process: Process,
@@ -29,24 +25,34 @@ pub struct Prometheus {
 impl Prometheus {
     /// Scrapes and evaluates every 5 s. Returns once the first scrape is stored.
     pub async fn start(daemon: &Daemon) -> Prometheus {
-        let job = serde_json::json!({"job_name": "dbtriage", "static_configs": [{"targets": [daemon.address()]}]});
-        Prometheus::with_job(job).await
+        Prometheus::scraping_every("5s", "prometheus", daemon).await
     }
 
     /// Like [`Prometheus::start`], with this entry of `scrape_configs`.
     pub async fn with_job(job: Value) -> Prometheus {
+        Prometheus::of_package("prometheus", "5s", job).await
+    }
+
+    /// The one that `tests/install` calls `package`, which scrapes and evaluates at that interval unless told otherwise.
+    pub async fn scraping_every(interval: &str, package: &str, daemon: &Daemon) -> Prometheus {
+        let job = serde_json::json!({"job_name": "dbtriage", "static_configs": [{"targets": [daemon.address()]}]});
+        Prometheus::of_package(package, interval, job).await
+    }
+
+    async fn of_package(package: &str, interval: &str, job: Value) -> Prometheus {
         let folder = Folder::new("prometheus");
         folder.write("alerts.yml", RULES);
         let config = serde_json::json!({
-            "global": {"scrape_interval": "5s", "evaluation_interval": "5s"},
+            "global": {"scrape_interval": interval, "evaluation_interval": interval},
             "rule_files": ["alerts.yml"],
             "scrape_configs": [job],
         });
         folder.write("prometheus.yml", config.to_string());
 
         let port = Port::free();
-        let pages = programs::debian_path("prometheus", "usr/share/prometheus/web");
-        let mut command = unprivileged(programs::debian("prometheus"), &folder);
+        let pages = programs::debian_path(package, "usr/share/prometheus/web");
+        let program = programs::debian_path(package, "usr/bin/prometheus");
+        let mut command = unprivileged(programs::unpacked(package, &program), &folder);
         command
             .args(["--config.file=prometheus.yml", "--storage.tsdb.path=data"])
             .arg(format!("--web.listen-address=127.0.0.1:{port}"))
@@ -103,7 +109,8 @@ impl Prometheus {
 
     /// Waits until an instant query has a result.
     pub async fn until_result(&self, expression: &str) -> Vec<Value> {
-        self.until_result_within(PATIENCE, expression).await
+        self.until_result_within(PATIENCE + SLOWEST_SCRAPE, expression)
+            .await
     }
 
     async fn until_result_within(&self, limit: Duration, expression: &str) -> Vec<Value> {
@@ -118,9 +125,9 @@ impl Prometheus {
         .await
     }
 
-    /// Waits until a target has been down for so long that an alert held by `keep_firing_for` alone would have ended.
-    pub async fn until_down_past_keep_firing(&self) {
-        let outage = keep_firing() + Duration::from_secs(15);
+    /// Waits until a target has been down for so long that an alert that merely lingered would have ended.
+    pub async fn until_long_down(&self) {
+        let outage = LINGER + Duration::from_secs(15);
         let down = format!("max_over_time(dbtriage_up[{}s]) == 0", outage.as_secs());
         self.until_result_within(PATIENCE + outage, &down).await;
     }
@@ -136,13 +143,19 @@ impl Prometheus {
 
     /// Waits until the alert of that name fires for that target.
     pub async fn firing(&self, name: &str, target: &str) -> Value {
-        eventually(&format!("{name} to fire for {target}"), async || {
+        self.firing_with(name, "target", target).await
+    }
+
+    pub async fn firing_on(&self, name: &str, object: &str) -> Value {
+        self.firing_with(name, "object", object).await
+    }
+
+    async fn firing_with(&self, name: &str, label: &str, value: &str) -> Value {
+        eventually(&format!("{name} to fire for {value}"), async || {
             let alerts = self.alerts().await;
             let found = alerts.iter().find(|alert| {
                 let labels = &alert["labels"];
-                alert["state"] == "firing"
-                    && labels["alertname"] == name
-                    && labels["target"] == target
+                alert["state"] == "firing" && labels["alertname"] == name && labels[label] == value
             });
             found
                 .cloned()

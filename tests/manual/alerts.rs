@@ -22,10 +22,7 @@ fn is_about_a_target(alert: &Value) -> bool {
 fn every_kind_of_finding_has_a_rule() {
     let alerts = alerts();
     for kind in Kind::iter() {
-        let condition = match kind {
-            Kind::TargetDown => "dbtriage_up == 0".to_owned(),
-            _ => format!("dbtriage_findings{{kind=\"{kind}\""),
-        };
+        let condition = format!("dbtriage:open_seconds{{kind=\"{kind}\"");
         let covers = |alert: &Value| text(&alert["expr"]).contains(&condition);
         assert!(alerts.iter().any(covers), "no rule covers {kind}");
     }
@@ -37,14 +34,15 @@ fn every_alert_has_a_severity_its_texts_and_its_links() {
         let (name, annotations) = (text(&alert["alert"]), &alert["annotations"]);
         let severity = text(&alert["labels"]["severity"]);
         assert!(
-            ["critical", "warning", "info"].contains(&severity),
+            ["critical", "warning", "{{ $labels.level }}"].contains(&severity),
             "{name}"
         );
         assert!(annotations["summary"].is_string(), "{name}");
         assert!(annotations["description"].is_string(), "{name}");
-        assert_eq!(
-            annotations["runbook_url"],
-            format!("docs/runbook.md#{}", name.to_lowercase())
+        assert!(
+            text(&annotations["runbook_url"])
+                .ends_with(&format!("}}}}/runbook#{}", name.to_lowercase())),
+            "{name}"
         );
         assert_eq!(
             annotations["incidents_url"].is_string(),
@@ -92,24 +90,4 @@ fn every_alert_is_tested_firing_with_a_label_of_the_users_and_quiet() {
         }
     }
     assert_none(&faults);
-}
-
-#[test]
-fn inhibitions_name_real_alerts() {
-    let alerts = alerts();
-    let config = parse("deploy/alertmanager.yml");
-    let patterns: Vec<_> = (list(&config["inhibit_rules"]).iter())
-        .flat_map(|rule| [&rule["source_matchers"], &rule["target_matchers"]])
-        .flat_map(list)
-        .filter_map(|matcher| text(matcher).strip_prefix("alertname="))
-        .map(|pattern| pattern.trim_matches(['~', '"', ')']))
-        .collect();
-    assert!(!patterns.is_empty());
-    for pattern in patterns {
-        let (start, ends) = pattern.split_once('(').unwrap_or((pattern, ""));
-        for name in ends.split('|').map(|end| format!("{start}{end}")) {
-            let exists = alerts.iter().any(|alert| alert["alert"] == name);
-            assert!(exists, "there is no alert {name}");
-        }
-    }
 }

@@ -16,8 +16,13 @@ fn metrics(report: &Arc<Report>) -> String {
         is_latest_good: true,
         last_success: UNIX_EPOCH,
     };
-    let text =
-        dbtriage::metrics::render(&[Arc::clone(report)], reloads, "http://dbtriage").unwrap();
+    let text = dbtriage::metrics::render(
+        &[Arc::clone(report)],
+        reloads,
+        "http://dbtriage",
+        &mut Default::default(),
+    )
+    .unwrap();
     // These say nothing of the diagnoses, and would be most of each file.
     let left_out = ["# HELP", "build_info", "collector_errors", "config_last"];
     let is_kept = |line: &&str| !left_out.iter().any(|part| line.contains(part));

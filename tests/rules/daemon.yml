@@ -19,7 +19,7 @@ tests:
             exp_annotations:
               summary: "db: dbtriage has stopped polling"
               description: No poll has ended for two minutes, so what dbtriage says about this target is old.
-              runbook_url: docs/runbook.md#dbtriagepollsstale
+              runbook_url: /runbook#dbtriagepollsstale
               incidents_url: /incidents?target=db
       - {alertname: DbtriagePollsStale, eval_time: 9m, exp_alerts: *stale}
       - {alertname: DbtriagePollsStale, eval_time: 11m, exp_alerts: []}
@@ -51,7 +51,7 @@ tests:
             exp_annotations: &down_annotations
               summary: "a: Prometheus cannot scrape dbtriage"
               description: No new alert can fire for this daemon's targets. Those that were firing stay firing.
-              runbook_url: docs/runbook.md#dbtriagedown
+              runbook_url: /runbook#dbtriagedown
       - {alertname: DbtriageDown, eval_time: 30m, exp_alerts: *down}
       - {alertname: DbtriageAbsent, eval_time: 30m, exp_alerts: []}
       - {alertname: DbtriageDown, eval_time: 33m, exp_alerts: []}
@@ -87,7 +87,7 @@ tests:
             exp_annotations:
               summary: dbtriage is not among Prometheus's scrape targets
               description: The scrape job is missing, or service discovery does not find the daemon, so no alert can fire.
-              runbook_url: docs/runbook.md#dbtriageabsent
+              runbook_url: /runbook#dbtriageabsent
 
   - name: a refused config fires until it is fixed, and a typo that is fixed at once is quiet
     interval: 30s
@@ -104,5 +104,5 @@ tests:
             exp_annotations:
               summary: "a: dbtriage has refused its new config"
               description: The earlier config stays in use, but the daemon would not start again. Its log names the mistake.
-              runbook_url: docs/runbook.md#dbtriageconfigrefused
+              runbook_url: /runbook#dbtriageconfigrefused
       - {alertname: DbtriageConfigRefused, eval_time: 7m, exp_alerts: []}

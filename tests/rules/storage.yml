@@ -1,4 +1,4 @@
-# Purge, vacuum and the buffer pool.
+# The rules that go by raw series of the storage engine.
 rule_files: [../../deploy/alerts.yml]
 evaluation_interval: 1m
 
@@ -19,7 +19,7 @@ tests:
             exp_annotations:
               summary: "db: InnoDB's history list is long and still growing"
               description: Purge is held back or cannot keep up, so reads slow down and undo takes more disk.
-              runbook_url: docs/runbook.md#dbtriagehistorylistgrowing
+              runbook_url: /runbook#dbtriagehistorylistgrowing
               incidents_url: /incidents?target=db
       - {alertname: DbtriageHistoryListGrowing, eval_time: 29m, exp_alerts: *history}
       - {alertname: DbtriageHistoryListGrowing, eval_time: 32m, exp_alerts: []}
@@ -50,7 +50,7 @@ tests:
             exp_annotations:
               summary: "db: the buffer pool's hit ratio has dropped below 95%"
               description: Many more reads miss the buffer pool than in the hours before.
-              runbook_url: docs/runbook.md#dbtriagehitratiodrop
+              runbook_url: /runbook#dbtriagehitratiodrop
               incidents_url: /incidents?target=db
       - {alertname: DbtriageHitRatioDrop, eval_time: 299m, exp_alerts: *drop}
       - {alertname: DbtriageHitRatioDrop, eval_time: 309m, exp_alerts: *drop}
@@ -73,105 +73,32 @@ tests:
       - {alertname: DbtriageHitRatioDrop, eval_time: 76m, exp_alerts: []}
       - {alertname: DbtriageHitRatioDrop, eval_time: 85m, exp_alerts: []}
 
-  - name: blocked purge names its holder, lasts through blindness, and stands in for the alert on the raw list
+  - name: blocked purge stands in for the alert on the raw list
     interval: 1m
     input_series:
-      - series: dbtriage_findings{target="db",team="pay",kind="purge_blocked",level="warning",application_name="report"}
-        values: 1x20 stale
-      - series: dbtriage_collector_up{target="db",team="pay",collector="history_list"}
-        values: 1x20 0x9 1x9
+      - series: dbtriage_cause_open_seconds{target="db",team="pay",kind="purge_blocked",level="warning"}
+        values: 0+60x20
       - series: dbtriage_innodb_history_list_length{target="db",team="pay"}
-        values: 200000+10000x20 stale
+        values: 200000+10000x20
     alert_rule_test:
-      - {alertname: DbtriagePurgeBlocked, eval_time: 4m, exp_alerts: []}
-      - alertname: DbtriagePurgeBlocked
-        eval_time: 5m
-        exp_alerts: &purge
-          - exp_labels: {severity: warning, target: db, team: pay, kind: purge_blocked}
-            exp_annotations:
-              summary: "db: purge blocked caused by report"
-              description: InnoDB's history list is long and cannot be purged, so reads slow down and undo takes more disk.
-              runbook_url: docs/runbook.md#dbtriagepurgeblocked
-              incidents_url: /incidents?target=db&kind=purge_blocked
       - {alertname: DbtriageHistoryListGrowing, eval_time: 20m, exp_alerts: []}
-      - {alertname: DbtriagePurgeBlocked, eval_time: 30m, exp_alerts: *purge}
-      - {alertname: DbtriagePurgeBlocked, eval_time: 33m, exp_alerts: []}
 
   - name: an alert on the raw list that fired first is not resolved by the finding
     interval: 1m
     input_series:
-      - series: dbtriage_findings{target="db",team="pay",kind="purge_blocked",level="warning",application_name="report"}
-        values: _x14 1x10
+      - series: dbtriage_cause_open_seconds{target="db",team="pay",kind="purge_blocked",level="warning"}
+        values: _x14 0+60x10
       - series: dbtriage_innodb_history_list_length{target="db",team="pay"}
         values: 200000+10000x25
     alert_rule_test:
-      - {alertname: DbtriagePurgeBlocked, eval_time: 25m, exp_alerts: *purge}
       - {alertname: DbtriageHistoryListGrowing, eval_time: 25m, exp_alerts: *history}
 
-  - name: blocked vacuum can wait until it is half-way to wraparound
+  - name: thrashing stands in for the drop in the ratio
     interval: 1m
     input_series:
-      - series: dbtriage_findings{target="db",team="pay",kind="vacuum_blocked",level="warning",application_name="report"}
-        values: 1x14 stale
-      - series: dbtriage_findings{target="db",team="pay",kind="vacuum_blocked",level="critical",application_name="report"}
-        values: _x15 1x9 stale
-      - series: dbtriage_collector_up{target="db",team="pay",collector="xmin_horizon"}
-        values: 1x24 0x9 1x9
-    alert_rule_test:
-      - {alertname: DbtriageVacuumBlocked, eval_time: 9m, exp_alerts: []}
-      - alertname: DbtriageVacuumBlocked
-        eval_time: 10m
-        exp_alerts: &vacuum
-          - exp_labels: {severity: warning, target: db, team: pay, kind: vacuum_blocked}
-            exp_annotations:
-              summary: "db: vacuum blocked caused by report"
-              description: Vacuum cannot remove dead rows, so tables swell and reads slow down.
-              runbook_url: docs/runbook.md#dbtriagevacuumblocked
-              incidents_url: /incidents?target=db&kind=vacuum_blocked
-      - {alertname: DbtriageWraparoundAhead, eval_time: 19m, exp_alerts: []}
-      - alertname: DbtriageWraparoundAhead
-        eval_time: 20m
-        exp_alerts:
-          - exp_labels: {severity: critical, target: db, team: pay, kind: vacuum_blocked}
-            exp_annotations:
-              summary: "db: vacuum blocked caused by report"
-              description: Vacuum is a billion transactions behind. At about two billion the server refuses writes.
-              runbook_url: docs/runbook.md#dbtriagewraparoundahead
-              incidents_url: /incidents?target=db&kind=vacuum_blocked
-      - {alertname: DbtriageVacuumBlocked, eval_time: 34m, exp_alerts: *vacuum}
-      - {alertname: DbtriageVacuumBlocked, eval_time: 37m, exp_alerts: []}
-      - {alertname: DbtriageWraparoundAhead, eval_time: 37m, exp_alerts: []}
-
-  - name: thrashing fires after ten minutes, and stands in for the drop in the ratio
-    interval: 1m
-    input_series:
-      - series: dbtriage_findings{target="db",team="pay",kind="buffer_pool_thrashing",level="warning"}
-        values: _x60 1x30
+      - series: dbtriage_cause_open_seconds{target="db",team="pay",kind="buffer_pool_thrashing",level="warning"}
+        values: _x60 0+60x30
       - series: dbtriage_buffer_pool_hit_ratio{target="db",team="pay"}
         values: 0.999x59 0.8x30
     alert_rule_test:
-      - {alertname: DbtriageBufferPoolThrashing, eval_time: 69m, exp_alerts: []}
-      - alertname: DbtriageBufferPoolThrashing
-        eval_time: 70m
-        exp_alerts:
-          - exp_labels: {severity: warning, target: db, team: pay, kind: buffer_pool_thrashing}
-            exp_annotations:
-              summary: "db: buffer pool thrashing"
-              description: The working set does not fit the buffer pool, so pages are read in again and again.
-              runbook_url: docs/runbook.md#dbtriagebufferpoolthrashing
-              incidents_url: /incidents?target=db&kind=buffer_pool_thrashing
       - {alertname: DbtriageHitRatioDrop, eval_time: 80m, exp_alerts: []}
-
-  - name: a short scan and a report that ends in time are quiet
-    interval: 1m
-    input_series:
-      - series: dbtriage_findings{target="db",team="pay",kind="buffer_pool_thrashing",level="warning"}
-        values: 1x8 stale
-      - series: dbtriage_findings{target="db",team="pay",kind="purge_blocked",level="warning",application_name="report"}
-        values: 1x3 stale
-      - series: dbtriage_findings{target="db",team="pay",kind="vacuum_blocked",level="warning",application_name="report"}
-        values: 1x8 stale
-    alert_rule_test:
-      - {alertname: DbtriageBufferPoolThrashing, eval_time: 10m, exp_alerts: []}
-      - {alertname: DbtriagePurgeBlocked, eval_time: 5m, exp_alerts: []}
-      - {alertname: DbtriageVacuumBlocked, eval_time: 10m, exp_alerts: []}

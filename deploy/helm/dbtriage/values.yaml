@@ -50,8 +50,8 @@ prometheusRule:
   labels: {}
   # Names of alerts to leave out.
   disabled: []
-  # Where people can read docs/runbook.md.
-  runbookUrl: docs/runbook.md
+  # Where people read a copy of docs/runbook.md. By default alerts link to the one that the daemon serves.
+  runbookUrl: ""
 
 # A ConfigMap for Grafana's dashboard sidecar.
 dashboards:

@@ -1,5 +1,6 @@
 //! Every statement that a finding offers, spelt for the server, with its effect and its risk.
 
+pub mod backups;
 mod fixes;
 pub mod idle_timeout;
 pub mod indexes;

@@ -83,6 +83,10 @@ impl<'a> Applications<'a> {
         }
     }
 
+    pub fn all(&self) -> &[Holding<'a>] {
+        &self.all
+    }
+
     /// Without the connections that a pooler holds.
     pub fn direct(&self) -> &[Holding<'a>] {
         self.direct.as_ref().unwrap_or(&self.all)

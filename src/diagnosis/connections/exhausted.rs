@@ -9,7 +9,8 @@ use crate::diagnosis::advice::MAX_ENDED;
 use crate::diagnosis::label_budget::LabelBudget;
 use crate::diagnosis::{Context, Detector, Output, diagnosis};
 use crate::report::{
-    Action, ApplicationConnections, Budget, Evidence, Finding, Kind, Level, OTHER,
+    Action, ApplicationConnections, Budget, Evidence, Finding, Involvement, Kind, Level, OTHER,
+    Precedence,
 };
 use crate::sample::{Collector, Engine, Session, SessionKind, SessionState};
 
@@ -31,6 +32,8 @@ diagnosis! {
 const OPENS_AT_RATIO: f64 = 0.8;
 /// Lower, so that use which hovers about the line is one finding.
 const CLOSES_BELOW_RATIO: f64 = 0.75;
+/// A server that would be fuller than this with no session stuck is full for a reason of its own.
+const FULL_ANYWAY_RATIO: f64 = 0.9;
 const MAX_HOLDERS: usize = 10;
 
 #[derive(Default)]
@@ -217,7 +220,38 @@ fn finding(context: &Context<'_>, scope: Scope<'_>, used: u64, limit: u64) -> Fi
             .filter(|_| !is_planned)
             .map(|holding| actions(context, cause, limit, holding))
             .unwrap_or_default(),
+        involvement: involvement(context, scope, level, used, limit),
         ..context.finding(Kind::ConnectionsExhausted, level, &scope.key())
+    }
+}
+
+/// It is the symptom of a queue without whose members there would be room.
+fn involvement(
+    context: &Context<'_>,
+    scope: Scope<'_>,
+    level: Level,
+    used: u64,
+    limit: u64,
+) -> Involvement {
+    let ratio = match level {
+        Level::Info => return Involvement::default(),
+        Level::Warning => CLOSES_BELOW_RATIO,
+        Level::Critical => FULL_ANYWAY_RATIO,
+    };
+    let is_stuck =
+        |one: &&Session| matches!(one.state, SessionState::Waiting | SessionState::Committing);
+    let stuck = context
+        .sample
+        .logged_in()
+        .filter(|one| scope.includes(one))
+        .filter(is_stuck);
+    Involvement {
+        accounted_min: (used as f64 - limit as f64 * ratio) as usize + 1,
+        ..Involvement::new(
+            Precedence::Effect,
+            stuck.map(|one| context.key(&one.id)).collect(),
+            Vec::new(),
+        )
     }
 }
 

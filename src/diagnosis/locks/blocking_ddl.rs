@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::queue::level_for;
+use super::stuck;
 use super::wait_graph::{Root, longest_seconds};
 use crate::config::thresholds::LOCK_WAIT;
 use crate::diagnosis::{Context, Detector, Output, diagnosis};
 use crate::human;
-use crate::report::{Blame, Evidence, Finding, Kind};
+use crate::report::{Blame, Evidence, Finding, Involvement, Kind, Precedence};
 use crate::sample::{Layer, Moment, SchemaChange, SessionId};
 
 diagnosis! {
@@ -108,15 +108,16 @@ struct DdlEvidence<'a> {
     blocked_objects: &'a BTreeSet<&'a str>,
 }
 
-fn finding(
-    context: &Context<'_>,
-    root: &Root<'_>,
+fn finding<'a>(
+    context: &Context<'a>,
+    root: &'a Root<'a>,
     change: &SchemaChange,
     working_seconds: Option<f64>,
     object: &str,
     blocked: &BTreeSet<&str>,
 ) -> Finding {
-    let (ddl, level) = (context.shown(root.session), level_for(root.waiters.len()));
+    let (ddl, stuck) = (context.shown(root.session), stuck::behind(context, root));
+    let level = stuck::level(context, &stuck);
     let gain = "the table stays as it was, and those behind it go on";
     let online = context.advisor().online_ddl();
     let remedy = format!("Let it finish if it is nearly done, or cancel it. {online}");
@@ -154,6 +155,7 @@ fn finding(
         }),
         remedy: context.advisor().remedy_for(root.session, remedy),
         actions: Vec::from_iter(context.advisor().cancel(root.session, gain)),
+        involvement: Involvement::new(Precedence::Root, vec![context.key(&root.session.id)], stuck),
         ..context.finding(Kind::BlockingDdl, level, &root.session.id.to_string())
     }
 }

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeSet;
 
+use super::stuck;
 use super::wait_graph::Waiter;
 use crate::config::thresholds::LOCK_WAIT;
 use crate::diagnosis::advice::MAX_ENDED;
 use crate::diagnosis::{Context, Output, diagnosis};
 use crate::human;
-use crate::report::{Evidence, Finding, Kind, Level};
+use crate::report::{Evidence, Finding, Involvement, Kind, Level, Precedence};
 use crate::sample::Layer;
 
 diagnosis! {
@@ -21,12 +22,17 @@ diagnosis! {
 }
 
 fn observe(context: &Context<'_>, out: &mut Output) {
-    for members in &context.graph.cycles {
+    for (cycle, members) in context.graph.cycles.iter().enumerate() {
         let members: Vec<&Waiter<'_>> = context.graph.waiters_at(members).collect();
         // The ring closed with its youngest wait. Before the threshold, the server may yet break it.
         let seconds = (members.iter()).fold(f64::INFINITY, |min, one| one.seconds.min(min));
         if seconds >= context.lock_wait_seconds() {
-            out.findings.push(finding(context, members, seconds));
+            let behind = (context.graph.waiters.iter()).filter(|one| one.cycles.contains(&cycle));
+            let stuck = stuck::among(context, behind);
+            out.findings.push(Finding {
+                involvement: Involvement::new(Precedence::Cycle, Vec::new(), stuck),
+                ..finding(context, members, seconds)
+            });
         }
     }
 }

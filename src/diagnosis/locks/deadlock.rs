@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::deadlock_cause::{Classification, classify};
 use crate::diagnosis::{Context, Detector, EVENT_SECONDS, Output, diagnosis};
 use crate::human;
-use crate::report::{self, Evidence, Finding, Kind, Level};
+use crate::report::{self, Evidence, Finding, Kind, Level, Occurred};
 use crate::sample::deadlock_report::Party;
 use crate::sample::{DeadlockReport, Layer, Moment, Session, SessionId, SessionState};
 
@@ -34,6 +34,8 @@ struct Event {
     /// All that the server counted in the polls that showed this shape.
     deadlocks: u64,
     reports: u64,
+    /// How many of them the poll at `latest` learnt of.
+    newest: u64,
     account: Option<Account>,
 }
 
@@ -85,6 +87,7 @@ impl Deadlock {
             latest: now,
             deadlocks: deadlocks.saturating_add(counted),
             reports: reports + u64::from(account.is_some()),
+            newest: counted,
             account,
         };
         self.events.insert(shape, event);
@@ -136,13 +139,21 @@ struct ReportEvidence<'a> {
 
 fn finding(context: &Context<'_>, shape: Option<u64>, event: &Event) -> Finding {
     let key = human::optional(shape, |shape| format!("{shape:016x}"));
-    let blank = context.finding(Kind::Deadlock, Level::Warning, &key);
+    let mut blank = context.finding(Kind::Deadlock, Level::Warning, &key);
+    let victim = event
+        .account
+        .as_ref()
+        .and_then(|account| Some(account.report.victim()?.connection_id?.to_string()));
+    blank.involvement.occurred = (event.latest == context.sample.taken).then(|| Occurred {
+        count: event.newest,
+        victim: victim.clone(),
+    });
     let count = human::count(event.deadlocks, "deadlock");
-    let ago = human::duration(context.sample.taken.seconds_since(event.latest));
+    let when = when(event.deadlocks, event.latest);
     let Some(account) = &event.account else {
         let place = context.advisor().deadlock_details();
         return Finding {
-            summary: format!("The server has broken {count}, the latest {ago} ago."),
+            summary: format!("The server broke {count}{when}."),
             evidence: Evidence::of(CountEvidence {
                 deadlocks: event.deadlocks,
             }),
@@ -159,7 +170,7 @@ fn finding(context: &Context<'_>, shape: Option<u64>, event: &Event) -> Finding 
     Finding {
         cause: Some(cause.name()),
         summary: format!(
-            "The server has broken {count}{}, the latest {ago} ago between sessions {}.",
+            "The server broke {count}{}{when} between sessions {}.",
             human::optional(classification.table.as_ref(), |table| format!(
                 " on {table}"
             )),
@@ -178,10 +189,7 @@ fn finding(context: &Context<'_>, shape: Option<u64>, event: &Event) -> Finding 
             reports_of_this_shape: event.reports,
             explanation: &classification.explanation,
             alternative_cause: classification.alternative,
-            victim: report
-                .victim()
-                .and_then(|victim| victim.connection_id)
-                .map(|id| id.to_string()),
+            victim,
             transactions: report.parties.iter().map(locks_of).collect(),
         }),
         remedy: match alternative {
@@ -193,6 +201,12 @@ fn finding(context: &Context<'_>, shape: Option<u64>, event: &Event) -> Finding 
         },
         ..blank
     }
+}
+
+/// By the clock, so that it is still true when it is read later.
+pub(super) fn when(count: u64, latest: Moment) -> String {
+    let which = if count > 1 { ", the latest" } else { "" };
+    format!("{which} at {} UTC", human::clock(latest.wall))
 }
 
 #[derive(serde::Serialize)]

@@ -4,8 +4,8 @@
 use std::collections::BTreeSet;
 
 use crate::diagnosis::{Context, Detector, EVENT_SECONDS, Output, diagnosis};
-use crate::human;
-use crate::report::{self, Blame, Evidence, Finding, Kind, Level};
+
+use crate::report::{self, Blame, Evidence, Finding, Involvement, Kind, Level, Occurred};
 use crate::sample::{DeadlockErrors, Layer, LockMode, Moment, Sample, Session, Wait, WitnessRole};
 
 diagnosis! {
@@ -91,12 +91,17 @@ impl VictimCounter {
 impl Detector for MetadataDeadlock {
     fn observe(&mut self, context: &Context<'_>, out: &mut Output) {
         let now = context.sample.taken;
+        let mut occurred = None;
         self.event
             .take_if(|event| now.seconds_since(event.latest) >= EVENT_SECONDS);
         if let Some(errors) = context.sample.deadlocks.errors {
             let running = (context.sample.clients()).filter(|session| session.state.is_running());
             let victims = self.counter.new_victims(errors, running.count());
             if victims > 0 {
+                occurred = Some(Occurred {
+                    count: victims,
+                    victim: None,
+                });
                 self.victims_total = self.victims_total.saturating_add(victims);
                 let earlier = self.event.as_ref().map_or(0, |event| event.victims);
                 self.event = Some(event(context, victims.saturating_add(earlier)));
@@ -104,7 +109,13 @@ impl Detector for MetadataDeadlock {
             out.add(&METADATA_DEADLOCKS, &[], self.victims_total);
         }
         out.findings
-            .extend(self.event.as_ref().map(|event| finding(context, event)));
+            .extend(self.event.as_ref().map(|event| Finding {
+                involvement: Involvement {
+                    occurred,
+                    ..Involvement::default()
+                },
+                ..finding(context, event)
+            }));
     }
 }
 
@@ -152,10 +163,10 @@ fn finding(context: &Context<'_>, event: &Event) -> Finding {
         (event.ddl.first()).map(|ddl| format!(", probably with the DDL in {}", ddl.title()));
     Finding {
         summary: format!(
-            "Up to {} rolled back by a metadata deadlock{}, the latest {} ago.",
+            "Up to {} rolled back by a metadata deadlock{}{}.",
             if event.victims == 1 { "1 transaction was".to_owned() } else { format!("{} transactions were", event.victims) },
             suspect.unwrap_or_default(),
-            human::duration(context.sample.taken.seconds_since(event.latest)),
+            super::deadlock::when(event.victims, event.latest),
         ),
         object: event.object.clone(),
         culprits: event.ddl.iter().chain(&event.seen_victims).cloned().collect(),

@@ -3,11 +3,12 @@
 
 use std::collections::BTreeSet;
 
+use super::stuck;
 use super::wait_graph::Waiter;
 use crate::config::thresholds::LOCK_WAIT;
 use crate::diagnosis::{Context, Output, diagnosis};
 use crate::human;
-use crate::report::{Blame, Evidence, Finding, Kind, Level};
+use crate::report::{Blame, Evidence, Finding, Involvement, Kind, Level, Precedence};
 use crate::sample::{Layer, LockMode, TableLock};
 
 diagnosis! {
@@ -83,6 +84,11 @@ fn finding(context: &Context<'_>, ddl: &Waiter<'_>, held: &[&TableLock]) -> Find
             )
             .into_iter()
             .collect(),
+        involvement: Involvement::new(
+            Precedence::Effect,
+            vec![context.key(&ddl.session.id)],
+            stuck::among(context, [ddl]),
+        ),
         ..context.finding(
             Kind::MetadataDeadlockRisk,
             Level::Warning,

@@ -5,14 +5,17 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::queue_advice::{Advice, Holder, advise};
+use super::stuck;
 use super::wait_graph::{Root, Waiter, longest_seconds};
 use crate::config::thresholds::LOCK_WAIT;
 use crate::diagnosis::context::MAX_CULPRITS;
-use crate::diagnosis::replication::commits_stalled;
+
 use crate::diagnosis::{Context, Detector, Diagnosis, LabelBounds, Output};
 use crate::human;
-use crate::report::{self, Blame, Evidence, Finding, Kind, Level};
-use crate::sample::{Collector, Layer};
+use crate::report::{
+    self, Blame, Evidence, Finding, Involvement, Kind, Level, Precedence, SessionKey,
+};
+use crate::sample::{Collector, Layer, SessionId};
 
 pub const METADATA: Diagnosis = Diagnosis {
     kind: Kind::MetadataLockQueue,
@@ -41,17 +44,6 @@ pub const ADVISORY: Diagnosis = Diagnosis {
     detector: || Box::new(Queues(Layer::Advisory)),
     ..METADATA
 };
-
-/// From this many stuck sessions on, the queue is an outage and not one slow client.
-const CRITICAL_WAITERS: usize = 5;
-
-pub fn level_for(stuck_sessions: usize) -> Level {
-    if stuck_sessions >= CRITICAL_WAITERS {
-        Level::Critical
-    } else {
-        Level::Warning
-    }
-}
 
 pub struct Queue<'a> {
     pub layer: Layer,
@@ -119,7 +111,12 @@ fn finding<'a>(context: &Context<'a>, queue: &Queue<'a>) -> Finding {
         actions,
         heads,
     } = advise(context, queue, &holders, !culprits.is_empty());
-    let stall = |root: &&Root<'_>| commits_stalled::explaining(context, root.session);
+    let involvement = involvement(context, queue, &culprits);
+    let is_election = (queue.waiters.iter()).all(|waiter| stuck::is_candidate(context, waiter));
+    let (level, involvement) = match is_election {
+        true => (Level::Info, Involvement::default()),
+        false => (stuck::level(context, &involvement.stuck), involvement),
+    };
     Finding {
         summary: format!(
             "{} waited {}{} for {}, {}.",
@@ -152,10 +149,62 @@ fn finding<'a>(context: &Context<'a>, queue: &Queue<'a>) -> Finding {
         }),
         remedy,
         actions,
-        symptom_of: roots.iter().find_map(stall),
+        involvement,
         culprits,
-        ..context.finding(kind, level_for(queue.waiters.len()), queue.object)
+        ..context.finding(kind, level, queue.object)
     }
+}
+
+/// Those that share their root with an overdue waiter are stuck too, however often they give up and try again.
+fn involvement(
+    context: &Context<'_>,
+    queue: &Queue<'_>,
+    culprits: &[report::Session],
+) -> Involvement {
+    let all = queue.waiters.iter().copied();
+    let overdue = all
+        .clone()
+        .filter(|waiter| waiter.seconds >= context.lock_wait_seconds());
+    let ends = BTreeSet::from_iter(
+        overdue
+            .clone()
+            .map(|waiter| (&waiter.roots, &waiter.cycles)),
+    );
+    let roots = BTreeSet::from_iter(ends.iter().flat_map(|(roots, _)| *roots));
+    let is_stuck = |one: &&Waiter<'_>| {
+        ends.contains(&(&one.roots, &one.cycles))
+            || one.roots.iter().any(|root| roots.contains(root))
+    };
+    let stuck = stuck::among(context, all.filter(is_stuck));
+
+    let blockers =
+        BTreeSet::from_iter(overdue.clone().flat_map(|waiter| waiter.wait.blocker_ids()));
+    let is_outside = |id: &&SessionId| {
+        (context.graph.waiter(id)).is_none_or(|other| other.wait.object != queue.object)
+    };
+    let held_by = match culprits {
+        [] => blockers
+            .iter()
+            .copied()
+            .filter(is_outside)
+            .map(|id| context.key(id))
+            .collect(),
+        _ => culprits.iter().map(SessionKey::from).collect(),
+    };
+    let has_unseen_holder = overdue
+        .clone()
+        .any(|waiter| waiter.wait.blockers.is_empty());
+    let precedence = if !stuck.iter().any(|one| one.is_client) {
+        Precedence::QueueWithoutClients
+    } else if has_unseen_holder || blockers.iter().any(|id| context.graph.waiter(id).is_none()) {
+        Precedence::QueueAtRoot
+    } else {
+        Precedence::QueueBehindQueue
+    };
+    let mut involvement = Involvement::new(precedence, held_by, stuck);
+    // No other finding can account for a holder that is not seen.
+    involvement.accounted_min += usize::from(has_unseen_holder);
+    involvement
 }
 
 fn blame(context: &Context<'_>, roots: &[&Root<'_>], culprits: &[report::Session]) -> String {

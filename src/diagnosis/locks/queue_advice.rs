@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::queue::Queue;
+use super::stuck::{is_candidate, is_concurrent_build};
 use super::wait_graph::{Root, Waiter};
 use crate::diagnosis::Context;
 use crate::diagnosis::advice::MAX_ENDED;
@@ -10,7 +11,7 @@ use crate::diagnosis::cluster::Member;
 use crate::diagnosis::replication::replayed_locks;
 use crate::human;
 use crate::report::{self, Action};
-use crate::sample::{Layer, LockMode, Purpose, SAFE_SNAPSHOT, Session, SessionId};
+use crate::sample::{Layer, LockMode, Purpose, SAFE_SNAPSHOT, SLOT_CREATION, Session, SessionId};
 use crate::sql_text::Verb;
 
 /// A root, or the session on the primary whose lock a standby's root has replayed.
@@ -53,6 +54,19 @@ impl<'a> Holder<'a> {
             None if stuck.clone().all(is_concurrent_build) => Some(format!(
                 "No query is blocked, so wait: the index goes on once {} has ended its transaction.",
                 self.shown().title()
+            )),
+            None if stuck
+                .clone()
+                .all(|one| one.wait.object == SLOT_CREATION || is_concurrent_build(one)) =>
+            {
+                Some(format!(
+                    "No query is blocked, so wait: the slot is made once {} has ended its transaction.",
+                    self.shown().title()
+                ))
+            }
+            None if stuck.clone().all(|one| is_candidate(context, one)) => Some(format!(
+                "{} seems to be the elected leader of its application, and the others wait to take over. Leave it, unless that work has stopped.",
+                title()
             )),
             None if self.session.purpose == Purpose::Backup && !stuck.any(is_a_clients_query) => {
                 Some(format!(
@@ -132,7 +146,7 @@ pub fn advise<'a>(
     if queue
         .waiters
         .iter()
-        .any(|one| one.session.purpose == Purpose::Replication)
+        .any(|one| one.session.purpose == Purpose::Replication && one.wait.object != SLOT_CREATION)
     {
         sentences.push(REPLICATION_WAITS.to_owned());
     }
@@ -177,12 +191,6 @@ fn verb(waiter: &Waiter<'_>) -> Option<Verb> {
 
 fn is_ddl(waiter: &Waiter<'_>) -> bool {
     verb(waiter) == Some(Verb::SchemaChange)
-}
-
-/// It has its table's lock, and waits for older transactions to end.
-fn is_concurrent_build(waiter: &Waiter<'_>) -> bool {
-    let statement = waiter.session.statement.as_ref();
-    waiter.wait.mode.is_none() && statement.is_some_and(|text| text.concurrent_index().is_some())
 }
 
 fn is_a_clients_query(waiter: &Waiter<'_>) -> bool {

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeSet;
 
+use super::stuck;
 use super::wait_graph::Root;
 use crate::config::thresholds::LOCK_WAIT;
 use crate::diagnosis::{Context, Output, diagnosis};
 use crate::human;
-use crate::report::{Blame, Evidence, Finding, Kind, Level};
+use crate::report::{Blame, Evidence, Finding, Involvement, Kind, Precedence};
 use crate::sample::{Layer, Session};
 use crate::sql_text::Verb;
 
@@ -49,9 +50,9 @@ struct WideLockEvidence<'a> {
     blame: Blame,
 }
 
-fn finding(
-    context: &Context<'_>,
-    root: &Root<'_>,
+fn finding<'a>(
+    context: &Context<'a>,
+    root: &'a Root<'a>,
     table: &str,
     (locked, modified): (u64, u64),
 ) -> Option<Finding> {
@@ -89,6 +90,8 @@ fn finding(
         _ => return None,
     };
     let key = format!("{table}:{}", session.id);
+    let stuck = stuck::behind(context, root);
+    let level = stuck::level(context, &stuck);
     Some(Finding {
         cause: Some(cause.name()),
         summary,
@@ -105,7 +108,8 @@ fn finding(
         }),
         remedy: context.advisor().remedy_for(session, remedy),
         actions: context.advisor().end(session),
-        ..context.finding(Kind::WideLock, Level::Warning, &key)
+        involvement: Involvement::new(Precedence::Root, vec![context.key(&session.id)], stuck),
+        ..context.finding(Kind::WideLock, level, &key)
     })
 }
 

@@ -10,7 +10,10 @@ use crate::diagnosis::context::MAX_CULPRITS;
 use crate::diagnosis::label_budget::Labels;
 use crate::diagnosis::{Context, Output, diagnosis};
 use crate::human;
-use crate::report::{self, Action, Client, Evidence, Finding, Kind, Level, Measures, Report};
+use crate::report::{
+    self, Action, Blame, Client, Evidence, Finding, Involvement, Kind, Level, Measures, Precedence,
+    Queue, Report, SessionKey, Stuck,
+};
 use crate::sample::{
     PoolMode, PooledServer, Pooler, PoolerPool, Sample, Session, SessionId, SessionState,
 };
@@ -176,6 +179,8 @@ fn outside_roots<'a>(
 
 #[derive(serde::Serialize)]
 struct PoolEvidence<'a> {
+    #[serde(flatten)]
+    blame: Blame,
     database: &'a str,
     user: &'a str,
     pool_mode: &'a str,
@@ -251,6 +256,7 @@ fn finding(context: &Context<'_>, view: PoolerView<'_>, pool: &PoolerPool) -> Fi
         object: Some(pool.database.clone()),
         culprits,
         evidence: Evidence::of(PoolEvidence {
+            blame: Blame::new(usize::try_from(pool.clients_waiting).ok(), None),
             database: &pool.database,
             user: &pool.user,
             pool_mode: <&str>::from(pool.mode),
@@ -270,6 +276,34 @@ fn finding(context: &Context<'_>, view: PoolerView<'_>, pool: &PoolerPool) -> Fi
             .take(MAX_ENDED)
             .flat_map(Holder::end)
             .collect(),
+        involvement: involvement(context, pool, &holders),
         ..context.finding(Kind::PoolerQueue, level, key.trim_end_matches(':'))
+    }
+}
+
+/// It is the symptom of a queue on the server that takes up half of its connections.
+fn involvement(context: &Context<'_>, pool: &PoolerPool, holders: &[Holder<'_>]) -> Involvement {
+    let is_queued = |one: &&Session| {
+        one.state == SessionState::Waiting && one.database == pool.database && one.user == pool.user
+    };
+    let stuck = |client: &Session| Stuck {
+        id: client.id.clone(),
+        is_client: true,
+        queue: Queue::Pooler(client.database.clone(), client.user.clone()),
+        seconds: client.statement_seconds.unwrap_or(0.0),
+    };
+    let stuck = context
+        .sample
+        .sessions
+        .iter()
+        .filter(is_queued)
+        .map(stuck)
+        .collect();
+    let own = holders.iter().filter(|holder| !holder.is_lock_root);
+    let held_by =
+        Vec::from_iter(own.map(|one| SessionKey::new(&one.report.target.name, &one.session.id)));
+    Involvement {
+        accounted_min: held_by.len().div_ceil(2),
+        ..Involvement::new(Precedence::PoolerQueue, held_by, stuck)
     }
 }

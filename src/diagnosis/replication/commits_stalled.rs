@@ -3,9 +3,12 @@
 use std::collections::BTreeSet;
 
 use crate::config::thresholds::LOCK_WAIT;
+use crate::diagnosis::locks::stuck;
 use crate::diagnosis::{Context, Detector, Output, diagnosis};
 use crate::human;
-use crate::report::{self, Blame, Evidence, Finding, Kind, Level};
+use crate::report::{
+    self, Blame, Evidence, Finding, Involvement, Kind, Level, Precedence, Queue, Stuck,
+};
 use crate::sample::{Engine, Observed, Purpose, Session, SessionState, Synchronous};
 
 diagnosis! {
@@ -36,13 +39,30 @@ struct StallEvidence<'a> {
     committing: Vec<report::Session>,
 }
 
-/// The id of the finding that a session's commit is part of, if that has stalled.
-pub fn explaining(context: &Context<'_>, session: &Session) -> Option<String> {
-    (waited_seconds(session) >= context.lock_wait_seconds()).then(|| {
-        context
-            .finding(Kind::CommitsStalled, Level::Critical, "")
-            .id
-    })
+/// The commits, and whoever waits for their locks.
+fn stuck(context: &Context<'_>, commits: &[&Session]) -> Vec<Stuck> {
+    let commit = |session: &&Session| Stuck {
+        id: session.id.clone(),
+        is_client: session.is_client(),
+        queue: Queue::Commit,
+        seconds: waited_seconds(session).max(0.0),
+    };
+    let graph = context.graph;
+    let commits_too = |root: &usize| {
+        graph
+            .roots
+            .get(*root)
+            .is_some_and(|root| root.session.state == SessionState::Committing)
+    };
+    let behind = graph
+        .waiters
+        .iter()
+        .filter(|one| one.roots.iter().any(commits_too));
+    commits
+        .iter()
+        .map(commit)
+        .chain(stuck::among(context, behind))
+        .collect()
 }
 
 fn waited_seconds(session: &Session) -> f64 {
@@ -75,7 +95,7 @@ impl Detector for CommitsStalled {
         commits.sort_by(|a, b| waited_seconds(b).total_cmp(&waited_seconds(a)));
         if commits
             .first()
-            .is_some_and(|oldest| explaining(context, oldest).is_some())
+            .is_some_and(|oldest| waited_seconds(oldest) >= context.lock_wait_seconds())
         {
             let (listed, connected) = match &context.sample.synchronous {
                 Some(Synchronous::Standbys {
@@ -184,6 +204,11 @@ fn finding(
         actions: setting.map_or(Vec::new(), |setting| {
             context.advisor().relax_replication(setting)
         }),
+        involvement: Involvement::new(
+            Precedence::StalledCommit,
+            Vec::new(),
+            stuck(context, commits),
+        ),
         ..context.finding(Kind::CommitsStalled, Level::Critical, "")
     }
 }

@@ -4,10 +4,12 @@ use std::collections::BTreeSet;
 
 use crate::config::Threshold;
 use crate::config::thresholds::{IDLE_IN_TRANSACTION, LONG_TRANSACTION};
+use crate::diagnosis::advice::backups::BACKUP_REMEDY;
 use crate::diagnosis::connections::session_counts::by_client;
+use crate::diagnosis::locks::stuck;
 use crate::diagnosis::{Context, Diagnosis, LabelBounds, Output};
 use crate::human;
-use crate::report::{Client, Evidence, Finding, Kind, Level};
+use crate::report::{Client, Evidence, Finding, Involvement, Kind, Level, Precedence};
 use crate::sample::{Collector, Purpose, Session, SessionState, Snapshot};
 
 pub const IDLE: Diagnosis = Diagnosis {
@@ -135,7 +137,14 @@ fn finding(
     } else {
         Level::Info
     };
+    let precedence = match kind {
+        Kind::IdleInTransaction => Precedence::IdleTransaction,
+        _ => Precedence::Effect,
+    };
+    let keys = sessions.iter().map(|one| context.key(&one.id)).collect();
+    let stuck = root.map_or(Vec::new(), |root| stuck::behind(context, root));
     Some(Finding {
+        involvement: Involvement::new(precedence, keys, stuck),
         summary: format!(
             "{} has been {state} for {}{}{}.",
             human::capitalized(&context.shown(oldest).title()),
@@ -172,9 +181,6 @@ fn finding(
         ..context.finding(kind, level, &client.key())
     })
 }
-
-const BACKUP_REMEDY: &str =
-    "Let the backup finish. Until then, schema changes on its tables wait and old rows are kept.";
 
 fn remedy(kind: Kind, context: &Context<'_>) -> String {
     if kind == IDLE.kind {

@@ -4,15 +4,13 @@ mod case;
 #[cfg(test)]
 mod tests;
 
-use std::cmp::Reverse;
-use std::collections::BTreeSet;
 use std::time::{Duration, SystemTime};
 
 use self::case::Case;
 use super::timeline::LEAD_IN;
-use super::{Observation, Outcome, Recording, Timeline};
-use crate::report::{Finding, OTHER};
-use crate::sample::Collector;
+use super::{Observation, Outcome, Recording, Timeline, Trouble, seconds_between};
+use crate::diagnosis::EVENT_SECONDS;
+use crate::report::OTHER;
 
 /// A finding that is back this soon after it cleared is the same incident. The lead-in fills the gap.
 const FLAPS_WITHIN: Duration = LEAD_IN;
@@ -21,12 +19,16 @@ pub const RESUMES_WITHIN: Duration = Duration::from_secs(5 * 60);
 /// Of those that may yet come back.
 const MAX_CLOSED: usize = 100;
 
+/// A clock that gains or loses more than this between two polls has been set.
+const STEP_SECONDS: f64 = 2.0;
+
 const UNWATCHED: &str = "dbtriage stopped watching.";
 
 #[derive(Default)]
 pub struct Tracker {
     recent: Timeline,
-    blind: BTreeSet<Collector>,
+    /// The latest poll by both clocks.
+    latest: Option<(SystemTime, f64)>,
     cases: Vec<Case>,
 }
 
@@ -46,29 +48,70 @@ impl Tracker {
     /// Returns the recordings that are due to be saved.
     pub fn observe(&mut self, observation: &Observation) -> Vec<Recording> {
         let now = observation.point.at;
+        self.follow_the_clock(observation);
         self.recent.roll(observation);
         self.forget_the_finished(now);
-        let mut due = Vec::new();
-        for case in &mut self.cases {
-            let mut findings = observation.findings.iter();
-            match findings.find(|finding| finding.id == case.finding_id()) {
-                Some(finding) => due.extend(case.see(finding, &observation.point, &self.recent)),
-                None if case.is_open() => {
-                    let doubt = why_unseen(case.worst(), observation, &self.blind);
-                    due.push(case.close(now, doubt.as_deref(), &self.recent));
+        let troubles = &observation.troubles;
+        let mut seen: Vec<Option<&Trouble>> = (self.cases.iter())
+            .map(|case| {
+                troubles
+                    .iter()
+                    .find(|trouble| case.is_open() && case.has_finding_of(trouble))
+            })
+            .collect();
+        for trouble in troubles {
+            if seen
+                .iter()
+                .flatten()
+                .any(|other| std::ptr::eq(*other, trouble))
+            {
+                continue;
+            }
+            let free = || {
+                self.cases
+                    .iter()
+                    .zip(&seen)
+                    .enumerate()
+                    .filter(|(_, (_, seen))| seen.is_none())
+            };
+            let own = (free().find(|(_, (case, _))| case.has_root_of(trouble)))
+                .or_else(|| free().find(|(_, (case, _))| case.has_finding_of(trouble)));
+            match own
+                .map(|(place, _)| place)
+                .and_then(|place| seen.get_mut(place))
+            {
+                Some(own) => *own = Some(trouble),
+                None => {
+                    self.cases.push(Case::open(trouble));
+                    seen.push(Some(trouble));
                 }
-                None => {}
             }
         }
-        for finding in &observation.findings {
-            if !(self.cases.iter()).any(|case| case.finding_id() == finding.id) {
-                let mut case = Case::open(finding, &observation.point, &self.recent);
-                due.push(case.save(now));
-                self.cases.push(case);
+        let mut due = Vec::new();
+        for (case, trouble) in self.cases.iter_mut().zip(seen) {
+            match trouble {
+                Some(trouble) => due.extend(case.see(trouble, observation, &self.recent)),
+                None if case.is_open() => {
+                    let doubt = why_unseen(case, observation);
+                    due.push(case.close(observation, doubt.as_deref(), &self.recent));
+                }
+                None => case.miss(observation),
             }
         }
-        self.blind.clone_from(&observation.blind);
         due
+    }
+
+    fn follow_the_clock(&mut self, observation: &Observation) {
+        let (now, monotonic_seconds) = (observation.point.at, observation.monotonic_seconds);
+        let earlier = self.latest.replace((now, monotonic_seconds));
+        let step = earlier
+            .map(|(then, seconds)| seconds_between(then, now) - (monotonic_seconds - seconds));
+        if let Some(step) = step.filter(|step| step.abs() > STEP_SECONDS) {
+            self.recent.shift(step);
+            for case in &mut self.cases {
+                case.shift_seconds -= step;
+            }
+        }
     }
 
     /// Closes what is open, since no one will see its end.
@@ -84,40 +127,41 @@ impl Tracker {
         !self.cases.is_empty()
     }
 
+    /// Leaves the open ones first, then those that closed last.
     fn forget_the_finished(&mut self, now: SystemTime) {
-        self.cases
-            .sort_by_key(|case| Reverse(case.ending().map(|(closed, _)| closed)));
+        (self.cases).sort_by_key(|case| case.ending(now).map(|(seconds, _)| seconds as i64));
         let mut closed_count = 0;
         self.cases.retain(|case| {
-            let Some((closed, outcome)) = case.ending() else {
+            let Some((seconds_ago, outcome)) = case.ending(now) else {
                 return true;
             };
             closed_count += 1;
             let grace = match outcome {
+                _ if case.worst().kind.is_event() => {
+                    Duration::from_secs_f64(EVENT_SECONDS) + FLAPS_WITHIN
+                }
                 Outcome::Resolved => FLAPS_WITHIN,
                 Outcome::LostContact => RESUMES_WITHIN,
             };
-            closed_count <= MAX_CLOSED && now.duration_since(closed).unwrap_or_default() <= grace
+            closed_count <= MAX_CLOSED && seconds_ago <= grace.as_secs_f64()
         });
     }
 }
 
 /// Why a finding's absence does not prove that the trouble is over.
-fn why_unseen(
-    finding: &Finding,
-    observation: &Observation,
-    blind_before: &BTreeSet<Collector>,
-) -> Option<String> {
+fn why_unseen(case: &Case, observation: &Observation) -> Option<String> {
+    let mut findings = observation.troubles.iter().map(|trouble| &trouble.finding);
     if !observation.point.up {
-        let outage = observation.findings.first();
-        return Some(outage.map_or_else(String::new, |outage| outage.summary.clone()));
+        return Some(
+            findings
+                .next()
+                .map_or_else(String::new, |outage| outage.summary.clone()),
+        );
     }
-    let fold = format!("{}:{}:{OTHER}", finding.target, finding.kind);
-    if observation.findings.iter().any(|other| other.id == fold) {
+    let fold = format!("{}:{}:{OTHER}", case.worst().target, case.worst().kind);
+    if findings.any(|other| other.id == fold) {
         return Some("It may be among the findings that were folded into one.".to_owned());
     }
-    let mut newly_blind = observation.blind.difference(blind_before);
-    let rests_on = crate::diagnosis::of_kind(finding.kind).collectors;
-    let collector = newly_blind.find(|collector| rests_on.contains(collector))?;
+    let collector = case.blinded_collector(observation)?;
     Some(format!("Cannot see {} any more.", collector.subject()))
 }

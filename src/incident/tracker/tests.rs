@@ -1,14 +1,14 @@
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::UNIX_EPOCH;
 
 use serde_json::{from_value, json};
 
 use super::*;
-use crate::incident::timeline::{MAX_EVENTS, MAX_POINTS, MAX_SNAPSHOTS};
-use crate::incident::{Change, Point, Snapshot, post_mortem};
-use crate::report::{Level, Locks, blocking_tree};
-use crate::sample::Layer;
+use crate::incident::timeline::{MAX_EVENTS, MAX_POINTS, MAX_SNAPSHOTS, QueueLength, Scope};
+use crate::incident::{Change, Point, Snapshot, Waiters, post_mortem};
+use crate::report::{Level, Locks, Queue, SessionKey, blocking_tree};
+use crate::sample::{Collector, Layer};
 
 fn at(second: u64) -> SystemTime {
     UNIX_EPOCH + Duration::from_secs(1_800_000_000 + second)
@@ -34,11 +34,17 @@ fn seen(second: u64, locks: &Locks) -> Observation {
     Observation {
         point: Point {
             up: true,
-            waiters: [(Layer::Row, locks.waits.len())].into_iter().collect(),
+            waiters: Waiters::none_in([Layer::Row], false),
+            queues: vec![QueueLength {
+                queue: Queue::Lock(Layer::Row, "t".into()),
+                waiters: locks.waits.len() as u32,
+                longest_wait_seconds: 1.0,
+            }],
             ..Point::unseen(at(second))
         },
         snapshot: Some(Arc::new(Snapshot::new(at(second), locks))),
-        findings: Vec::new(),
+        monotonic_seconds: second as f64,
+        troubles: Vec::new(),
         blind: BTreeSet::new(),
     }
 }
@@ -55,9 +61,29 @@ fn queue(second: u64, root: &str, waiters: usize) -> Observation {
         "since": "2027-01-15T08:00:00Z", "summary": format!("{waiters} behind {root}"),
         "culprits": [locks.sessions[0]], "evidence": { "waiters": waiters }, "remedy": "", "actions": [],
     });
+    let whole = seen(second, &locks);
+    let scope = Scope {
+        queues: whole
+            .point
+            .queues
+            .iter()
+            .map(|one| one.queue.clone())
+            .collect(),
+        sessions: locks.sessions.iter().map(|one| one.id.clone()).collect(),
+    };
+    let trouble = Trouble {
+        finding: from_value(finding).unwrap(),
+        finding_ids: vec!["db:row_lock_queue:t".to_owned()],
+        root: Some(SessionKey::from(&locks.sessions[0])),
+        objects: ["t".to_owned()].into(),
+        occurred: None,
+        point: whole.point.counting(&scope, &whole.point.queues),
+        scope,
+        snapshot: whole.snapshot.clone().unwrap(),
+    };
     Observation {
-        findings: vec![from_value(finding).unwrap()],
-        ..seen(second, &locks)
+        troubles: vec![trouble],
+        ..whole
     }
 }
 
@@ -178,14 +204,14 @@ fn having_no_data_is_not_recovery() {
         blind: [collector].into(),
         ..calm(2)
     };
-    let ending = |last| Run::of([queue(0, "a", 1), queue(1, "a", 1), last, calm(3)]);
+    let ending = |last| Run::of([queue(0, "a", 1), queue(1, "a", 1), last]);
     for unseen in [outage(2), blind(Collector::RowLocks)] {
         let run = ending(unseen);
         assert_eq!(run.states(), ["lost contact"]);
         assert_eq!(run.only().incident.closed, Some(at(1)));
         assert!(!post_mortem(run.only()).contains("resolved"));
 
-        let run = run.then([queue(200, "a", 1)]);
+        let run = run.then([calm(199), queue(200, "a", 1)]);
         assert_eq!(run.states(), ["open"]);
         assert_eq!(run.only().incident.episodes, 1);
     }
@@ -204,6 +230,14 @@ fn a_restart_resumes_or_closes() {
         [Change::Opened, Change::LostContact, Change::Resumed]
     );
     assert!(!resumed.only().timeline.points[1].up);
+
+    // It was seen to be gone, or is back with another root.
+    for later in [queue(100, "a", 1), queue(10, "b", 1)] {
+        assert_eq!(
+            restarted().then([calm(9), later]).only().incident.episodes,
+            2
+        );
+    }
 
     let next_day = restarted().then([queue(86_400, "a", 1)]);
     assert_eq!(next_day.states(), ["lost contact", "open"]);
@@ -260,8 +294,25 @@ fn a_crowd_is_cut_but_its_chain_stays() {
 }
 
 #[test]
-fn a_clock_set_back_stops_nothing() {
-    let run = Run::of([queue(5000, "a", 1), queue(10, "a", 2), calm(11)]);
-    assert_eq!(run.states(), ["resolved"]);
+fn a_clock_that_steps_changes_no_length() {
+    for clock in [1000, 4_000_000] {
+        let stepped = |observation: Observation| Observation {
+            monotonic_seconds: observation.monotonic_seconds + 5001.0 - clock as f64,
+            ..observation
+        };
+        let run = Run::of([
+            queue(5000, "a", 1),
+            stepped(queue(clock, "a", 2)),
+            stepped(calm(clock + 1)),
+        ]);
+        let incident = &run.only().incident;
+        assert_eq!(
+            (incident.opened, incident.worst_at, incident.closed),
+            (at(5000), at(5001), Some(at(5002)))
+        );
+    }
+    let set_back_meanwhile = Run::of([queue(5000, "a", 1)]).killed_and_restarted();
+    let run = set_back_meanwhile.then([queue(10, "a", 2), calm(11)]);
+    assert!(run.only().incident.closed > Some(at(5000)));
     assert!(post_mortem(run.only()).contains("2 behind a"));
 }

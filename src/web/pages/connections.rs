@@ -24,7 +24,7 @@ pub(super) fn section(report: &Report) -> Markup {
         section #connections {
             h2 { "Connections " span.aside { (slots(sample)) } }
             @if !connections.applications.is_empty() {
-                (applications(&connections.applications))
+                (applications(&connections.applications, sample.and_then(|sample| sample.connections_used)))
             } @else if sample.is_some_and(|sample| sample.coverage.sees(Collector::Sessions)) {
                 p.empty { "No application is connected." }
             } @else {
@@ -35,7 +35,14 @@ pub(super) fn section(report: &Report) -> Markup {
     }
 }
 
-fn applications(applications: &[ApplicationConnections]) -> Markup {
+fn applications(applications: &[ApplicationConnections], used: Option<u64>) -> Markup {
+    let listed = applications
+        .iter()
+        .take(MAX_APPLICATIONS)
+        .map(|each| each.total)
+        .fold(0, u64::saturating_add);
+    let unlisted = used.unwrap_or(0).saturating_sub(listed);
+    let smaller = applications.len().saturating_sub(MAX_APPLICATIONS);
     let max = applications.iter().fold(1, |max, one| one.total.max(max));
     html! {
         table.list {
@@ -59,10 +66,18 @@ fn applications(applications: &[ApplicationConnections]) -> Markup {
                         }
                     }
                 }
+                @if unlisted > 0 {
+                    tr {
+                        th scope="row" {
+                            "Others"
+                            span.aside { @if smaller > 0 { (human::count(smaller, "smaller application")) ", " } "dbtriage's and the server's own" }
+                        }
+                        td {}
+                        td.number data-label="Total" { strong { (unlisted) } }
+                        td colspan="4" {}
+                    }
+                }
             }
-        }
-        @if applications.len() > MAX_APPLICATIONS {
-            p.aside { "And " (human::count(applications.len() - MAX_APPLICATIONS, "smaller application")) "." }
         }
     }
 }

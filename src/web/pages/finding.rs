@@ -45,10 +45,11 @@ pub(super) fn badge(level: Level) -> Markup {
 fn body(finding: &Finding, links: &Links) -> Markup {
     html! {
         p.summary { (finding.summary) }
-        div.results {
+        @if let Some(cause) = &finding.symptom_of { p.symptom { "A symptom of " code { (cause) } } }
+        div.answers {
             @if let Some((first, others)) = finding.culprits.split_first() {
                 section.culprits {
-                    h3 { "Who causes it" }
+                    h3 { @if finding.kind.is_event() { "Who took part in the latest" } @else { "Who causes it" } }
                     (culprit(first, finding, links))
                     @if !others.is_empty() {
                         details {
@@ -88,7 +89,7 @@ fn culprit(session: &Session, finding: &Finding, links: &Links) -> Markup {
                     " on " a href=(links.target(&session.target)) { (session.target) }
                 }
             }
-            p.condition { (human::capitalized(&session.condition())) }
+            @if !finding.kind.is_event() { p.condition { (human::capitalized(&session.condition())) } }
             dl.facts {
                 @for (name, value) in facts {
                     @if let Some(value) = value { div { dt { (name) } dd { (value) } } }
@@ -97,7 +98,10 @@ fn culprit(session: &Session, finding: &Finding, links: &Links) -> Markup {
                     div { dt { "Through" } dd { a href=(links.target(&via.pooler)) { (via.pooler) } } }
                 }
             }
-            (statements(session))
+            @match session.statement.as_ref().filter(|_| finding.kind.is_event()) {
+                Some(text) => (statement("Ran", text)),
+                None => (statements(session)),
+            }
         }
     }
 }

@@ -55,6 +55,7 @@ impl Page<'_> {
                             a.brand href=(links.to("/")) { "dbtriage" }
                             a href=(links.to("/")) { "Targets" }
                             a href=(links.to("/incidents")) { "Incidents" }
+                            a.wide href=(links.to("/runbook")) { "Runbook" }
                         }
                         span #clock { (now) " UTC" }
                         button #pause type="button" hidden { "Pause" }

@@ -2,36 +2,42 @@
 
 use std::sync::Arc;
 
-use axum::extract::rejection::QueryRejection;
-use axum::extract::{Query, State};
-use axum::http::StatusCode;
-use axum::response::Response;
+use axum::extract::{RawQuery, State};
+use axum::response::{IntoResponse, Response};
 use maud::{Markup, html};
 use strum::IntoEnumIterator;
 
-use super::frame::{self, Page};
+use super::frame::Page;
 use super::links::Links;
 use super::{Site, finding, incident, words};
 use crate::human;
-use crate::incident::{Filter, Incident};
+use crate::incident::{Filter, Incident, Parameters, parse_time, parse_until};
 use crate::report::{Finding, Kind, Level};
+use crate::web::api::ApiError;
+use crate::web::incidents::find;
 
-pub(super) async fn page(
-    State(site): State<Arc<Site>>,
-    filter: Result<Query<Filter>, QueryRejection>,
-) -> Response {
-    let links = &site.links;
-    let filter = match filter {
-        Ok(Query(filter)) => filter,
-        Err(rejection) => {
-            return frame::problem(links, StatusCode::BAD_REQUEST, &rejection.body_text());
+pub(super) async fn page(State(site): State<Arc<Site>>, RawQuery(query): RawQuery) -> Response {
+    let (links, parameters) = (&site.links, Parameters::new(query.as_deref()));
+    let (filter, found) = match find(&site.fleet, &parameters).await {
+        Ok(found) => found,
+        Err(ApiError(status, why)) => {
+            let main = html! {
+                div.heading { h1 { "Incidents" } }
+                p.notice role="alert" { "Nothing can be listed. " strong { (why) } }
+                (form(&site, &parameters))
+            };
+            return (
+                status,
+                Page {
+                    title: "Incidents",
+                    is_live: false,
+                    main,
+                }
+                .respond(links),
+            )
+                .into_response();
         }
     };
-    let found = match site.fleet.incidents(&filter).await {
-        Ok(found) => found,
-        Err(error) => return incident::unreadable(links, &error),
-    };
-
     let main = html! {
         div.heading {
             h1 { "Incidents" }
@@ -40,7 +46,7 @@ pub(super) async fn page(
             }
         }
         @if filter.before.is_none() && filter.until.is_none() { (answer(&site, &filter, &found.incidents)) }
-        (form(&site, &filter))
+        (form(&site, &parameters))
         @if found.incidents.is_empty() {
             p.empty { "No recorded incident matches. Findings are recorded from the level of warning up." }
         } @else {
@@ -97,24 +103,28 @@ fn answer(site: &Site, filter: &Filter, incidents: &[Incident]) -> Markup {
     }
 }
 
-fn form(site: &Site, filter: &Filter) -> Markup {
-    let field = |time: Option<_>| time.map(|time| words::date_and_clock(time).replace(' ', "T"));
+fn form(site: &Site, given: &Parameters) -> Markup {
+    let time = |name, parse: fn(&str) -> Result<_, _>| {
+        Some(words::date_and_clock(parse(given.get(name)?).ok()?).replace(' ', "T"))
+    };
     html! {
         form.filter action=(site.links.to("/incidents")) {
             // Not a menu: the store also holds targets that are no longer configured.
-            label { "Target" input name="target" list="names" value=[&filter.target] placeholder="any"; }
+            label { "Target" input name="target" list="names" value=[given.get("target")] placeholder="any"; }
             datalist #names { @for name in site.fleet.names() { option value=(name) {} } }
             label {
                 "Kind"
                 select name="kind" {
                     option value="" { "any" }
                     @for kind in Kind::iter() {
-                        option value=(kind.to_string()) selected[filter.kind == Some(kind)] { (words::kind(kind)) }
+                        option value=(kind.to_string()) selected[given.get("kind") == Some(kind.into())] { (words::kind(kind)) }
                     }
                 }
             }
-            label { "From (UTC)" input type="datetime-local" step="1" name="since" value=[field(filter.since)]; }
-            label { "To (UTC)" input type="datetime-local" step="1" name="until" value=[field(filter.until)]; }
+            label { "From (UTC)" input type="datetime-local" step="1" name="since" value=[time("since", parse_time)]; }
+            label { "To (UTC)" input type="datetime-local" step="1" name="until" value=[time("until", parse_until)]; }
+            label.switch { input type="checkbox" name="open" value="true" checked[matches!(given.get("open"), Some("true" | "on" | "1"))]; "Only open" }
+            @if let Some(limit) = given.get("limit") { input type="hidden" name="limit" value=(limit); }
             button { "Filter" }
         }
     }
@@ -129,9 +139,15 @@ fn row(incident: &Incident, links: &Links) -> Markup {
                 a href=(links.incident(incident.id())) { (words::kind(worst.kind)) }
                 span.aside { (worst.target) }
             }
-            td.prose { (worst.summary) }
+            td.prose {
+                (worst.summary)
+                @if incident.objects.len() > 1 { " " span.aside { "On " (incident.objects.len()) " objects in all." } }
+            }
             td.time { (words::date_and_clock(incident.opened)) }
-            td.number data-label="Lasted" { (human::duration(incident.seconds())) }
+            @match incident.occurrences {
+                Some(count) => td.number { (human::count(count, "time")) },
+                None => td.number data-label="Lasted" { (human::duration(incident.seconds())) },
+            }
             td { (incident::state(incident)) }
         }
     }

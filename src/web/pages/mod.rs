@@ -8,8 +8,10 @@ mod frame;
 mod incident;
 mod incidents;
 mod links;
+mod moments;
 mod overview;
 mod replication;
+mod runbook;
 mod statements;
 mod target;
 mod target_status;
@@ -21,6 +23,7 @@ use std::sync::Arc;
 use axum::Router;
 use axum::extract::State;
 use axum::http::{StatusCode, header};
+use axum::response::Response;
 use axum::routing::{MethodRouter, get};
 
 use self::links::Links;
@@ -45,6 +48,11 @@ pub(super) fn router<S>(fleet: Arc<Fleet>, prefix: &str) -> Router<S> {
         .route("/targets/{name}", get(target::page))
         .route("/incidents", get(incidents::page))
         .route("/incidents/{id}", get(incident::page))
+        .route("/runbook", get(runbook::page))
+        .route(
+            "/assets/vendor/morphdom.js",
+            asset("text/javascript", include_str!("assets/vendor/morphdom.js")),
+        )
         .route("/assets/style.css", style)
         .route("/assets/live.js", script)
         .route("/assets/icon.svg", icon)
@@ -53,6 +61,10 @@ pub(super) fn router<S>(fleet: Arc<Fleet>, prefix: &str) -> Router<S> {
             frame::problem(&site.links, StatusCode::NOT_FOUND, why)
         })
         .with_state(Arc::new(site))
+}
+
+pub(super) fn problem(prefix: &str, status: StatusCode, why: &str) -> Response {
+    frame::problem(&Links::under(prefix), status, why)
 }
 
 fn asset(content_type: &'static str, body: &'static str) -> MethodRouter<Arc<Site>> {

@@ -40,18 +40,26 @@ impl Row<'_> {
         (worst.level > Level::Info && self.status != TargetStatus::Stale).then_some(worst)
     }
 
-    fn waiters(&self) -> Option<usize> {
-        let layers = self.report.as_ref()?.measures.layers.values();
-        layers
-            .map(|layer| layer.waiters)
-            .reduce(|sum, waiters| sum + waiters)
+    fn waiters(&self) -> Option<u64> {
+        let measures = &self.report.as_ref()?.measures;
+        let for_locks = measures.layers.values().map(|layer| layer.waiters as u64);
+        let is_pooler = self.report.as_ref()?.sample.as_ref().ok()?.pooler.is_some();
+        let pools = measures.connections.pooler_pools.values();
+        let in_pools = is_pooler.then(|| {
+            pools
+                .map(|pool| pool.clients_waiting)
+                .fold(0, u64::saturating_add)
+        });
+        for_locks.chain(in_pools).reduce(u64::saturating_add)
     }
 
     fn matches(&self, lower_case: &str) -> bool {
-        let targets = self.report.iter().map(|report| &report.target);
-        let traits = targets.flat_map(|target| target.cluster.iter().chain(target.labels.values()));
-        (traits.map(String::as_str).chain([self.name]))
-            .any(|text| text.to_lowercase().contains(lower_case))
+        let traits = self
+            .report
+            .iter()
+            .flat_map(|report| target::traits(&report.target));
+        let wanted = lower_case.replace(" = ", "=").replace('"', "");
+        (traits.chain([self.name.to_owned()])).any(|text| text.to_lowercase().contains(&wanted))
     }
 }
 
@@ -86,6 +94,9 @@ pub(super) async fn page(State(site): State<Arc<Site>>, Query(search): Query<Sea
         counts.join(", ")
     };
 
+    let troubles = rows
+        .iter()
+        .filter_map(|row| Some((row.status, row.trouble()?)));
     let main = html! {
         div.heading {
             h1 { "Targets" }
@@ -95,14 +106,14 @@ pub(super) async fn page(State(site): State<Arc<Site>>, Query(search): Query<Sea
                 button { "Find" }
             }
         }
-        @if let Some(worst) = rows.iter().find_map(Row::trouble) {
+        @if let Some((_, worst)) = troubles.min_by_key(|(status, finding)| (*status, finding.worst_first())) {
             (finding::card(worst, html! { "on " a href=(links.target(&worst.target)) { (worst.target) } }, links))
         }
         @if rows.is_empty() {
             p.empty { "No target's name, cluster or labels hold that text." }
         } @else {
             table.list.targets {
-                thead { tr { th { "State" } th { "Target" } th { "What is wrong" } th.number { "Lock waiters" } th.number { "Connections" } } }
+                thead { tr { th { "State" } th { "Target" } th { "What is wrong" } th.number { "Waiters" } th.number { "Connections" } } }
                 tbody { @for each in &rows { (row(each, now, links)) } }
             }
             (replication::section(&site, rows.iter().filter(|row| row.status != TargetStatus::Stale).filter_map(|row| row.report.as_deref())))
@@ -121,25 +132,41 @@ fn row(row: &Row<'_>, now: SystemTime, links: &Links) -> Markup {
     let sample = report
         .filter(|_| row.status != TargetStatus::Stale)
         .and_then(|report| report.sample.as_ref().ok());
-    let others = row.findings().len().saturating_sub(1);
+    let notes = row
+        .findings()
+        .iter()
+        .filter(|finding| finding.level == Level::Info)
+        .count();
+    let more = [
+        (
+            row.findings().len().saturating_sub(notes + 1),
+            "more finding",
+        ),
+        (notes, "note"),
+    ];
+    let more = Vec::from_iter(
+        more.iter()
+            .filter(|(count, _)| *count > 0)
+            .map(|(count, what)| human::count(*count, what)),
+    );
     html! {
         tr data-key=(row.name) {
             td { (row.status) }
             th scope="row" {
                 a href=(links.target(row.name)) { (row.name) }
-                @if let Some(report) = report { span.aside { (target::server(report)) } }
+                @if let Some(report) = report { span.aside { (target::server(report)) } (target::tags(&report.target)) }
             }
             td.prose {
                 @if let Some(worst) = row.trouble() {
                     (worst.summary)
-                    @if others > 0 { " " span.aside { "And " (human::count(others, "more finding")) "." } }
+                    @if !more.is_empty() { " " span.aside { "And " (more.join(" and ")) "." } }
                 } @else if let Some(report) = report.filter(|_| row.status == TargetStatus::Stale) {
                     (target::staleness(report, now))
                 } @else if !row.findings().is_empty() {
                     span.aside { (human::count(row.findings().len(), "note")) }
                 }
             }
-            td.number data-label="Lock waiters" { (words::or_unknown(sample.and(row.waiters()))) }
+            td.number data-label="Waiters" { (words::or_unknown(sample.and(row.waiters()))) }
             td.number data-label="Connections" { (connections::slots(sample.map(Arc::as_ref))) }
         }
     }

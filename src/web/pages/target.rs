@@ -12,6 +12,7 @@ use super::chart::{Chart, Line};
 use super::frame::{self, Page};
 use super::target_status::TargetStatus;
 use super::{Site, connections, finding, replication, statements, tree, words};
+use crate::config::Target;
 use crate::human;
 use crate::incident::Filter;
 use crate::poll::{Gauge, Trends};
@@ -33,7 +34,7 @@ pub(super) async fn page(State(site): State<Arc<Site>>, Path(name): Path<String>
         div.heading {
             h1 { (name) }
             (status)
-            @if let Some(report) = &report { span.aside { (server(report)) } }
+            @if let Some(report) = &report { span.aside { (server(report)) } (tags(&report.target)) }
             a.last href=(site.links.incidents(&incidents)) { "Its incidents" }
         }
         @if let Some(report) = &report {
@@ -65,6 +66,21 @@ pub(super) fn server(report: &Report) -> String {
         ""
     };
     format!("{product} {}{role}", sample.server.version)
+}
+
+/// `cluster=shop`, `team=payments`.
+pub(super) fn traits(target: &Target) -> impl Iterator<Item = String> {
+    let cluster = target.cluster.iter().map(|name| format!("cluster={name}"));
+    cluster.chain(
+        target
+            .labels
+            .iter()
+            .map(|(name, value)| format!("{name}={value}")),
+    )
+}
+
+pub(super) fn tags(target: &Target) -> Markup {
+    html! { span.tags { @for text in traits(target) { span { (text) } " " } } }
 }
 
 pub(super) fn staleness(report: &Report, now: SystemTime) -> String {

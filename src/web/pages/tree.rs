@@ -29,9 +29,14 @@ fn branch(branch: &Branch<'_>) -> Markup {
         return Markup::default();
     };
     let is_crowd = branch.sessions.len() > 1;
+    // A crowd stays the same crowd as its members come and go.
+    let key = match branch.awaited.filter(|_| is_crowd) {
+        Some(awaited) => awaited.object,
+        None => &first.id,
+    };
     let is_one_statement = (branch.sessions.iter()).all(|one| one.statement == first.statement);
     html! {
-        li data-key=(first.id) data-layer=[branch.awaited.map(|awaited| awaited.layer.to_string())] {
+        li data-key=(key) data-layer=[branch.awaited.map(|awaited| awaited.layer.to_string())] {
             div.node.root[branch.awaited.is_none()].crowd[is_crowd] {
                 p.who {
                     @if branch.awaited.is_none() { span.badge data-tone="critical" { "root" } " " }

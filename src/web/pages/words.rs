@@ -3,7 +3,7 @@
 use std::time::SystemTime;
 
 use crate::human;
-pub(super) use crate::incident::utc as date_and_clock;
+pub(super) use crate::human::{clock, utc as date_and_clock};
 use crate::report::{Finding, Kind};
 
 /// `Metadata lock queue`.
@@ -22,11 +22,6 @@ pub(super) fn title(finding: &Finding) -> String {
 /// `Longest wait`, for `longest_wait`.
 pub(super) fn name(snake_case: &str) -> String {
     human::capitalized(&snake_case.replace('_', " "))
-}
-
-/// `02:15:09`, in UTC.
-pub(super) fn clock(time: SystemTime) -> String {
-    date_and_clock(time).split(' ').skip(1).collect()
 }
 
 /// 0 if `end` is the earlier.

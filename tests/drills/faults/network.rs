@@ -103,7 +103,7 @@ async fn a_hang_in_mid_incident_is_no_recovery(server: &Server) {
     let page = prometheus.firing(ALERT, TARGET).await;
 
     proxy.inflict(Fault::Stall);
-    prometheus.until_down_past_keep_firing().await;
+    prometheus.until_long_down().await;
     let still = prometheus.firing(ALERT, TARGET).await;
     assert_eq!(still["activeAt"], page["activeAt"]);
     assert!(!daemon.log().contains("finding closed"), "{}", daemon.log());

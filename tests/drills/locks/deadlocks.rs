@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 
 use super::*;
 
-const TABLES: &str = "
+pub(super) const TABLES: &str = "
     CREATE TABLE users (id INT PRIMARY KEY, email VARCHAR(50) UNIQUE, score INT);
     INSERT INTO users VALUES (1, 'a-secret@example.com', 0), (2, 'z-secret@example.com', 0);
     CREATE TABLE visits (id INT PRIMARY KEY, user_id INT, FOREIGN KEY (user_id) REFERENCES users (id))";
-const OPPOSITE_ORDER: [&str; 4] = [
+pub(super) const OPPOSITE_ORDER: [&str; 4] = [
     "UPDATE users SET score = 1 WHERE id = 1",
     "UPDATE users SET score = 1 WHERE id = 2",
     "UPDATE users SET score = 2 WHERE id = 2",
@@ -16,7 +16,10 @@ const OPPOSITE_ORDER: [&str; 4] = [
 ];
 
 /// A and B take turns; the third step waits and the fourth closes the cycle.
-async fn deadlock(server: &Server, [first, second, third, fourth]: [&str; 4]) -> [Session; 2] {
+pub(super) async fn deadlock(
+    server: &Server,
+    [first, second, third, fourth]: [&str; 4],
+) -> [Session; 2] {
     let mut a = holding(server, "checkout", &format!("BEGIN; {first}")).await;
     let mut b = holding(server, "billing", &format!("BEGIN; {second}")).await;
     a.start_blocked(third).await;

@@ -115,7 +115,7 @@ async fn an_advisory_lock_is_blamed_on_its_idle_holder(server: &Server) {
     let _other_key = holding(server, "mailer", &take_advisory(server, 43)).await;
     daemon.stays_quiet(&QUEUES, 4).await;
 
-    let mut waiter = blocked(server, "scheduler", &take_advisory(server, 42)).await;
+    let mut waiter = blocked(server, "billing", &take_advisory(server, 42)).await;
     let finding = daemon.finding("advisory_lock_queue").await;
     assert_eq!(culprit_ids(&finding), [holder.id()]);
     assert_eq!(

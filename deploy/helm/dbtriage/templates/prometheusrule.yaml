@@ -6,8 +6,8 @@
 {{- $alerts := list }}
 {{- range $rule := $group.rules }}
   {{- $alerts = append $alerts $rule.alert }}
-  {{- with $rule.annotations }}
-    {{- $_ := set . "runbook_url" (replace "docs/runbook.md" $options.runbookUrl .runbook_url) }}
+  {{- if and $rule.alert $options.runbookUrl }}
+    {{- $_ := set $rule.annotations "runbook_url" (printf "%s#%s" $options.runbookUrl (lower $rule.alert)) }}
   {{- end }}
   {{- /* A pod that cannot start is no scrape target, and only the chart knows how many there should be. */}}
   {{- if and (eq (toString $rule.alert) "DbtriageAbsent") $.Values.serviceMonitor.enabled }}

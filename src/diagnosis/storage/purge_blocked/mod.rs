@@ -6,6 +6,7 @@ use std::collections::BTreeSet;
 
 use self::read_views::{Holder, holders, unseen_members};
 use crate::config::thresholds::HISTORY_LIST_LENGTH;
+use crate::diagnosis::advice::backups::excusing_a_backup;
 use crate::diagnosis::context::MAX_CULPRITS;
 use crate::diagnosis::window::Window;
 use crate::diagnosis::{Context, Detector, Output, diagnosis};
@@ -165,7 +166,7 @@ fn finding(
         let cancel = advisor.cancel(holder.session, gain);
         cancel.into_iter().chain(advisor.end(holder.session))
     });
-    Finding {
+    excusing_a_backup(Finding {
         summary: format!(
             "InnoDB's history list holds {length} transactions{trend}; {blame}{doubt}."
         ),
@@ -181,7 +182,7 @@ fn finding(
         remedy: remedy(context, likeliest, unseen),
         actions: actions.collect(),
         ..context.finding(Kind::PurgeBlocked, Level::Warning, "")
-    }
+    })
 }
 
 fn remedy(

@@ -9,6 +9,7 @@ use strum::IntoEnumIterator;
 use self::xmin_holders::{Holder, holders};
 use crate::config::thresholds::XMIN_AGE;
 use crate::diagnosis::advice::MAX_ENDED;
+use crate::diagnosis::advice::backups::excusing_a_backup;
 use crate::diagnosis::context::MAX_CULPRITS;
 use crate::diagnosis::{Context, Output, diagnosis};
 use crate::human;
@@ -107,7 +108,7 @@ fn finding(context: &Context<'_>, holders: &[&Holder<'_>]) -> Option<Finding> {
     } else {
         Level::Warning
     };
-    Some(Finding {
+    Some(excusing_a_backup(Finding {
         cause: Some(cause.name()),
         summary: format!(
             "{} keeps {reach} {} behind{}.",
@@ -134,7 +135,7 @@ fn finding(context: &Context<'_>, holders: &[&Holder<'_>]) -> Option<Finding> {
             .collect(),
         culprits,
         ..context.finding(Kind::VacuumBlocked, level, &cause.to_string())
-    })
+    }))
 }
 
 fn remedy(cause: Cause) -> &'static str {

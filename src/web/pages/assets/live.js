@@ -3,6 +3,8 @@
 
 // Copies SQL, keeps a live page up to date, and says so when it is not. The server renders everything else.
 
+import morphdom from "./vendor/morphdom.js";
+
 const REFRESH_MS = 2000;
 const STALE_MS = 7000;
 
@@ -25,40 +27,51 @@ async function copy(button) {
   setTimeout(() => (button.textContent = "Copy"), REFRESH_MS);
 }
 
-/** @param {Node} node */
-const identity = (node) => node.nodeName + (node instanceof HTMLElement ? (node.dataset.key ?? node.id) : "");
+/** @type {WeakMap<Node, string>} */
+const keys = new WeakMap();
 
 /**
- * Makes `shown` equal to `fresh` in place, which keeps the focus, open folds and whatever is being typed.
- * @param {Node} shown
- * @param {Node} fresh
+ * Gives each row, card and fold a key that is unique in the page, from its own and those of what it stands in.
+ * @param {Element} root
+ */
+function assignKeys(root) {
+  const KEYED = "[data-key], [id], details, form";
+  /** @type {Set<string>} */
+  const taken = new Set();
+  for (const each of root.querySelectorAll(KEYED)) {
+    const parent = each.parentElement?.closest(KEYED);
+    const own = each.getAttribute("data-key") ?? (each.id || each.className);
+    let key = `${parent ? keys.get(parent) : ""}/${each.tagName}:${own}`;
+    while (taken.has(key)) key += "+";
+    taken.add(key);
+    keys.set(each, key);
+  }
+}
+
+/**
+ * Makes `shown` equal to `fresh` in place, but for the focus, open folds and whatever is being typed.
+ * @param {Element} shown
+ * @param {Element} fresh
  */
 function update(shown, fresh) {
-  if (!(shown instanceof Element && fresh instanceof Element)) {
-    if (shown.nodeValue !== fresh.nodeValue) shown.nodeValue = fresh.nodeValue;
-    return;
-  }
-  if (shown.matches("form, .copy") || shown.isEqualNode(fresh)) return;
-  for (const name of new Set([...shown.getAttributeNames(), ...fresh.getAttributeNames()])) {
-    const value = fresh.getAttribute(name);
-    if (name === "open" || value === shown.getAttribute(name)) continue;
-    if (value === null) shown.removeAttribute(name);
-    else shown.setAttribute(name, value);
-  }
-  const unmatched = [...shown.childNodes];
-  for (const child of [...fresh.childNodes]) {
-    const place = unmatched.findIndex((old) => identity(old) === identity(child));
-    for (const gone of unmatched.splice(0, place)) gone.remove();
-    const twin = place < 0 ? undefined : unmatched.shift();
-    if (twin) update(twin, child);
-    else shown.insertBefore(child, unmatched[0] ?? null);
-  }
-  for (const gone of unmatched) gone.remove();
+  const focused = document.activeElement;
+  [shown, fresh].forEach(assignKeys);
+  morphdom(shown, fresh, {
+    childrenOnly: true,
+    getNodeKey: (/** @type {Node} */ node) => keys.get(node),
+    onBeforeElUpdated: (/** @type {Element} */ from, /** @type {Element} */ to) => {
+      to.toggleAttribute("open", from.hasAttribute("open"));
+      return !from.matches("form, .copy");
+    },
+  });
+  // A browser drops the focus from what is moved.
+  if (focused instanceof HTMLElement && focused !== document.activeElement) focused.focus({ preventScroll: true });
 }
 
 function stayLive() {
   let updated = Date.now();
   let isPaused = false;
+  let title = document.title;
 
   const showAge = () => {
     const isStale = Date.now() - updated > STALE_MS;
@@ -67,6 +80,7 @@ function stayLive() {
     if (element("stale").textContent !== notice) element("stale").textContent = notice;
     element("stale").hidden = !isStale;
     element("main").classList.toggle("stale", isStale);
+    document.title = isStale ? "Stale · dbtriage" : title;
   };
 
   const refresh = async () => {
@@ -76,7 +90,7 @@ function stayLive() {
     if (isPaused || !reply.ok || !main || !clock) return;
     update(element("main"), main);
     update(element("clock"), clock);
-    document.title = page.title;
+    title = page.title;
     updated = Date.now();
   };
 
