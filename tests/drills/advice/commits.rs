@@ -120,3 +120,32 @@ async fn a_terminate_pasted_late_spares_a_stalled_commit(kind: Kind) {
         .await;
     assert!(payment.is_running());
 }
+
+drill_by_kind!(
+    a_read_lock_that_awaits_a_stalled_commit_is_its_symptom,
+    [mysql_8_4, mariadb]
+);
+async fn a_read_lock_that_awaits_a_stalled_commit_is_its_symptom(kind: Kind) {
+    let mut pair = Pair::synchronous(kind).await;
+    pair.primary.create_orders().await;
+    let daemon = Daemon::watch(&pair.primary).await;
+    pair.replica.stop().await;
+    let server = &pair.primary;
+    let mut payment = holding(
+        server,
+        "payments",
+        "BEGIN; UPDATE orders SET total = 7 WHERE id = 1",
+    )
+    .await;
+    payment.start("COMMIT");
+    server.until_awaiting_replica(&payment).await;
+    let mut backup = server.admin().await;
+    backup.start("FLUSH TABLES WITH READ LOCK");
+
+    let stall = daemon.finding(STALLED).await;
+    let is_explained = |one: &Value| one["symptom_of"] == stall["id"];
+    let queue = daemon
+        .finding_where("metadata_lock_queue", is_explained)
+        .await;
+    assert_eq!(culprit_ids(&queue), [payment.id()]);
+}

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::metadata_locks::{Key, MetadataLocks, Queue, Request, mode_while_copying};
-use super::rules::LockType;
+use super::rules::{BackupType, LockType};
 use crate::sample::{
     Blocker, Layer, LockMode, MetadataMode, Session, SessionId, SessionState, Wait,
 };
@@ -121,8 +121,10 @@ fn likely_upgraded<'a>(
     threads: &Threads,
 ) -> Vec<Obstacle<'a>> {
     let shown_as = |held: &Request, mode| held.lock_type == LockType::Plain(mode);
-    let suspicions: [Suspicion<'_>; 4] = [
+    let suspicions: [Suspicion<'_>; 5] = [
         &|held, _| held.lock_type.hides_upgrades(),
+        // The last step of MariaDB's FLUSH TABLES WITH READ LOCK or BACKUP STAGE waits for commits under way.
+        &|held, _| held.lock_type == LockType::Backup(BackupType::Commit),
         // CREATE TABLE.
         &|held, session| shown_as(held, MetadataMode::Shared) && session.state.is_running(),
         // MariaDB's LOCK TABLES ... READ, which outlasts its statement with no transaction open.
