@@ -179,7 +179,7 @@ async fn healthy_phase(sites: &mut [Site; 2], duration: Duration) -> Vec<String>
         firing.len(),
         pending.len()
     );
-    println!("Pending at info: {:?}", alerts(r#"severity="info""#).await);
+
     let alarms = warnings.iter().chain(&firing).chain(&pending);
     (alarms.map(String::as_str).chain(logged))
         .map(|alarm| format!("a false alarm: {alarm}"))

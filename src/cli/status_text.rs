@@ -33,7 +33,9 @@ pub fn render(mut targets: Vec<TargetStatus>, shows_notes: bool) -> String {
         server_lines(&replication_tree(&links), "  ", &mut lines);
         lines
     });
-    let blocks = servers.into_iter().chain(targets.iter().map(|target| lines(target, folds_notes)));
+    let blocks = servers
+        .into_iter()
+        .chain(targets.iter().map(|target| lines(target, folds_notes)));
     Vec::from_iter(blocks.map(|lines| lines.join("\n") + "\n")).join("\n")
 }
 

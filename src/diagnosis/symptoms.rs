@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::Context;
 use super::locks::stuck;
-use crate::report::{Finding, Level, Precedence, SessionKey};
+use crate::report::{Finding, Level, SessionKey};
 
 /// A finding, with its place among the target's own. A peer's has none.
 type Placed<'a> = (Option<usize>, &'a Finding);
@@ -43,7 +43,14 @@ impl<'a> Group<'a> {
             self.stuck.contains(key) || self.cause.involvement.held_by.contains(key)
         };
         let involvement = &finding.involvement;
-        involvement.held_by.iter().filter(is_accounted).count() >= involvement.accounted_min.max(1)
+        let precedences = self
+            .cause
+            .involvement
+            .precedence
+            .zip(involvement.precedence);
+        precedences.is_some_and(|(own, other)| own.may_explain(other))
+            && involvement.held_by.iter().filter(is_accounted).count()
+                >= involvement.accounted_min.max(1)
     }
 
     /// Clients count together, whichever of one root's locks they wait for.
@@ -86,11 +93,9 @@ pub fn relate(context: &Context<'_>, findings: &mut [Finding]) {
 
     let mut groups: Vec<Group<'_>> = Vec::new();
     for placed @ (_, finding) in all {
-        let may_explain = finding.symptom_of.is_none()
-            && finding.involvement.precedence < Some(Precedence::Effect);
         match groups.iter_mut().find(|group| group.explains(placed)) {
             Some(group) => group.add(placed),
-            None => groups.extend(may_explain.then(|| Group::of(placed))),
+            None => groups.extend(finding.symptom_of.is_none().then(|| Group::of(placed))),
         }
     }
 

@@ -34,9 +34,20 @@ pub enum Precedence {
     IdleTransaction,
     /// It explains nothing.
     Effect,
+    /// These two concern only each other: ending a lock queue does not freeze a table.
+    HeldBackVacuum,
+    Wraparound,
 }
 
 impl Precedence {
+    pub fn may_explain(self, other: Self) -> bool {
+        match other {
+            Self::HeldBackVacuum => false,
+            Self::Wraparound => self == Self::HeldBackVacuum,
+            _ => self < Self::Effect,
+        }
+    }
+
     pub fn is_about_locks(self) -> bool {
         self < Self::PoolerQueue
     }
@@ -101,6 +112,15 @@ impl Involvement {
             stuck,
             ..Self::default()
         }
+    }
+
+    /// It is explained by a finding that accounts for the first of `culprits`.
+    pub fn of_first(precedence: Precedence, culprits: &[Session]) -> Self {
+        Self::new(
+            precedence,
+            culprits.iter().take(1).map(SessionKey::from).collect(),
+            Vec::new(),
+        )
     }
 
     pub fn is_about_locks(&self) -> bool {

@@ -8,7 +8,7 @@ use crate::diagnosis::context::MAX_CULPRITS;
 use crate::diagnosis::storage::vacuum_blocked::xmin_holders::{Holder, holders};
 use crate::diagnosis::{Context, Output, diagnosis};
 use crate::human;
-use crate::report::{Evidence, Finding, Kind, Level};
+use crate::report::{Evidence, Finding, Involvement, Kind, Level, Precedence};
 use crate::sample::{Collector, FreezeAge, OldTable, Role};
 
 diagnosis! {
@@ -143,6 +143,7 @@ fn finding(context: &Context<'_>, age: &FreezeAge, cause: Cause, threshold: u64)
             )),
         ),
         object: object.or_else(|| Some(age.database.clone())),
+        involvement: Involvement::of_first(Precedence::Wraparound, &culprits),
         culprits,
         evidence: Evidence::of(AgeEvidence {
             database: &age.database,

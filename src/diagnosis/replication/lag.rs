@@ -8,7 +8,10 @@ use super::{links, subject};
 use crate::config::thresholds::REPLICATION_LAG;
 use crate::diagnosis::{Context, Output, diagnosis};
 use crate::human;
-use crate::report::{Action, Blame, Evidence, Finding, Kind, Level, Link, LinkMeasures, LinkState};
+use crate::report::{
+    Action, Blame, Evidence, Finding, Involvement, Kind, Level, Link, LinkMeasures, LinkState,
+    Precedence,
+};
 use crate::sample::{Applier, Channel, ChannelKind, Purpose, Session, SessionId};
 
 diagnosis! {
@@ -111,7 +114,18 @@ fn finding(
     let is_guess = channel.is_some_and(|channel| {
         channel.applier == Applier::AwaitingSnapshot || channel.is_table_a_guess
     });
+    let is_for_a_backup = found
+        .culprits
+        .first()
+        .is_some_and(|first| first.purpose == Purpose::Backup);
     Finding {
+        // Replicas are kept for backups, which stop their replay by design.
+        level: if is_for_a_backup {
+            Level::Warning
+        } else {
+            level
+        },
+        involvement: Involvement::of_first(Precedence::Effect, &found.culprits),
         summary: format!(
             "{} is {bound}{}{bytes} behind{delay}{}.",
             subject(link, channel),

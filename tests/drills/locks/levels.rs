@@ -254,3 +254,21 @@ async fn a_dump_that_keeps_old_rows_is_a_note(kind: Kind) {
         );
     }
 }
+
+drill_by_kind!(a_dead_source_explains_its_cut_off_replica, both_engines);
+async fn a_dead_source_explains_its_cut_off_replica(kind: Kind) {
+    let mut pair = Pair::start(kind).await;
+    pair.until_caught_up().await;
+    let daemon = Daemon::start(&pair.config()).await;
+    daemon
+        .metrics_where("the link", |metrics| {
+            metrics.sum("replication_up", &[]) >= 1.0
+        })
+        .await;
+    daemon.polls(8).await;
+    pair.primary.kill().await;
+    let down = daemon.finding("target_down").await;
+    daemon
+        .finding_where("replication_broken", |one| one["symptom_of"] == down["id"])
+        .await;
+}

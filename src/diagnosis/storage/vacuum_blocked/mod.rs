@@ -13,7 +13,7 @@ use crate::diagnosis::advice::backups::excusing_a_backup;
 use crate::diagnosis::context::MAX_CULPRITS;
 use crate::diagnosis::{Context, Output, diagnosis};
 use crate::human;
-use crate::report::{Evidence, Finding, Kind, Level};
+use crate::report::{Evidence, Finding, Involvement, Kind, Level, Precedence};
 use crate::sample::{DeadRows, Role};
 
 diagnosis! {
@@ -133,6 +133,7 @@ fn finding(context: &Context<'_>, holders: &[&Holder<'_>]) -> Option<Finding> {
             .take(MAX_ENDED)
             .flat_map(|holder| holder.actions(context))
             .collect(),
+        involvement: Involvement::of_first(Precedence::HeldBackVacuum, &culprits),
         culprits,
         ..context.finding(Kind::VacuumBlocked, level, &cause.to_string())
     }))
