@@ -14,8 +14,10 @@ use dbtriage::source::{SlowScheduler, Source};
 use crate::harness::*;
 
 const STALLS: u32 = 10;
-/// The counters, which are read least often, are read once in this time.
-const REST: Duration = Duration::from_secs(600);
+/// The resting servers are watched at this many times the default pace.
+const HASTE: f64 = 5.0;
+/// The counters, which are read least often, are then read once in this time.
+const REST: Duration = Duration::from_secs(120);
 const COLLECTORS: [&str; 5] = [
     "replication",
     "archiver",
@@ -82,7 +84,13 @@ async fn stall(kind: Kind) -> String {
 /// Two pairs rest side by side, and one is watched without the collectors.
 async fn rest(kind: Kind) -> String {
     let (with, without) = tokio::join!(Pair::start(kind), Pair::start(kind));
-    let mut config = Config::defaults().cluster(&with.primary, &with.replica);
+    let hastened = |default: Duration| format!("{}ms", default.div_f64(HASTE).as_millis());
+    let defaults = Settings::default();
+    let mut config = Config::defaults()
+        .set("interval", hastened(defaults.interval))
+        .set("slow_interval", hastened(defaults.slow_interval))
+        .set("window", hastened(defaults.window))
+        .cluster(&with.primary, &with.replica);
     for (name, server) in [
         ("plain-primary", &without.primary),
         ("plain-replica", &*without.replica),
@@ -111,11 +119,11 @@ async fn rest(kind: Kind) -> String {
     let before = servers.map(meters::clients_cpu_ms);
     tokio::time::sleep(REST).await;
     let ms = |index: usize| {
-        (meters::clients_cpu_ms(servers[index]) - before[index]) / REST.as_secs_f64()
+        (meters::clients_cpu_ms(servers[index]) - before[index]) / REST.as_secs_f64() / HASTE
     };
     let compared = |with: f64, without: f64| {
         format!(
-            "{with:.2} ms a second against {without:.2} ({:.2}x)",
+            "{with:.2} ms a tick against {without:.2} ({:.2}x)",
             with / without
         )
     };
