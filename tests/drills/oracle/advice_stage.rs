@@ -125,8 +125,9 @@ impl Stage {
             return Applier;
         }
         let script = Script::new(self.kind, seed);
-        for _ in 0..script.actors {
-            self.enter(PRIMARY, "actor").await;
+        // Of different applications, or those that wait for an advisory lock would be a leader election.
+        for letter in ('a'..).take(script.actors) {
+            self.enter(PRIMARY, &format!("actor {letter}")).await;
         }
         let name = if self.extra == Backup {
             self.kind.pick("pg_dump", "mysqldump")
