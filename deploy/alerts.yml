@@ -154,8 +154,11 @@ groups:
           runbook_url: "{{ $labels.external_url }}/runbook#dbtriagedeadlock"
           incidents_url: *incidents
 
+      # It is critical only through a symptom, such as a standby that cannot replay.
       - alert: DbtriageIdleInTransaction
-        expr: dbtriage:open_seconds{kind="idle_in_transaction", level="warning"} >= 60
+        expr: |
+          dbtriage:open_seconds{kind="idle_in_transaction", level="critical"} >= 30
+          or ignoring (level) dbtriage:open_seconds{kind="idle_in_transaction", level="warning"} >= 60
         labels: *by_level
         annotations:
           summary: *summary

@@ -3,12 +3,14 @@
 use std::collections::{BTreeMap, HashMap};
 
 use super::label_budget::Labels;
-use crate::report::{CauseLabels, Causes, Culprit, Finding, Level, OpenCause, SessionKey};
+use crate::report::{CauseLabels, Causes, Culprit, Finding, Kind, Level, OpenCause, SessionKey};
 use crate::sample::{Collector, Coverage, Moment};
 
 /// A cause that is back within this time keeps its clock, and one that falls from critical keeps that level. A
 /// symptom may outlast its cause by as much before it counts as a cause itself.
 const GRACE_SECONDS: f64 = 10.0;
+/// A critical spell shorter than this may be one round of clients that time out and try again.
+const BRIEF_SECONDS: f64 = 5.0;
 /// Longer than any usual scrape interval.
 const ENDED_SHOWN_SECONDS: f64 = 300.0;
 
@@ -33,6 +35,9 @@ struct Clock {
     /// Those of its collectors that could see when it was last seen.
     seeing: Vec<Collector>,
     missing_since: Option<Moment>,
+    has_come_back: bool,
+    /// It is missing, yet shown until its grace is over, since it will probably come back.
+    lingers: bool,
 }
 
 impl CauseClocks {
@@ -46,8 +51,14 @@ impl CauseClocks {
     ) -> Causes {
         let previous = std::mem::replace(&mut self.latest, now);
         let is_recent = |moment: Moment| now.seconds_since(moment) < GRACE_SECONDS;
-        self.clocks
-            .retain(|clock| clock.missing_since.is_none_or(is_recent));
+        for gone in self
+            .clocks
+            .extract_if(.., |clock| !clock.missing_since.is_none_or(is_recent))
+        {
+            let seconds = gone.critical_seconds().filter(|_| gone.lingers);
+            self.ended
+                .extend(seconds.map(|seconds| (gone.labels, (now, seconds))));
+        }
         self.symptoms.retain(|_, moment| is_recent(*moment));
         self.ended
             .retain(|_, (moment, _)| now.seconds_since(*moment) < ENDED_SHOWN_SECONDS);
@@ -65,7 +76,8 @@ impl CauseClocks {
                     .any(|one| one.id == id && one.symptom_of.is_none())
             };
             let has_moved = |clock: &Clock| {
-                clock.labels.0 == finding.kind
+                (clock.labels.0 == finding.kind
+                    || is_queue(clock.labels.0) && is_queue(finding.kind))
                     && clock.root.is_some()
                     && clock.root == root(finding)
                     && !is_open(&clock.finding_id)
@@ -78,12 +90,18 @@ impl CauseClocks {
                 continue;
             }
             let bounded = labels.of_finding(finding);
-            let mut clock = place.map_or_else(
-                || Clock::new((finding.kind, bounded.object), now),
-                |place| earlier.swap_remove(place),
-            );
-            if clock.missing_since.take().is_some() && clock.critical_seconds().is_some() {
-                self.ended.remove(&clock.labels);
+            let mut clock = match place {
+                Some(place) => earlier.swap_remove(place),
+                None => Clock::new(
+                    own_labels(finding, bounded.object, earlier.iter().chain(&self.clocks)),
+                    now,
+                ),
+            };
+            if clock.missing_since.take().is_some() {
+                clock.has_come_back = true;
+                if clock.critical_seconds().is_some() {
+                    self.ended.remove(&clock.labels);
+                }
             }
             clock.see(finding, bounded.application, previous, now);
             clock.seeing = collectors(finding)
@@ -103,7 +121,13 @@ impl CauseClocks {
             if would_be_seen && clock.missing_since.is_none() {
                 clock.missing_since = Some(now);
                 let has_ended = !self.symptoms.contains_key(&clock.finding_id);
-                let seconds = clock.critical_seconds().filter(|_| has_ended);
+                let is_brief = clock
+                    .critical_seconds()
+                    .is_some_and(|seconds| seconds < BRIEF_SECONDS);
+                clock.lingers = has_ended && (clock.has_come_back || is_brief);
+                let seconds = clock
+                    .critical_seconds()
+                    .filter(|_| has_ended && !clock.lingers);
                 self.ended
                     .extend(seconds.map(|seconds| (clock.labels.clone(), (now, seconds))));
             }
@@ -117,7 +141,7 @@ impl CauseClocks {
         let mut open = Vec::from_iter(
             self.clocks
                 .iter()
-                .filter(|clock| clock.missing_since.is_none()),
+                .filter(|clock| clock.missing_since.is_none() || clock.lingers),
         );
         let age = |clock: &Clock| {
             [Level::Critical, Level::Warning, Level::Info].map(|level| {
@@ -154,6 +178,8 @@ impl Clock {
             seen_critical: now,
             seeing: Vec::new(),
             missing_since: None,
+            has_come_back: false,
+            lingers: false,
         }
     }
 
@@ -205,10 +231,130 @@ impl Clock {
     }
 }
 
+/// A cause with stuck sessions must not hide behind another that has its labels, so it gets a number.
+fn own_labels<'a>(
+    finding: &Finding,
+    object: String,
+    others: impl Iterator<Item = &'a Clock> + Clone,
+) -> CauseLabels {
+    let is_taken = |name: &String| {
+        let mut open = others.clone().filter(|other| other.missing_since.is_none());
+        open.any(|other| other.labels.0 == finding.kind && other.labels.1 == *name)
+    };
+    let needs_its_own =
+        !finding.involvement.stuck.is_empty() && !object.is_empty() && is_taken(&object);
+    let mut numbered = (2..).map(|number| format!("{object} ({number})"));
+    let own = needs_its_own.then(|| numbered.find(|name| !is_taken(name)));
+    (
+        finding.kind,
+        own.flatten().unwrap_or_else(|| object.clone()),
+    )
+}
+
+fn is_queue(kind: Kind) -> bool {
+    matches!(
+        kind,
+        Kind::MetadataLockQueue | Kind::RowLockQueue | Kind::AdvisoryLockQueue
+    )
+}
+
 fn root(finding: &Finding) -> Option<SessionKey> {
     finding.root().map(SessionKey::from)
 }
 
 fn collectors(finding: &Finding) -> impl Iterator<Item = Collector> {
     super::of_kind(finding.kind).collectors.iter().copied()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::report::{Involvement, Precedence, Queue, Stuck};
+    use crate::sample::SessionId;
+
+    fn queue(kind: Kind, object: &str, root: &str) -> Finding {
+        let finding = json!({
+            "id": format!("db:{kind}:{object}"), "target": "db", "kind": kind, "level": "critical", "object": object,
+            "since": "2027-01-15T08:00:00Z", "summary": "", "evidence": {}, "remedy": "", "actions": [],
+            "culprits": [{ "target": "db", "id": root, "state": "idle" }],
+        });
+        let stuck = Stuck {
+            id: SessionId::Connection(9),
+            is_client: true,
+            queue: Queue::Commit,
+            seconds: 3.0,
+        };
+        Finding {
+            involvement: Involvement::new(Precedence::QueueAtRoot, Vec::new(), vec![stuck]),
+            ..serde_json::from_value(finding).unwrap()
+        }
+    }
+
+    /// What is shown after each poll, one a second. `None` is a poll that gets no answer.
+    fn shown(polls: impl IntoIterator<Item = Option<Vec<Finding>>>) -> Vec<Causes> {
+        let (mut clocks, mut labels) = (CauseClocks::default(), Labels::default());
+        let poll = |(second, findings): (u32, Option<Vec<Finding>>)| {
+            let now = Moment {
+                monotonic_seconds: second.into(),
+                ..Moment::default()
+            };
+            let coverage = findings.as_ref().map(|_| Coverage::default());
+            clocks.advance(
+                now,
+                &findings.unwrap_or_default(),
+                coverage.as_ref(),
+                &mut labels,
+            )
+        };
+        (1..).zip(polls).map(poll).collect()
+    }
+
+    fn open(causes: &Causes) -> Vec<(&str, f64)> {
+        let all = causes.open.iter();
+        all.map(|((_, object), cause)| (&**object, cause.seconds[&Level::Critical]))
+            .collect()
+    }
+
+    #[test]
+    fn a_root_keeps_its_alert_as_it_moves_and_hides_no_other() {
+        let moved = queue(Kind::MetadataLockQueue, "items", "1");
+        let polls = [
+            vec![queue(Kind::RowLockQueue, "orders", "1")],
+            vec![moved.clone()],
+            vec![moved, queue(Kind::RowLockQueue, "orders", "2")],
+        ];
+        let shown = shown(polls.map(Some));
+        assert_eq!(open(&shown[1]), [("orders", 1.0)]);
+        assert_eq!(open(&shown[2]), [("orders", 2.0), ("orders (2)", 0.0)]);
+    }
+
+    #[test]
+    fn clients_that_try_again_in_step_are_one_cause_that_ends_once() {
+        let poll = |second| {
+            Some(Vec::from_iter(
+                (second < 20 && second % 5 < 3).then(|| queue(Kind::RowLockQueue, "t", "1")),
+            ))
+        };
+        let shown = shown((0..30).map(poll));
+        assert!(
+            shown[..28]
+                .iter()
+                .all(|one| one.open.len() == 1 && one.ended_critical_seconds.is_empty())
+        );
+        assert!(shown[29].open.is_empty());
+        assert_eq!(
+            Vec::from_iter(shown[29].ended_critical_seconds.values()),
+            [&8.0]
+        );
+    }
+
+    #[test]
+    fn it_stands_still_while_unseen_and_ends_as_soon_as_it_is_seen_gone() {
+        let polls = std::iter::repeat_n(Some(vec![queue(Kind::RowLockQueue, "t", "1")]), 9);
+        let shown = shown(polls.chain(vec![None; 60]).chain([Some(Vec::new())]));
+        assert_eq!(open(&shown[68]), [("t", 8.0)]);
+        assert!(shown[69].open.is_empty() && shown[69].ended_critical_seconds.len() == 1);
+    }
 }

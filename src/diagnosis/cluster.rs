@@ -48,3 +48,13 @@ pub fn other_servers<'a>(context: &Context<'a>) -> impl Iterator<Item = &'a Repo
             && Member::of(peer).is_none_or(|member| member.sample.server.identity != *identity)
     })
 }
+
+/// The id of a peer's `target_down`, unless that is only about our own login.
+pub fn outage_of(peer: &Report) -> Option<String> {
+    use crate::sample::OutageReason::{ConnectionLost, Refused, TimedOut, Unreachable};
+    let is_gone = matches!(
+        peer.sample.as_ref().err()?.reason,
+        Refused | TimedOut | Unreachable | ConnectionLost
+    );
+    Some(peer.findings.first().filter(|_| is_gone)?.id.clone())
+}

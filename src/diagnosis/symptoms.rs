@@ -53,15 +53,20 @@ impl<'a> Group<'a> {
                 >= involvement.accounted_min.max(1)
     }
 
-    /// Clients count together, whichever of one root's locks they wait for.
+    /// Clients count together, whichever of one root's locks they wait for, and on whichever target.
     fn level(&self, context: &Context<'_>) -> Level {
         let own = self.members.iter().filter(|(place, _)| place.is_some());
         let stuck = own.flat_map(|(_, finding)| &finding.involvement.stuck);
-        let together = self
-            .cause
-            .involvement
-            .is_about_locks()
-            .then(|| stuck::level(context, stuck));
+        let clients = self.members.iter().flat_map(|(_, finding)| {
+            let clients = finding.involvement.stuck.iter().filter(|one| one.is_client);
+            clients.map(|one| (&finding.target, &one.id))
+        });
+        let together = self.cause.involvement.is_about_locks().then(|| {
+            match HashSet::<_>::from_iter(clients).len() {
+                stuck::CRITICAL_CLIENTS.. => Level::Critical,
+                _ => stuck::level(context, stuck),
+            }
+        });
         let levels = self.members.iter().map(|(_, finding)| finding.level);
         levels.chain(together).fold(self.cause.level, Level::max)
     }

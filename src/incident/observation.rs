@@ -94,7 +94,9 @@ impl Trouble {
             .iter()
             .flat_map(|finding| &finding.involvement.stuck);
         let stuck: BTreeMap<String, &Stuck> = stuck.map(|one| (one.id.to_string(), one)).collect();
-        let snapshot = Snapshot::above(report.polled, &report.locks, |id| stuck.contains_key(id));
+        let snapshot = Snapshot::above(report.polled, &report.locks, |id, _, _| {
+            stuck.contains_key(id)
+        });
         let queues = lengths(stuck.values().map(|one| (one.queue.clone(), one.seconds)));
         let scope = Scope {
             queues: queues

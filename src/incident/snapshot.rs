@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::human;
 use crate::report::{Edge, Locks, Session};
+use crate::sample::Layer;
 
 const MAX_SESSIONS: usize = 60;
 const MAX_WAITS: usize = 3 * MAX_SESSIONS;
@@ -34,8 +35,12 @@ impl Snapshot {
         }
     }
 
-    /// Only the waits of these sessions, and the chains from them to their roots.
-    pub(super) fn above(at: SystemTime, locks: &Locks, is_own: impl Fn(&str) -> bool) -> Self {
+    /// Only these waits, each a waiter, a layer and an object, and the chains from them to their roots.
+    pub(super) fn above(
+        at: SystemTime,
+        locks: &Locks,
+        is_own: impl Fn(&str, Layer, &str) -> bool,
+    ) -> Self {
         let mut blockers_of: HashMap<&str, Vec<&str>> = HashMap::new();
         for edge in &locks.waits {
             blockers_of
@@ -43,14 +48,18 @@ impl Snapshot {
                 .or_default()
                 .push(&edge.blocker);
         }
-        let unseen = locks.unseen_holders.iter().map(|wait| wait.waiter.as_str());
-        let mut next = Vec::from_iter(
-            blockers_of
-                .keys()
-                .copied()
-                .chain(unseen)
-                .filter(|id| is_own(id)),
-        );
+        let seen = locks
+            .waits
+            .iter()
+            .map(|edge| (&*edge.waiter, edge.layer, &*edge.object));
+        let unseen = locks
+            .unseen_holders
+            .iter()
+            .map(|wait| (&*wait.waiter, wait.layer, &*wait.object));
+        let own_waits = seen
+            .chain(unseen)
+            .filter(|(id, layer, object)| is_own(id, *layer, object));
+        let mut next = Vec::from_iter(own_waits.map(|(id, ..)| id));
         let mut own = HashSet::new();
         while let Some(id) = next.pop() {
             if own.insert(id) {

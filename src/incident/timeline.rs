@@ -189,9 +189,14 @@ impl Timeline {
             )
         };
         let snapshot = |whole: &Arc<Snapshot>| {
-            Arc::new(Snapshot::above(whole.at, &whole.locks, |id| {
-                scope.sessions.contains(id)
-            }))
+            Arc::new(Snapshot::above(
+                whole.at,
+                &whole.locks,
+                |id, layer, object| {
+                    scope.sessions.contains(id)
+                        && scope.queues.contains(&Queue::Lock(layer, object.into()))
+                },
+            ))
         };
         Self {
             points: self

@@ -15,8 +15,14 @@ use crate::poll::Fleet;
 
 const MAX_SCRAPERS: usize = 16;
 
-/// Its address and its user agent.
-type ScraperName = (IpAddr, Option<HeaderValue>);
+/// With its address, these tell one scraper from another: of another make, behind the same proxy, or another job.
+const TELLING_HEADERS: [&str; 3] = [
+    "user-agent",
+    "x-forwarded-for",
+    "x-prometheus-scrape-timeout-seconds",
+];
+
+type ScraperName = (IpAddr, [Option<HeaderValue>; TELLING_HEADERS.len()]);
 
 pub(super) struct Scrapes {
     fleet: Arc<Fleet>,
@@ -58,7 +64,10 @@ pub(super) async fn metrics(
                 .into_response();
         }
     };
-    let name = (address, headers.get(header::USER_AGENT).cloned());
+    let name = (
+        address,
+        TELLING_HEADERS.map(|name| headers.get(name).cloned()),
+    );
     let mut scrapers = scrapes
         .scrapers
         .lock()

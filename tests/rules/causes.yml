@@ -260,7 +260,9 @@ tests:
     interval: 5s
     input_series:
       - series: dbtriage_cause_open_seconds{target="db",kind="idle_in_transaction",level="warning",object="x",team="pay"}
-        values: 59 60x1
+        values: 59 60 90
+      - series: dbtriage_cause_open_seconds{target="db",kind="idle_in_transaction",level="critical",object="x",team="pay"}
+        values: _ 29 30
     alert_rule_test:
       - {alertname: DbtriageIdleInTransaction, eval_time: 0s, exp_alerts: []}
       - alertname: DbtriageIdleInTransaction
@@ -269,6 +271,15 @@ tests:
           - exp_labels: {severity: warning, target: db, kind: idle_in_transaction, object: x, team: pay}
             exp_annotations:
               summary: "db: idle in transaction on x, for 1m 0s"
+              description: "A session sits idle inside a transaction, and keeps its locks and its snapshot."
+              runbook_url: /runbook#dbtriageidleintransaction
+              incidents_url: /incidents?target=db&kind=idle_in_transaction
+      - alertname: DbtriageIdleInTransaction
+        eval_time: 10s
+        exp_alerts:
+          - exp_labels: {severity: critical, target: db, kind: idle_in_transaction, object: x, team: pay}
+            exp_annotations:
+              summary: "db: idle in transaction on x, for 1m 30s"
               description: "A session sits idle inside a transaction, and keeps its locks and its snapshot."
               runbook_url: /runbook#dbtriageidleintransaction
               incidents_url: /incidents?target=db&kind=idle_in_transaction

@@ -8,7 +8,9 @@ use crate::report::{Level, Queue, Stuck};
 use crate::sample::{Layer, LockMode, PostgresMode, SLOT_CREATION, Session};
 
 /// From this many stuck clients on, it is an outage and not one slow client.
-const CRITICAL_CLIENTS: usize = 5;
+pub const CRITICAL_CLIENTS: usize = 5;
+/// More than this from one host are an application's requests, and not its instances.
+const MAX_CANDIDATES_OF_A_HOST: usize = 10;
 
 pub fn level<'a>(context: &Context<'_>, stuck: impl IntoIterator<Item = &'a Stuck>) -> Level {
     let clients = BTreeSet::from_iter(
@@ -81,7 +83,11 @@ pub fn is_candidate(context: &Context<'_>, waiter: &Waiter<'_>) -> bool {
         .is_some_and(|it| it.holds_row_locks == Some(true));
     let is_leader = |root: &Root<'_>| {
         let outlasts = |seconds| seconds < longest_seconds(graph.waiters_at(&root.waiters));
+        let mut neighbours = graph.waiters_at(&root.waiters).filter(|other| {
+            other.session.host == session.host && program(other.session) == program(session)
+        });
         waiter.wait.blocker_ids().any(|id| *id == root.session.id)
+            && neighbours.nth(MAX_CANDIDATES_OF_A_HOST).is_none()
             && program(root.session) == program(session)
             && root.session.transaction_seconds().is_none_or(outlasts)
     };

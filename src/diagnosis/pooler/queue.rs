@@ -1,11 +1,12 @@
 //! `pooler_queue`: clients wait long for a server connection, and who holds those.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use super::backends::{self, PoolerView};
 use crate::config::thresholds::LOCK_WAIT;
 use crate::diagnosis::advice::MAX_ENDED;
-use crate::diagnosis::cluster::Member;
+use crate::diagnosis::cluster::{self, Member};
 use crate::diagnosis::context::MAX_CULPRITS;
 use crate::diagnosis::label_budget::Labels;
 use crate::diagnosis::{Context, Output, diagnosis};
@@ -15,7 +16,7 @@ use crate::report::{
     Queue, Report, SessionKey, Stuck,
 };
 use crate::sample::{
-    PoolMode, PooledServer, Pooler, PoolerPool, Sample, Session, SessionId, SessionState,
+    PoolMode, PooledServer, Pooler, PoolerPool, Role, Sample, Session, SessionId, SessionState,
 };
 
 diagnosis! {
@@ -277,8 +278,23 @@ fn finding(context: &Context<'_>, view: PoolerView<'_>, pool: &PoolerPool) -> Fi
             .flat_map(Holder::end)
             .collect(),
         involvement: involvement(context, pool, &holders),
+        symptom_of: lost_server(context).filter(|_| connections.is_empty()),
         ..context.finding(Kind::PoolerQueue, level, key.trim_end_matches(':'))
     }
+}
+
+/// A pooler does not say which of the cluster's servers a pool uses, so this needs the primary, or all, to be gone.
+fn lost_server(context: &Context<'_>) -> Option<String> {
+    let is_primary = |server: &Arc<Report>| {
+        server
+            .sample
+            .as_ref()
+            .is_ok_and(|sample| sample.server.role == Role::Primary)
+    };
+    let has_primary = backends::servers(context.peers).any(is_primary);
+    backends::servers(context.peers)
+        .find_map(|server| cluster::outage_of(server))
+        .filter(|_| !has_primary)
 }
 
 /// It is the symptom of a queue on the server that takes up half of its connections.

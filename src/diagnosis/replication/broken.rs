@@ -4,11 +4,11 @@ use serde::Serialize;
 
 use super::{links, subject};
 use crate::config::thresholds::REPLICATION_LAG;
+use crate::diagnosis::cluster;
 use crate::diagnosis::cluster::{Member, other_servers};
 use crate::diagnosis::{Context, Output, diagnosis};
 use crate::human;
 use crate::report::{Evidence, Finding, Kind, Level, Link, LinkMeasures, LinkState};
-use crate::sample::OutageReason;
 use crate::sample::{Applier, Channel, ChannelKind, Receiver, Replication, WalSlot};
 
 diagnosis! {
@@ -209,18 +209,9 @@ fn of_channel(
     }
 }
 
-/// The id of its source's `target_down`, unless that is only about our own login.
 fn lost_source(context: &Context<'_>, link: &Link) -> Option<String> {
-    use OutageReason::{ConnectionLost, Refused, TimedOut, Unreachable};
-    let source = context
-        .peers
-        .iter()
-        .find(|peer| link.source.as_ref() == Some(&peer.target.name))?;
-    let is_gone = matches!(
-        source.sample.as_ref().err()?.reason,
-        Refused | TimedOut | Unreachable | ConnectionLost
-    );
-    Some(source.findings.first().filter(|_| is_gone)?.id.clone())
+    let mut peers = context.peers.iter();
+    cluster::outage_of(peers.find(|peer| link.source.as_ref() == Some(&peer.target.name))?)
 }
 
 #[derive(Serialize)]

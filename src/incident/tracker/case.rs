@@ -204,27 +204,29 @@ impl Case {
         is_due.then(|| self.save(now))
     }
 
-    /// The trouble is gone. `doubt` says why that may not be the end of it.
+    /// The trouble is gone, which need not be the end of it.
     pub fn close(
         &mut self,
         observation: &Observation,
-        doubt: Option<&str>,
+        is_resolved: bool,
+        remark: Option<&str>,
         recent: &Timeline,
     ) -> Recording {
         let whole = &observation.point;
         let now = self.own_time(whole.at);
-        let point = match doubt {
-            None => whole.counting(&self.scope, []),
-            Some(_) => Point {
+        let point = match is_resolved {
+            true => whole.counting(&self.scope, []),
+            false => Point {
                 up: whole.up,
                 connections_used: whole.connections_used,
                 ..Point::unseen(whole.at)
             },
         };
-        let seen = observation.snapshot.as_ref().filter(|_| doubt.is_none());
-        let empty = seen.map(|whole| Arc::new(Snapshot::above(whole.at, &whole.locks, |_| false)));
+        let seen = observation.snapshot.as_ref().filter(|_| is_resolved);
+        let empty =
+            seen.map(|whole| Arc::new(Snapshot::above(whole.at, &whole.locks, |_, _, _| false)));
         self.extend(recent, point, empty);
-        self.end(now, doubt)
+        self.end(now, is_resolved, remark)
     }
 
     /// It is closed, and this poll does not have it either.
@@ -244,21 +246,21 @@ impl Case {
             ..Timeline::default()
         };
         timeline.catch_up(&gap, incident);
-        self.end(last_seen, Some(why))
+        self.end(last_seen, false, Some(why))
     }
 
-    fn end(&mut self, now: SystemTime, doubt: Option<&str>) -> Recording {
+    fn end(&mut self, now: SystemTime, is_resolved: bool, remark: Option<&str>) -> Recording {
         let Recording { incident, timeline } = &mut self.recording;
-        let (closed, outcome, change) = match doubt {
-            None => (now, Outcome::Resolved, Change::Cleared),
-            Some(_) => (
+        let (closed, outcome, change) = match is_resolved {
+            true => (now, Outcome::Resolved, Change::Cleared),
+            false => (
                 incident.last_seen,
                 Outcome::LostContact,
                 Change::LostContact,
             ),
         };
         (incident.closed, incident.outcome) = (Some(closed), Some(outcome));
-        timeline.note(Event::new(now, change, doubt));
+        timeline.note(Event::new(now, change, remark));
         self.save(now)
     }
 

@@ -4,6 +4,7 @@ mod case;
 #[cfg(test)]
 mod tests;
 
+use std::cmp::Reverse;
 use std::time::{Duration, SystemTime};
 
 use self::case::Case;
@@ -22,6 +23,7 @@ const MAX_CLOSED: usize = 100;
 /// A clock that gains or loses more than this between two polls has been set.
 const STEP_SECONDS: f64 = 2.0;
 
+const MERGED: &str = "Its queue now has the root of another incident, and goes on in that one.";
 const UNWATCHED: &str = "dbtriage stopped watching.";
 
 #[derive(Default)]
@@ -52,33 +54,22 @@ impl Tracker {
         self.recent.roll(observation);
         self.forget_the_finished(now);
         let troubles = &observation.troubles;
-        let mut seen: Vec<Option<&Trouble>> = (self.cases.iter())
-            .map(|case| {
-                troubles
-                    .iter()
-                    .find(|trouble| case.is_open() && case.has_finding_of(trouble))
-            })
-            .collect();
+        let mut seen: Vec<Option<&Trouble>> = vec![None; self.cases.len()];
         for trouble in troubles {
-            if seen
-                .iter()
-                .flatten()
-                .any(|other| std::ptr::eq(*other, trouble))
-            {
-                continue;
-            }
-            let free = || {
-                self.cases
-                    .iter()
-                    .zip(&seen)
-                    .enumerate()
-                    .filter(|(_, (_, seen))| seen.is_none())
+            let likeness = |case: &Case| {
+                let (has_root, has_finding) =
+                    (case.has_root_of(trouble), case.has_finding_of(trouble));
+                (has_root || has_finding).then_some((case.is_open(), has_root, has_finding))
             };
-            let own = (free().find(|(_, (case, _))| case.has_root_of(trouble)))
-                .or_else(|| free().find(|(_, (case, _))| case.has_finding_of(trouble)));
-            match own
-                .map(|(place, _)| place)
-                .and_then(|place| seen.get_mut(place))
+            let free = self
+                .cases
+                .iter()
+                .zip(&mut seen)
+                .filter(|(_, seen)| seen.is_none());
+            let alike = free.filter_map(|(case, seen)| Some((likeness(case)?, seen)));
+            match alike
+                .min_by_key(|(likeness, _)| Reverse(*likeness))
+                .map(|(_, seen)| seen)
             {
                 Some(own) => *own = Some(trouble),
                 None => {
@@ -93,7 +84,9 @@ impl Tracker {
                 Some(trouble) => due.extend(case.see(trouble, observation, &self.recent)),
                 None if case.is_open() => {
                     let doubt = why_unseen(case, observation);
-                    due.push(case.close(observation, doubt.as_deref(), &self.recent));
+                    let has_merged = troubles.iter().any(|trouble| case.has_finding_of(trouble));
+                    let remark = doubt.as_deref().or(has_merged.then_some(MERGED));
+                    due.push(case.close(observation, doubt.is_none(), remark, &self.recent));
                 }
                 None => case.miss(observation),
             }

@@ -316,3 +316,37 @@ fn a_clock_that_steps_changes_no_length() {
     assert!(run.only().incident.closed > Some(at(5000)));
     assert!(post_mortem(run.only()).contains("2 behind a"));
 }
+
+#[test]
+fn a_lead_in_leaves_out_what_the_same_sessions_awaited_elsewhere() {
+    let mut earlier = locks("a", 3);
+    earlier
+        .waits
+        .iter_mut()
+        .for_each(|edge| edge.object = "other".to_owned());
+    let run = Run::of([seen(0, &earlier), queue(20, "b", 3)]);
+    let snapshots = &run.only().timeline.snapshots;
+    assert_eq!(
+        (snapshots.len(), &snapshots[0].locks.roots[..]),
+        (1, &["b".to_owned()][..])
+    );
+}
+
+#[test]
+fn two_queues_that_come_to_share_a_root_go_on_as_one() {
+    let other_id = "db:row_lock_queue:u".to_owned();
+    let (mut apart, mut other) = (queue(0, "a", 1), queue(0, "b", 1).troubles.remove(0));
+    (other.finding.id, other.finding_ids) = (other_id.clone(), vec![other_id.clone()]);
+    apart.troubles.insert(0, other);
+    let mut merged = queue(1, "a", 2);
+    merged.troubles[0].finding_ids.push(other_id);
+    let run = Run::of([apart, merged]);
+    for Recording { incident, .. } in run.stored.values() {
+        let goes_on = incident.worst.culprits[0].id == "a";
+        assert_eq!(
+            (incident.closed.is_none(), incident.peak_waiters),
+            (goes_on, Some(1 + usize::from(goes_on)))
+        );
+    }
+    assert_eq!(run.stored.len(), 2);
+}

@@ -272,3 +272,47 @@ async fn a_dead_source_explains_its_cut_off_replica(kind: Kind) {
         .finding_where("replication_broken", |one| one["symptom_of"] == down["id"])
         .await;
 }
+
+drill!(a_crowd_of_one_application_is_no_election, both_engines);
+async fn a_crowd_of_one_application_is_no_election(server: &Server) {
+    let daemon = Daemon::watch(server).await;
+    let take = server.pick("SELECT pg_advisory_lock(7)", "SELECT GET_LOCK('cart', 600)");
+    let holder = holding(server, "web", take).await;
+    let _requests = several_blocked(server, 11, "web", take).await;
+    let queue = queue_of(&daemon, "advisory_lock_queue", 11).await;
+    assert_eq!(
+        (&queue["level"], culprit_ids(&queue)),
+        (&json!("critical"), vec![holder.id()])
+    );
+}
+
+drill_by_kind!(
+    a_poolers_queue_counts_for_its_cause_on_the_server,
+    postgres_18
+);
+async fn a_poolers_queue_counts_for_its_cause_on_the_server(kind: Kind) {
+    let mut server = Server::start(kind).await;
+    server.create_orders().await;
+    let pooler = PgBouncer::start(&server, &["default_pool_size = 1"]).await;
+    let daemon = Daemon::start(&pooler.config(&server)).await;
+    let mut clients = Vec::new();
+    for _ in 0..7 {
+        clients.push(pooler.session("web").await);
+    }
+    let _holder = holding(&server, "checkout", &format!("BEGIN; {WRITE}")).await;
+    clients.iter_mut().for_each(|client| client.start(WRITE));
+    let cause = daemon
+        .finding_where("row_lock_queue", |one| one["level"] == "critical")
+        .await;
+    assert_eq!(cause["evidence"]["waiters"], 1);
+    assert_eq!(
+        daemon.finding("pooler_queue").await["symptom_of"],
+        cause["id"]
+    );
+
+    server.kill().await;
+    let down = daemon.finding("target_down").await;
+    daemon
+        .finding_where("pooler_queue", |one| one["symptom_of"] == down["id"])
+        .await;
+}
