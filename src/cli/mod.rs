@@ -7,6 +7,7 @@ mod completions;
 mod daemon;
 mod incidents;
 mod logging;
+mod migration_files;
 
 mod preflight;
 mod runtimes;

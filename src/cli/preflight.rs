@@ -1,17 +1,16 @@
 //! `dbtriage preflight`.
 
-use std::fs::File;
-use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, bail};
+use bytesize::ByteSize;
 use tokio::time::Instant;
 
-use super::Outcome;
+use super::{Outcome, migration_files};
 use crate::config::{Config, Target};
-use crate::preflight::{Forecast, MAX_FILE_BYTES, Policy, Rule, Script, Verdict};
+use crate::preflight::{Forecast, Migration, Policy, Rule, Tool, Verdict};
 use crate::sample::{Engine, Role};
 use crate::source::Inspection;
 use crate::{declared, human, terminal};
@@ -23,8 +22,9 @@ const PROGRESS_INTERVAL: Duration = Duration::from_secs(5);
 pub struct Arguments {
     /// A URL, or the name of a target in the config file
     target: String,
-    /// The migration's SQL, or - for standard input. It is never run
-    file: PathBuf,
+    /// SQL files or folders of them, in order, or - for standard input. They are never run
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
     /// Waive a rule; may be repeated
     #[arg(long, value_name = "RULE", value_delimiter = ',')]
     allow: Vec<Rule>,
@@ -34,6 +34,12 @@ pub struct Arguments {
     /// The longest lock time-out that counts as short
     #[arg(long, value_name = "DURATION", default_value = "10s", value_parser = humantime::parse_duration)]
     max_lock_timeout: Duration,
+    /// The lock time-out that the migration tool sets on its own connection
+    #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
+    lock_timeout: Option<Duration>,
+    /// Let work that stops writes pass on a table measured to be smaller than this, such as 10MB
+    #[arg(long, value_name = "SIZE")]
+    small_table: Option<ByteSize>,
     /// Wait this long for old holders to go
     #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
     wait: Option<Duration>,
@@ -43,7 +49,7 @@ pub struct Arguments {
     /// PostgreSQL: the role that will run the file, for its lock_timeout and search_path
     #[arg(long, value_name = "NAME")]
     role: Option<String>,
-    /// PostgreSQL: the migration tool wraps the file in one transaction
+    /// PostgreSQL: the migration tool wraps each file in a transaction
     #[arg(long)]
     single_transaction: bool,
     /// Print the verdict as JSON
@@ -60,10 +66,7 @@ pub async fn run(arguments: Arguments, config_file: Option<&Path>) -> anyhow::Re
         }
         _ => {}
     }
-    let file = arguments
-        .read_file()
-        .with_context(|| format!("cannot read {}", arguments.file_name()))?;
-    let script = Script::parse(target.url.engine, &file).with_context(|| arguments.file_name())?;
+    let migration = migration_files::read(target.url.engine, &arguments.files)?;
 
     let inspection = Inspection::open(&target, arguments.database.as_deref())
         .await
@@ -71,7 +74,7 @@ pub async fn run(arguments: Arguments, config_file: Option<&Path>) -> anyhow::Re
     let mut preflight = Preflight {
         arguments: &arguments,
         target: &target,
-        script,
+        migration,
         inspection,
     };
     let verdict = preflight.verdict().await;
@@ -111,39 +114,10 @@ fn find_target(given: &str, config_file: Option<&Path>) -> anyhow::Result<Arc<Ta
     }
 }
 
-impl Arguments {
-    fn reads_standard_input(&self) -> bool {
-        self.file.as_os_str() == "-"
-    }
-
-    fn file_name(&self) -> String {
-        match self.file.to_string_lossy() {
-            _ if self.reads_standard_input() => "standard input".to_owned(),
-            // The two arguments may have been swapped, and a URL can hold a password.
-            name if name.contains("://") => "FILE".to_owned(),
-            name => name.into_owned(),
-        }
-    }
-
-    /// Stops just past the limit, which is enough to tell that it is too large.
-    fn read_file(&self) -> io::Result<Vec<u8>> {
-        let input: Box<dyn Read> = if self.reads_standard_input() {
-            Box::new(io::stdin())
-        } else {
-            Box::new(File::open(&self.file)?)
-        };
-        let mut bytes = Vec::new();
-        input
-            .take(MAX_FILE_BYTES as u64 + 1)
-            .read_to_end(&mut bytes)?;
-        Ok(bytes)
-    }
-}
-
 struct Preflight<'a> {
     arguments: &'a Arguments,
     target: &'a Target,
-    script: Script,
+    migration: Migration,
     inspection: Inspection,
 }
 
@@ -184,22 +158,30 @@ impl Preflight<'_> {
         let Arguments {
             role,
             single_transaction,
+            lock_timeout,
             ..
         } = self.arguments;
-        let schema = self
-            .inspection
-            .schema(self.script.names(), role.as_deref())
-            .await
-            .with_context(|| self.target.name.clone())?;
+        // A trigger leads to a function, and that to more tables.
+        let schema = loop {
+            let schema = self
+                .inspection
+                .schema(self.migration.request(), role.as_deref());
+            let schema = schema.await.with_context(|| self.target.name.clone())?;
+            if !self.migration.learn(&schema) {
+                break schema;
+            }
+        };
         if schema.server.role == Role::Replica {
             bail!(
                 "{} is read-only, so its locks are not those that the migration will meet; name the primary",
                 self.target.name
             );
         }
-        self.script
-            .forecast(&schema, *single_transaction)
-            .with_context(|| self.arguments.file_name())
+        let tool = Tool {
+            begins_transaction: *single_transaction,
+            lock_timeout: *lock_timeout,
+        };
+        Ok(self.migration.forecast(&schema, tool)?)
     }
 
     async fn judge(&mut self, forecast: &Forecast) -> anyhow::Result<Verdict> {
@@ -207,6 +189,8 @@ impl Preflight<'_> {
             max_transaction_age,
             max_lock_timeout,
             ref allow,
+            small_table,
+            ref role,
             ..
         } = self.arguments;
         let holdings = self
@@ -218,6 +202,8 @@ impl Preflight<'_> {
             max_transaction_age,
             max_lock_timeout,
             allowed: allow.clone(),
+            small_table_bytes: small_table.map(|size| size.as_u64()),
+            role: role.clone(),
         };
         Ok(Verdict::new(self.target, forecast, &holdings, &policy))
     }

@@ -5,6 +5,11 @@ use sqlparser::tokenizer::{Token, Tokenizer};
 use super::parse::dialect;
 use crate::sample::Engine;
 
+const MYSQL_SPATIAL: &str = "geometry point linestring polygon multipoint multilinestring multipolygon geometrycollection geomcollection";
+const MYSQL_OTHERS: &str = "tinyint smallint mediumint int bigint serial decimal float double bit date time datetime timestamp year \
+    char varchar nchar nvarchar binary varbinary tinytext text mediumtext longtext tinyblob blob mediumblob longblob enum set json \
+    uuid inet4 inet6 vector";
+
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct ColumnType {
     pub name: String,
@@ -82,6 +87,22 @@ impl ColumnType {
 
     pub fn number(&self, position: usize) -> Option<u64> {
         self.modifiers.get(position)?.parse().ok()
+    }
+
+    /// On MySQL, whether it has a character set.
+    pub fn is_text(&self) -> bool {
+        ["char", "text", "enum", "set"]
+            .iter()
+            .any(|end| self.name.ends_with(end))
+    }
+
+    pub fn is_spatial(&self) -> bool {
+        MYSQL_SPATIAL.split(' ').any(|name| name == self.name)
+    }
+
+    /// The parser takes any word for a type, and so `ADD SYSTEM VERSIONING` for a column.
+    pub fn is_known_to_mysql(&self) -> bool {
+        self.is_spatial() || MYSQL_OTHERS.split(' ').any(|name| name == self.name)
     }
 
     pub fn is_serial(&self) -> bool {

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use serde::Serialize;
 
+use super::Rule;
 use crate::sample::schema::TableName;
 use crate::sample::{LockMode, Server};
 
@@ -12,17 +13,20 @@ pub struct Forecast {
     pub(super) server: Server,
     pub(super) database: Option<String>,
     pub(super) steps: Vec<Step>,
-    /// Those that bear on the whole file.
+    /// Those that bear on all statements.
     pub(super) guesses: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct Step {
+    pub file: String,
     pub line: u64,
     pub sql: String,
+    /// By its comments.
+    pub waived: Vec<Rule>,
+    /// Why it has no verdict, where that is waived.
+    pub unknown: Option<String>,
     pub locks: Vec<Lock>,
-    /// Locks that stop writes and are still held from earlier statements, each with its line. Only for a step with work.
-    pub earlier_locks: Vec<(u64, Lock)>,
     pub work: Vec<Work>,
     pub lock_timeout: Option<Duration>,
     /// Tables whose open writers it outwaits without standing in anyone's way.
@@ -79,6 +83,8 @@ pub enum Role {
     Partition,
     PartitionParent,
     Index,
+    /// `CASCADE` drops it, or a part of it.
+    Dependent,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -97,6 +103,10 @@ pub struct Work {
     pub kind: WorkKind,
     pub bytes: Option<u64>,
     pub rows: Option<u64>,
+    /// The work is bounded by `bytes`, and that is the table's size now.
+    pub is_measured: bool,
+    /// The tables whose writes stop meanwhile.
+    pub stops: Vec<String>,
 }
 
 /// Each includes those before it.

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 
 use super::forecast::{Role, Span, WorkKind};
-use super::verdict::{LockHolder, Statement, TableWork, TakenLock, Verdict};
+use super::verdict::{LockHolder, Statement, TableWork, TakenLock, Verdict, Waiver};
 use crate::human;
 
 const MAX_LOCKS: usize = 12;
@@ -25,29 +25,44 @@ impl fmt::Display for Verdict {
             ))
         )?;
         entries(f, "assumes", &self.guesses)?;
-        for statement in &self.statements {
-            write_statement(f, statement)?;
+        for file in self.statements.chunk_by(|a, b| a.file == b.file) {
+            if self.has_several_files() {
+                writeln!(f, "\n== {}", human::printable(&file[0].file))?;
+            }
+            file.iter()
+                .try_for_each(|statement| write_statement(f, statement))?;
         }
-        writeln!(f, "\n{}", self.conclusion())
+        writeln!(f, "\n{}", human::printable(&self.conclusion()))
     }
 }
 
 impl Verdict {
+    fn has_several_files(&self) -> bool {
+        let file =
+            |statement: Option<&Statement>| statement.map(|statement| statement.file.clone());
+        file(self.statements.first()) != file(self.statements.last())
+    }
+
     fn conclusion(&self) -> String {
         let rules: BTreeSet<_> = self
             .breaches()
             .map(|(_, violation)| violation.rule)
             .collect();
         let lines_of = |rule| {
-            let lines: Vec<_> = self
+            let breaches = self
                 .breaches()
-                .filter(|(_, violation)| violation.rule == rule)
-                .map(|(statement, _)| statement.line)
-                .collect();
+                .filter(|(_, violation)| violation.rule == rule);
+            let statements: Vec<_> = breaches.map(|(statement, _)| statement).collect();
+            if self.has_several_files() {
+                let places = statements
+                    .iter()
+                    .map(|one| format!("{}:{}", one.file, one.line));
+                return format!("{rule} ({})", human::list(places, 5));
+            }
             format!(
                 "{rule} (line{} {})",
-                if lines.len() == 1 { "" } else { "s" },
-                human::list(lines, 5)
+                if statements.len() == 1 { "" } else { "s" },
+                human::list(statements.iter().map(|one| one.line), 5)
             )
         };
         if !self.safe {
@@ -140,6 +155,11 @@ fn write_statement(f: &mut fmt::Formatter<'_>, statement: &Statement) -> fmt::Re
         )?;
     }
     for violation in &statement.violations {
+        let waiver = match violation.allowed_by {
+            Some(Waiver::Comment) => " (waived by its comment)",
+            Some(Waiver::SmallTable) => " (below --small-table)",
+            Some(Waiver::Option) | None => "",
+        };
         entries(
             f,
             if violation.allowed {
@@ -147,7 +167,7 @@ fn write_statement(f: &mut fmt::Formatter<'_>, statement: &Statement) -> fmt::Re
             } else {
                 "NOT SAFE"
             },
-            [format!("{}: {}", violation.rule, violation.message)],
+            [format!("{}{waiver}: {}", violation.rule, violation.message)],
         )?;
     }
     entries(f, "assumes", &statement.guesses)?;
@@ -188,9 +208,10 @@ fn lock(lock: &TakenLock) -> String {
         Role::Partition => " (partition)",
         Role::PartitionParent => " (parent table)",
         Role::Index => " (index)",
+        Role::Dependent => " (reached by CASCADE)",
     };
     let effect = match (lock.new, lock.blocks_reads, lock.blocks_writes) {
-        (true, ..) => "new in this file, so harmless",
+        (true, ..) => "new in this migration, so harmless",
         (_, true, _) => "stops reads and writes",
         (_, _, true) => "stops writes",
         _ => "lets reads and writes through",

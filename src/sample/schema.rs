@@ -20,7 +20,10 @@ pub struct Schema {
     pub tables: BTreeMap<TableName, Table>,
     pub foreign_keys: Vec<ForeignKey>,
     pub functions: BTreeMap<String, Function>,
-    pub constrained_domains: BTreeSet<String>,
+    pub domains: BTreeMap<String, Domain>,
+    /// What PostgreSQL drops along with the objects that were asked for. Read only for a migration that cascades.
+    pub dependencies: Vec<Dependency>,
+    pub event_triggers: Vec<String>,
     pub charsets: BTreeMap<String, Charset>,
     /// Each trigger's table, or `None` if the reader may not see triggers.
     pub triggers: Option<BTreeMap<TableName, TableName>>,
@@ -41,6 +44,16 @@ impl Schema {
             TableName::new(schema, name)
         }
     }
+}
+
+/// The part of the catalog that a migration needs.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Request {
+    /// Tables, indexes, functions and types, without their schemas.
+    pub names: BTreeSet<String>,
+    pub dependencies: bool,
+    /// It writes rows, so that the functions of triggers matter.
+    pub triggers: bool,
 }
 
 /// What a new session starts with.
@@ -90,17 +103,31 @@ pub enum TableKind {
 pub struct Table {
     pub kind: TableKind,
     pub bytes: Option<u64>,
+    /// `bytes` is the size of its files now, not a figure from the server's statistics.
+    pub is_measured: bool,
     /// The server's estimate.
     pub rows: Option<u64>,
     /// What it is a partition of, or inherits from.
     pub parents: Vec<TableName>,
     pub is_default_partition: bool,
+    pub is_unlogged: bool,
     pub columns: BTreeMap<String, Column>,
     pub indexes: Vec<Index>,
     pub checks: Vec<Check>,
+    pub triggers: Vec<Trigger>,
+    /// PostgreSQL's `CREATE RULE`, which turns a write into other statements.
+    pub has_rules: bool,
+    /// What a view reads.
+    pub sources: Vec<TableName>,
+    /// The functions that it calls, if the migration defined it.
+    pub calls: Vec<String>,
+    /// What it has that preflight has no rules for, such as `system versioning`.
+    pub unknown_features: BTreeSet<String>,
     /// MySQL's storage engine in lower case, unless it is InnoDB.
     pub other_engine: Option<String>,
-    pub compressed: bool,
+    pub row_format: RowFormat,
+    /// InnoDB's hidden `FTS_DOC_ID`, which outlives the last full-text index.
+    pub has_document_ids: bool,
     /// How often columns were added or dropped instantly since the last rebuild.
     pub row_versions: u32,
     pub default_collation: Option<String>,
@@ -122,8 +149,20 @@ impl Table {
     }
 }
 
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, strum::EnumString)]
+#[strum(ascii_case_insensitive)]
+pub enum RowFormat {
+    #[default]
+    Dynamic,
+    Compact,
+    Redundant,
+    Compressed,
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Column {
+    /// On MySQL, its place in the table. Only the order counts.
+    pub position: usize,
     /// As SQL spells it.
     pub data_type: String,
     /// InnoDB's own dictionary has only the size of a `DECIMAL`, a `BIT` or an `ENUM`.
@@ -132,7 +171,38 @@ pub struct Column {
     /// On PostgreSQL, only if it is not the type's own.
     pub collation: Option<String>,
     pub auto_increment: Option<bool>,
+    pub generated: Option<Generation>,
+}
+
+impl Column {
+    pub fn is_virtual(&self) -> bool {
+        self.generated.as_ref().is_some_and(|how| how.is_virtual)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Generation {
     pub is_virtual: bool,
+    /// As SQL, where it can be seen.
+    pub expression: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Trigger {
+    pub name: String,
+    pub events: Vec<Event>,
+    pub function: String,
+    pub enabled: bool,
+    /// It may fire at `COMMIT`.
+    pub deferrable: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Event {
+    Insert,
+    Update,
+    Delete,
+    Truncate,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -149,8 +219,10 @@ pub struct Index {
     pub name: String,
     pub kind: IndexKind,
     pub columns: Vec<String>,
-    /// Has an expression or a predicate.
+    /// Has an expression or a predicate; on MariaDB, is a `UNIQUE` kept as a hash.
     pub computed: bool,
+    /// Has only the start of some column.
+    pub prefixed: bool,
     pub valid: bool,
 }
 
@@ -158,7 +230,8 @@ pub struct Index {
 pub struct Check {
     pub name: String,
     pub columns: Vec<String>,
-    pub proves_not_null: bool,
+    /// The columns of which it says `IS NOT NULL`, alone or joined by `AND`.
+    pub proves_not_null: Vec<String>,
     pub validated: bool,
 }
 
@@ -170,13 +243,75 @@ pub struct ForeignKey {
     pub parent: TableName,
     pub parent_columns: Vec<String>,
     pub validated: bool,
+    pub actions: KeyActions,
+    /// The server has an index that finds the child's rows.
+    pub has_index: bool,
+}
+
+/// What happens to the child's rows when the parent's are deleted, and when their key is updated.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct KeyActions {
+    pub on_delete: Option<Event>,
+    pub on_update: Option<Event>,
 }
 
 /// All the functions of one name.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Function {
     pub volatile: bool,
     pub built_in: bool,
+    pub definitions: Vec<Definition>,
+}
+
+#[derive(Clone, Debug, serde::Deserialize)]
+pub struct Definition {
+    pub schema: String,
+    pub has_arguments: bool,
+    /// Only in SQL and PL/pgSQL.
+    pub source: Option<String>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Domain {
+    /// As SQL spells it.
+    pub base_type: String,
+    pub constrained: bool,
+    pub volatile_default: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Dependency {
+    pub dependent: Object,
+    pub on: Object,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Object {
+    /// A view or a sequence too.
+    Table(TableName),
+    InTable(TableName, Part, String),
+    /// A schema and an extension have an empty `schema`.
+    Named(ObjectKind, TableName),
+    /// Of another kind, by the server's own id.
+    Other(String),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Part {
+    Column,
+    Index,
+    Constraint,
+    Trigger,
+    /// A default, a policy or a rule.
+    Other,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum ObjectKind {
+    Function,
+    Type,
+    Schema,
+    Extension,
 }
 
 #[derive(Clone, Debug)]

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::{Connection, Limits, ReadError, mysql, postgres};
 use crate::config::Target;
-use crate::sample::schema::{Holdings, Schema};
+use crate::sample::schema::{Holdings, Request, Schema};
 use crate::sample::{Engine, Gap, Outage};
 
 #[derive(Debug, thiserror::Error)]
@@ -50,16 +50,16 @@ impl Inspection {
         })
     }
 
-    /// Details come only for what is called one of `names`. `role` is the PostgreSQL role that will run the migration.
+    /// Details come only for what `request` names. `role` is the PostgreSQL role that will run the migration.
     pub async fn schema(
         &mut self,
-        names: &BTreeSet<String>,
+        request: &Request,
         role: Option<&str>,
     ) -> Result<Schema, InspectionError> {
         let (connection, database) = (&mut self.connection, self.database.as_deref());
         let schema = match self.target.url.engine {
-            Engine::Postgres => postgres::preflight::schema::read(connection, names, role).await,
-            _ => mysql::preflight::schema::read(connection, names, database).await,
+            Engine::Postgres => postgres::preflight::schema::read(connection, request, role).await,
+            _ => mysql::preflight::schema::read(connection, &request.names, database).await,
         };
         self.connection.missing_columns.require_none()?;
         schema

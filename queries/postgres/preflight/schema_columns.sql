@@ -1,5 +1,5 @@
 -- The columns of :tables. A collation is given only where it is not the type's own.
-SELECT attrelid AS oid, attname, format_type(atttypid, atttypmod) AS data_type, collname,
+SELECT attrelid AS oid, attname, format_type(atttypid, atttypmod) AS data_type, collname, attgenerated,
        -- From PostgreSQL 18 on, NOT NULL can be NOT VALID.
        attnotnull AND NOT EXISTS (SELECT FROM pg_constraint
                                   WHERE conrelid = attrelid AND contype = 'n' AND conkey[1] = attnum AND NOT convalidated)

@@ -11,7 +11,7 @@ use super::reader::{Parsed, Reader, refuse};
 use crate::preflight::column_type::ColumnType;
 use crate::preflight::command::{Action, Algorithm, LockClause, MysqlAction, Name, PostgresAction};
 use crate::sample::Engine;
-use crate::sample::PostgresMode::{AccessExclusive, ShareRowExclusive, ShareUpdateExclusive};
+use crate::sample::PostgresMode::{AccessExclusive, ShareUpdateExclusive};
 
 /// PostgreSQL's storage parameters that need more than `SHARE UPDATE EXCLUSIVE`.
 const EXCLUSIVE_PARAMETERS: [&str; 4] = [
@@ -44,7 +44,7 @@ impl Reader<'_> {
                 ..
             } if column_names.len() == 1 => Action::DropColumn {
                 name: self.member_name(&column_names[0]),
-                cascade: cascades(drop_behavior),
+                cascade: self.cascades(cascades(drop_behavior)),
             },
             Operation::DropConstraint {
                 name,
@@ -52,7 +52,7 @@ impl Reader<'_> {
                 ..
             } => Action::DropConstraint {
                 name: self.member_name(name),
-                cascade: cascades(drop_behavior),
+                cascade: self.cascades(cascades(drop_behavior)),
             },
             Operation::RenameColumn {
                 old_column_name,
@@ -112,7 +112,8 @@ impl Reader<'_> {
                 concurrently: mode.is_some(),
             },
             Operation::Inherit { parent } => PostgresAction::Inherit(self.lower_name(parent)?),
-            Operation::SetLogged | Operation::SetUnlogged => PostgresAction::Rewrite,
+            Operation::SetLogged => PostgresAction::SetLogged(true),
+            Operation::SetUnlogged => PostgresAction::SetLogged(false),
             Operation::SetOptionsParens { .. } | Operation::ResetOptions { .. } => {
                 let text = operation.to_string().to_lowercase();
                 if EXCLUSIVE_PARAMETERS.iter().any(|name| text.contains(name)) {
@@ -121,10 +122,13 @@ impl Reader<'_> {
                     catalog(ShareUpdateExclusive, false)
                 }
             }
-            Operation::EnableTrigger { .. }
-            | Operation::EnableAlwaysTrigger { .. }
-            | Operation::EnableReplicaTrigger { .. }
-            | Operation::DisableTrigger { .. } => catalog(ShareRowExclusive, true),
+            Operation::EnableTrigger { name }
+            | Operation::EnableAlwaysTrigger { name }
+            | Operation::EnableReplicaTrigger { name }
+            | Operation::DisableTrigger { name } => PostgresAction::EnableTrigger {
+                name: Some(self.member_name(name)).filter(|name| name != "all" && name != "user"),
+                enabled: !matches!(operation, Operation::DisableTrigger { .. }),
+            },
             Operation::EnableRule { .. }
             | Operation::EnableAlwaysRule { .. }
             | Operation::EnableReplicaRule { .. }

@@ -1,28 +1,26 @@
 //! Queries and data statements: the tables that they read and write.
 
 use sqlparser::ast::{
-    BinaryOperator, Expr, FromTable, InTarget, Query, SetExpr, Statement, TableFactor, TableObject,
-    TableWithJoins,
+    FromTable, Query, SetExpr, Statement, TableFactor, TableObject, TableWithJoins,
 };
 use sqlparser::tokenizer::Token;
 
-use super::names::bare;
 use super::reader::{Parsed, Reader, is_word, refuse};
 use super::session;
-use crate::preflight::command::{Command, Data, Name, Rows};
+use crate::preflight::command::{Command, Data, Name, Rows, Write};
 use crate::sample::Engine;
+use crate::sample::schema::Event;
+
+const ANY_EVENT: &[Event] = &[Event::Insert, Event::Update, Event::Delete];
 
 impl Reader<'_> {
     pub fn data_statement(&mut self, statement: &Statement) -> Parsed<Vec<Command>> {
-        let mut data = Data {
-            reads: self.tables_in(statement)?,
-            calls: self.calls_in(statement),
-            ..Data::default()
-        };
+        let mut data = self.reads_in(statement)?;
         if self.engine == Engine::Postgres && data.calls.iter().any(|call| call == "set_config") {
             return session::postgres_set_config(statement);
         }
         self.add_writes(statement, &mut data)?;
+        self.context.request.triggers |= !data.writes.is_empty();
         Ok(vec![Command::Data(data)])
     }
 
@@ -43,7 +41,7 @@ impl Reader<'_> {
             }
             tokens.push(next);
         }
-        let mut rewritten = Reader::new(self.engine, tokens, self.names);
+        let mut rewritten = self.nested(tokens);
         let statement = rewritten.parser.parse_statement()?;
         rewritten.end().map(|()| statement)
     }
@@ -65,30 +63,31 @@ impl Reader<'_> {
                 let TableObject::TableName(name) = &insert.table else {
                     return refuse("it inserts into something other than a table");
                 };
-                data.writes.push(self.lower_name(name)?);
-                if let Some(source) = &insert.source {
-                    if !matches!(*source.body, SetExpr::Values(_)) {
-                        data.rows = Rows::Loaded;
-                    }
+                let source = insert.source.as_ref();
+                let is_listed =
+                    source.is_none_or(|query| matches!(*query.body, SetExpr::Values(_)));
+                data.writes.push(Write {
+                    table: self.lower_name(name)?,
+                    events: &ANY_EVENT[..1 + usize::from(insert.on.is_some())],
+                    rows: if is_listed {
+                        Rows::Listed
+                    } else {
+                        Rows::Loaded
+                    },
+                });
+                if let Some(source) = source {
                     self.add_query_writes(source, data)?;
                 }
             }
-            Statement::Update(update) => {
-                self.add_joined(&update.table, data)?;
-                data.rows = self.found_by(update.selection.as_ref());
-            }
+            Statement::Update(update) => self.add_joined(&update.table, &[Event::Update], data)?,
             Statement::Delete(delete) => {
                 let (FromTable::WithFromKeyword(tables) | FromTable::WithoutKeyword(tables)) =
                     &delete.from;
                 for table in tables {
-                    self.add_joined(table, data)?;
+                    self.add_joined(table, &[Event::Delete], data)?;
                 }
-                data.rows = self.found_by(delete.selection.as_ref());
             }
-            Statement::Merge(merge) => {
-                self.add_factor(&merge.table, data)?;
-                data.rows = self.found_by(None);
-            }
+            Statement::Merge(merge) => self.add_factor(&merge.table, ANY_EVENT, data)?,
             _ => return refuse("it is no data statement that preflight knows"),
         }
         Ok(())
@@ -112,60 +111,36 @@ impl Reader<'_> {
     }
 
     /// MySQL can write to any table of a join, so each counts as written.
-    fn add_joined(&mut self, tables: &TableWithJoins, data: &mut Data) -> Parsed<()> {
-        self.add_factor(&tables.relation, data)?;
+    fn add_joined(
+        &mut self,
+        tables: &TableWithJoins,
+        events: &'static [Event],
+        data: &mut Data,
+    ) -> Parsed<()> {
+        self.add_factor(&tables.relation, events, data)?;
         tables
             .joins
             .iter()
-            .try_for_each(|join| self.add_factor(&join.relation, data))
+            .try_for_each(|join| self.add_factor(&join.relation, events, data))
     }
 
-    fn add_factor(&mut self, factor: &TableFactor, data: &mut Data) -> Parsed<()> {
+    fn add_factor(
+        &mut self,
+        factor: &TableFactor,
+        events: &'static [Event],
+        data: &mut Data,
+    ) -> Parsed<()> {
         match factor {
-            TableFactor::Table { name, .. } => data.writes.push(self.lower_name(name)?),
+            TableFactor::Table { name, .. } => data.writes.push(Write {
+                table: self.lower_name(name)?,
+                events,
+                rows: Rows::Found,
+            }),
             TableFactor::NestedJoin {
                 table_with_joins, ..
-            } => self.add_joined(table_with_joins, data)?,
+            } => self.add_joined(table_with_joins, events, data)?,
             _ => {}
         }
         Ok(())
-    }
-
-    fn found_by(&self, condition: Option<&Expr>) -> Rows {
-        let is_value = |expr: &Expr| matches!(expr, Expr::Value(_));
-        let mut pinned = Vec::new();
-        let mut terms = Vec::from_iter(condition);
-        while let Some(term) = terms.pop() {
-            let column = match bare(term) {
-                Expr::BinaryOp {
-                    left,
-                    op: BinaryOperator::And,
-                    right,
-                } => {
-                    terms.extend([&**left, &**right]);
-                    continue;
-                }
-                Expr::BinaryOp {
-                    left,
-                    op: BinaryOperator::Eq,
-                    right,
-                } if is_value(right) => left,
-                Expr::In {
-                    expr,
-                    target: InTarget::List(list),
-                    negated: false,
-                    ..
-                } if list.iter().all(is_value) => expr,
-                _ => continue,
-            };
-            match &**column {
-                Expr::Identifier(name) => pinned.push(self.member_name(name)),
-                Expr::CompoundIdentifier(parts) => {
-                    pinned.extend(parts.last().map(|name| self.member_name(name)))
-                }
-                _ => {}
-            }
-        }
-        Rows::Found { pinned }
     }
 }

@@ -2,18 +2,18 @@
 
 use sqlparser::ast::{
     CheckConstraint, ColumnOption, CreateIndex, Expr, ForeignKeyConstraint,
-    GeneratedExpressionMode, Ident, IndexColumn, TableConstraint,
+    GeneratedExpressionMode, Ident, IndexColumn, ReferentialAction, TableConstraint, Value,
 };
 
-use super::names::bare;
-use super::reader::{Parsed, Reader, has_word, refuse};
+use super::names::{bare, terms};
+use super::reader::{Parsed, Reader, has_word, is_word, refuse};
 use crate::preflight::column_type::ColumnType;
 use crate::preflight::command::{
     Action, ColumnDefault, CreateTable, Generated, NewCheck, NewColumn, NewForeignKey, NewIndex,
-    PostgresAction,
+    Place, PostgresAction,
 };
 use crate::sample::Engine;
-use crate::sample::schema::IndexKind;
+use crate::sample::schema::{Event, IndexKind, KeyActions};
 
 /// What may follow an index or a constraint where `sqlparser` stops. None of it bears on locks.
 const IDLE_KEY_OPTIONS: [&str; 11] = [
@@ -76,10 +76,15 @@ impl Reader<'_> {
         if self.sees("NOT NULL") || self.sees("CONSTRAINT _ NOT NULL") {
             return self.not_null_constraint();
         }
+        let start = self.parser.index();
         match self.parser.parse_optional_table_constraint()? {
             Some(constraint) => {
                 let validated = self.key_options();
-                self.constraint(&constraint, validated)
+                let mut action = self.constraint(&constraint, validated)?;
+                if let Action::AddIndex(index) = &mut action {
+                    index.hashed = self.has_read_using_hash(start);
+                }
+                Ok(action)
             }
             None => Ok(Action::AddColumn {
                 column: self.column()?,
@@ -88,14 +93,21 @@ impl Reader<'_> {
         }
     }
 
+    /// The words may stand before the columns or after them.
+    pub fn has_read_using_hash(&self, start: usize) -> bool {
+        (self.since(start).windows(2))
+            .any(|pair| is_word(&pair[0], "USING") && is_word(&pair[1], "HASH"))
+    }
+
     /// Since PostgreSQL 18.
     fn not_null_constraint(&mut self) -> Parsed<Action> {
         let name = self.constraint_name()?;
         self.expect("NOT NULL")?;
+        let columns = vec![self.identifier()?];
         Ok(Action::AddCheck(NewCheck {
             name,
-            columns: vec![self.identifier()?],
-            proves_not_null: true,
+            proves_not_null: columns.clone(),
+            columns,
             validated: self.key_options(),
         }))
     }
@@ -143,7 +155,7 @@ impl Reader<'_> {
         Ok(column)
     }
 
-    fn data_type(&mut self) -> Parsed<ColumnType> {
+    pub fn data_type(&mut self) -> Parsed<ColumnType> {
         let start = self.parser.index();
         // `sqlparser` knows only some of the attributes that MySQL lets follow a number's type.
         if self.engine == Engine::Postgres
@@ -153,7 +165,7 @@ impl Reader<'_> {
         }
         self.eat_all(&["UNSIGNED|SIGNED|ZEROFILL"]);
         let data_type = ColumnType::from_tokens(self.engine, &self.since(start));
-        self.names.insert(data_type.name.clone());
+        self.context.request.names.insert(data_type.name.clone());
         Ok(data_type)
     }
 
@@ -169,8 +181,10 @@ impl Reader<'_> {
             column.encoding.charset = Some(self.identifier()?);
         } else if self.eat("BINARY") {
             column.encoding.binary = true;
-        } else if self.eat_any(&["FIRST", "AFTER _"]) {
-            column.placed = true;
+        } else if self.eat("FIRST") {
+            column.place = Some(Place::First);
+        } else if self.eat("AFTER") {
+            column.place = Some(Place::After(self.identifier()?));
         } else {
             return Ok(self.eat_any(&IDLE_COLUMN_OPTIONS));
         }
@@ -189,12 +203,16 @@ impl Reader<'_> {
             kind,
             columns,
             computed: false,
+            prefixes: Vec::new(),
+            hashed: false,
         };
         match option {
             ColumnOption::NotNull => column.not_null = true,
             ColumnOption::Default(value) => {
                 column.default = Some(ColumnDefault {
                     parenthesized: matches!(value, Expr::Nested(_)),
+                    is_null: matches!(bare(value), Expr::Value(value) if value.value == Value::Null),
+                    reads_columns: !self.columns_in(value).is_empty(),
                     calls: self.calls_in(value),
                 })
             }
@@ -203,6 +221,7 @@ impl Reader<'_> {
                 generation_expr_mode,
                 ..
             } => {
+                column.expression = generation_expr.as_ref().map(Expr::to_string);
                 column.generated = Some(match (generation_expr, generation_expr_mode) {
                     (None, _) => Generated::Counter,
                     (_, Some(GeneratedExpressionMode::Stored)) => Generated::Stored,
@@ -234,10 +253,10 @@ impl Reader<'_> {
             }
             ColumnOption::CharacterSet(name) => column.encoding.charset = self.unqualified(name),
             ColumnOption::Collation(name) => column.encoding.collation = self.unqualified(name),
+            ColumnOption::Srid(_) => column.has_srid = true,
             ColumnOption::Null
             | ColumnOption::Comment(_)
             | ColumnOption::OnUpdate(_)
-            | ColumnOption::Srid(_)
             | ColumnOption::Invisible => {}
             other => return refuse(format!("preflight does not know what `{other}` costs")),
         }
@@ -292,7 +311,7 @@ impl Reader<'_> {
 
     pub fn created_index(&mut self, create: &CreateIndex, kind: IndexKind) -> NewIndex {
         let name = create.name.as_ref().and_then(|name| self.unqualified(name));
-        self.names.extend(name.clone());
+        self.context.request.names.extend(name.clone());
         let predicate = create.predicate.as_ref();
         self.index(kind, name, &create.columns, &create.include, predicate)
     }
@@ -306,13 +325,16 @@ impl Reader<'_> {
         predicate: Option<&Expr>,
     ) -> NewIndex {
         let mut columns = Vec::new();
-        let mut computed = predicate.is_some();
+        let (mut computed, mut prefixes) = (predicate.is_some(), Vec::new());
         for key in keys {
             match &key.column.expr {
                 Expr::Identifier(column) => columns.push(self.member_name(column)),
                 // A prefix, as in `name(10)`. MySQL wants an expression in parentheses of its own.
                 Expr::Function(prefix) if self.engine != Engine::Postgres => {
-                    columns.extend(self.unqualified(&prefix.name))
+                    let column = self.unqualified(&prefix.name).unwrap_or_default();
+                    let length = prefix.args.to_string().trim_matches(['(', ')']).parse();
+                    prefixes.push((column.clone(), length.unwrap_or(u64::MAX)));
+                    columns.push(column)
                 }
                 expression => {
                     computed = true;
@@ -327,6 +349,8 @@ impl Reader<'_> {
             kind,
             columns,
             computed,
+            prefixes,
+            hashed: false,
         }
     }
 
@@ -335,6 +359,11 @@ impl Reader<'_> {
         key: &ForeignKeyConstraint,
         validated: bool,
     ) -> Parsed<NewForeignKey> {
+        let event = |action, cascading| match action? {
+            ReferentialAction::Cascade => Some(cascading),
+            ReferentialAction::SetNull | ReferentialAction::SetDefault => Some(Event::Update),
+            ReferentialAction::Restrict | ReferentialAction::NoAction => None,
+        };
         let enforced = key.characteristics.and_then(|traits| traits.enforced);
         Ok(NewForeignKey {
             name: key.name.as_ref().map(|name| self.member_name(name)),
@@ -342,17 +371,25 @@ impl Reader<'_> {
             parent: self.lower_name(&key.foreign_table)?,
             parent_columns: self.member_names(&key.referred_columns),
             validated: validated && enforced != Some(false),
+            actions: KeyActions {
+                on_delete: event(key.on_delete, Event::Delete),
+                on_update: event(key.on_update, Event::Update),
+            },
         })
     }
 
     fn check(&self, check: &CheckConstraint, validated: bool) -> NewCheck {
+        let proven = |term: &Expr| match term {
+            Expr::IsNotNull(operand) => match bare(operand) {
+                Expr::Identifier(column) => Some(self.member_name(column)),
+                _ => None,
+            },
+            _ => None,
+        };
         NewCheck {
             name: check.name.as_ref().map(|name| self.member_name(name)),
             columns: self.columns_in(&*check.expr),
-            proves_not_null: matches!(
-                bare(&check.expr),
-                Expr::IsNotNull(operand) if matches!(bare(operand), Expr::Identifier(_))
-            ),
+            proves_not_null: terms(&check.expr).into_iter().filter_map(proven).collect(),
             validated: validated && check.enforced != Some(false),
         }
     }

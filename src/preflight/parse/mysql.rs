@@ -6,22 +6,31 @@ use sqlparser::ast::ObjectName;
 
 use super::reader::{Parsed, Reader, refuse};
 use super::session;
-use super::statement::{HIDDEN, load_into, on_each};
+use super::statement::{load_into, on_each};
 use crate::preflight::command::{
     Action, Algorithm, Command, CreateTable, LockTimeout, MysqlAction, SessionCommand, Setting,
     TableOperation,
 };
-use crate::sample::schema::{IndexKind, TableKind};
+use crate::sample::schema::{IndexKind, TableKind, Trigger};
 use crate::sample::{LockMode, MetadataMode};
 
 /// Openings of statements that lock no table.
-const TABLELESS: [&str; 6] = [
+const TABLELESS: [&str; 7] = [
     "GRANT|REVOKE",
     "SHOW [CREATE]",
     "CREATE|ALTER|DROP USER|ROLE",
     "CREATE DATABASE|SCHEMA",
     "DROP PROCEDURE|FUNCTION|EVENT",
     "FLUSH PRIVILEGES",
+    "DEALLOCATE|DROP PREPARE",
+];
+
+const ROUTINE_TRAITS: [&str; 5] = [
+    "COMMENT|LANGUAGE _",
+    "[NOT] DETERMINISTIC",
+    "CONTAINS|NO SQL",
+    "READS|MODIFIES SQL DATA",
+    "SQL SECURITY _",
 ];
 
 impl Reader<'_> {
@@ -50,6 +59,8 @@ impl Reader<'_> {
                 .into_iter()
                 .flat_map(|setting| session::set(setting, false))
                 .collect())
+        } else if self.sees("SELECT") {
+            self.mysql_select()
         } else if self.sees("UPDATE") {
             let statement = self.mysql_update()?;
             self.data_statement(&statement)
@@ -76,8 +87,12 @@ impl Reader<'_> {
             Ok(on_each(self.list(Self::name)?, TableOperation::Compact))
         } else if self.eat("ANALYZE [NO_WRITE_TO_BINLOG|LOCAL] TABLE") {
             Ok(on_each(self.list(Self::name)?, TableOperation::Analyze))
-        } else if self.sees("CALL|PREPARE|EXECUTE|SOURCE") {
-            refuse(HIDDEN)
+        } else if self.sees("SOURCE") {
+            refuse("preflight does not open the file; name it on the command line")
+        } else if self.eat("DO") {
+            // It is a query whose result is thrown away.
+            let values = self.list(|reader| reader.parser.parse_expr())?;
+            Ok(vec![Command::Data(self.reads_in(&values)?)])
         } else {
             if self.sees("DROP INDEX") {
                 self.lift("INDEX", "IF EXISTS", "ON");
@@ -150,14 +165,33 @@ impl Reader<'_> {
             self.mysql_create_index()?
         } else if self.eat("TRIGGER") {
             self.eat("IF NOT EXISTS");
-            let trigger = self.name()?;
+            let name = self.name()?.name;
             self.expect("BEFORE|AFTER INSERT|UPDATE|DELETE ON")?;
             let table = self.name()?;
             self.expect("FOR EACH ROW")?;
             self.skip_rest()?;
-            Command::CreateTrigger { trigger, table }
+            // The server lets it run no DDL and lock no table, so there is nothing in it to follow.
+            let trigger = Trigger {
+                name,
+                events: Vec::new(),
+                function: String::new(),
+                enabled: false,
+                deferrable: false,
+            };
+            Command::CreateTrigger { table, trigger }
+        } else if !self.sees("PROCEDURE IF") && self.eat("PROCEDURE") {
+            let mut name = self.name()?;
+            name.name = name.name.to_lowercase();
+            self.expect("()")?;
+            self.eat_all(&ROUTINE_TRAITS);
+            Command::CreateRoutine {
+                name,
+                volatile: true,
+                has_arguments: false,
+                body: Some(self.unquoted_body()),
+            }
         } else if self.eat("PROCEDURE|FUNCTION|EVENT") {
-            self.skip_body();
+            self.take_rest();
             return Ok(Vec::new());
         } else {
             return self.expected("a kind of object that preflight knows");
@@ -201,9 +235,12 @@ impl Reader<'_> {
             .map_or(IndexKind::Plain, |(_, kind)| *kind);
         self.expect("INDEX")?;
         let no_copy = self.lift("_|()", "ALGORITHM [=] NOCOPY", ";");
+        let start = self.parser.index();
         let create = self.parser.parse_create_index(kind == IndexKind::Unique)?;
         self.key_options();
-        let mut actions = vec![Action::AddIndex(self.created_index(&create, kind))];
+        let mut index = self.created_index(&create, kind);
+        index.hashed = self.has_read_using_hash(start);
+        let mut actions = vec![Action::AddIndex(index)];
         actions.extend(no_copy.map(|_| Action::Mysql(MysqlAction::Algorithm(Algorithm::Nocopy))));
         for clause in &create.alter_options {
             actions.push(self.lower_action(clause)?);

@@ -7,6 +7,7 @@ use super::reader::{Parsed, Reader, has_word, refuse};
 use crate::preflight::command::{
     Action, Algorithm, AlterTable, Command, Encoding, LockClause, MysqlAction,
 };
+use crate::sample::schema::RowFormat;
 
 /// Actions of which only the kind matters.
 const PLAIN_ACTIONS: [(&str, MysqlAction); 7] = [
@@ -185,7 +186,7 @@ fn table_option(option: &SqlOption) -> Parsed<MysqlAction> {
             let name = list.name.as_ref().map(ToString::to_string);
             (list.key.to_string(), name.unwrap_or_default())
         }
-        SqlOption::Comment(_) => return Ok(MysqlAction::Metadata),
+        SqlOption::Comment(_) => return Ok(MysqlAction::Option),
         SqlOption::TableSpace(_) => return Ok(MysqlAction::Rebuild),
         _ => Default::default(),
     };
@@ -201,9 +202,11 @@ fn table_option(option: &SqlOption) -> Parsed<MysqlAction> {
             ..Encoding::default()
         }),
         "AUTO_INCREMENT" | "COMPRESSION" | "STATS_PERSISTENT" | "STATS_AUTO_RECALC"
-        | "STATS_SAMPLE_PAGES" => MysqlAction::Metadata,
-        "ROW_FORMAT" | "KEY_BLOCK_SIZE" | "MAX_ROWS" | "MIN_ROWS" | "AVG_ROW_LENGTH"
-        | "PACK_KEYS" | "CHECKSUM" => MysqlAction::Rebuild,
+        | "STATS_SAMPLE_PAGES" | "MAX_ROWS" | "MIN_ROWS" | "AVG_ROW_LENGTH" | "PACK_KEYS"
+        | "CHECKSUM" => MysqlAction::Option,
+        "ROW_FORMAT" => MysqlAction::RowFormat(value.parse().unwrap_or_default()),
+        "KEY_BLOCK_SIZE" if value != "0" => MysqlAction::RowFormat(RowFormat::Compressed),
+        "KEY_BLOCK_SIZE" => MysqlAction::Rebuild,
         "ENCRYPTION" => MysqlAction::Copy,
         _ => return refuse(format!("preflight does not know what {key} costs")),
     })

@@ -3,7 +3,8 @@
 use std::ops::ControlFlow;
 
 use sqlparser::ast::{
-    Expr, FunctionArguments, Ident, ObjectName, Query, SetExpr, TableFactor, Visit, Visitor,
+    BinaryOperator, Expr, FunctionArguments, Ident, ObjectName, Query, SetExpr, TableFactor, Visit,
+    Visitor,
 };
 
 use super::reader::{Parsed, Reader};
@@ -78,7 +79,7 @@ impl Reader<'_> {
         let (Some(name), schema) = (parts.next(), parts.next()) else {
             return self.expected("a name");
         };
-        self.names.insert(name.clone());
+        self.context.request.names.insert(name.clone());
         Ok(Name { schema, name })
     }
 
@@ -106,7 +107,7 @@ impl Reader<'_> {
         let calls: Vec<_> = calls
             .filter(|call| !SPECIAL_FORMS.contains(&call.as_str()))
             .collect();
-        self.names.extend(calls.iter().cloned());
+        self.context.request.names.extend(calls.iter().cloned());
         calls
     }
 }
@@ -169,4 +170,20 @@ pub fn bare(mut expr: &Expr) -> &Expr {
         expr = inner;
     }
     expr
+}
+
+/// The parts of a condition that `AND` joins.
+pub fn terms(condition: &Expr) -> Vec<&Expr> {
+    let (mut terms, mut pending) = (Vec::new(), vec![condition]);
+    while let Some(term) = pending.pop() {
+        match bare(term) {
+            Expr::BinaryOp {
+                left,
+                op: BinaryOperator::And,
+                right,
+            } => pending.extend([&**left, &**right]),
+            other => terms.push(other),
+        }
+    }
+    terms
 }

@@ -3,8 +3,8 @@
 use sqlparser::tokenizer::Token;
 
 use super::reader::{Parsed, Reader, has_word, refuse};
-use super::session;
-use super::statement::{HIDDEN, catalog_change, on_each};
+use super::statement::{catalog_change, on_each};
+use super::{session, split};
 use crate::preflight::command::{
     Command, CreateTable, IndexOperation, Name, Setting, TableOperation,
 };
@@ -13,13 +13,13 @@ use crate::sample::schema::{IndexKind, TableKind};
 
 /// Openings of statements that lock no table whatever follows, unless they cascade.
 const TABLELESS: [&str; 16] = [
-    "GRANT|REVOKE|SHOW|NOTIFY",
+    "GRANT|REVOKE|SHOW|NOTIFY|DEALLOCATE",
     "SET CONSTRAINTS",
+    "DROP STATISTICS|PUBLICATION",
     "ALTER DEFAULT PRIVILEGES",
     "CREATE|DROP EXTENSION|TYPE|COLLATION|CAST|OPERATOR|ROLE|USER|GROUP|SERVER",
     "CREATE [OR] [REPLACE] AGGREGATE",
     "CREATE|ALTER|DROP TEXT SEARCH",
-    "DROP FUNCTION|PROCEDURE|ROUTINE|AGGREGATE|DOMAIN|SCHEMA",
     "ALTER FUNCTION|PROCEDURE|ROUTINE|AGGREGATE|COLLATION|SCHEMA|ROLE|USER",
     "ALTER TYPE _ ADD|RENAME VALUE|TO",
     "ALTER TYPE _ . _ ADD|RENAME VALUE|TO",
@@ -36,6 +36,8 @@ impl Reader<'_> {
         let drops = self.sees("DROP");
         if self.sees("COMMENT ON [MATERIALIZED|FOREIGN] TABLE|COLUMN|VIEW") {
             self.standard_statement()
+        } else if let Some(commands) = self.postgres_object()? {
+            Ok(commands)
         } else if self.eat_any(&TABLELESS) {
             if has_word(&self.skip_rest()?, "CASCADE") && drops {
                 return refuse(
@@ -59,7 +61,10 @@ impl Reader<'_> {
             Ok(vec![Command::OnIndex {
                 if_exists: self.eat("IF EXISTS"),
                 index: self.name()?,
-                operation: IndexOperation::Drop { concurrently: true },
+                operation: IndexOperation::Drop {
+                    concurrently: true,
+                    cascade: false,
+                },
             }])
         } else if let Some(command) = self.postgres_create()? {
             Ok(vec![command])
@@ -67,8 +72,10 @@ impl Reader<'_> {
             Ok(vec![command])
         } else if let Some(commands) = self.postgres_maintenance()? {
             Ok(commands)
-        } else if self.sees("CALL|EXECUTE") {
-            refuse(HIDDEN)
+        } else if self.sees(split::PYTHON) {
+            refuse(
+                "Django runs Python here, which preflight cannot see; give it a migration of its own",
+            )
         } else if *self.token(0) == Token::Backslash {
             refuse("preflight does not follow this psql command")
         } else {
@@ -76,6 +83,9 @@ impl Reader<'_> {
                 // `sqlparser` takes the function's arguments for types.
                 self.lift("EXECUTE _ _", "()", ";");
                 self.lift("EXECUTE _ _ . _", "()", ";");
+            } else if self.sees("UPDATE|DELETE") {
+                // Without it the statement counts as a scan, as its cursor is.
+                self.lift("_|()", "WHERE CURRENT OF _", ";");
             }
             self.standard_statement()
         }
@@ -95,21 +105,6 @@ impl Reader<'_> {
             self.skip_until("FROM")?;
             self.expect("FROM")?;
             catalog_change(self.name()?, false, PostgresMode::ShareUpdateExclusive)
-        } else if self.eat("CREATE [OR] [REPLACE] FUNCTION|PROCEDURE") {
-            let name = self.name()?.name;
-            self.expect("()")?;
-            let rest = self.skip_rest()?;
-            Command::CreateFunction {
-                name,
-                volatile: !has_word(&rest, "IMMUTABLE") && !has_word(&rest, "STABLE"),
-            }
-        } else if self.eat("CREATE DOMAIN") {
-            let name = self.name()?.name;
-            let rest = self.skip_rest()?;
-            Command::CreateDomain {
-                name,
-                constrained: has_word(&rest, "CHECK") || has_word(&rest, "NOT"),
-            }
         } else {
             return Ok(None);
         }))
@@ -166,6 +161,7 @@ impl Reader<'_> {
         if self.eat("AS") {
             let query = self.parser.parse_query()?;
             table.reads = self.query(&query)?;
+            table.calls = self.calls_in(&query);
             table.loaded = !self.eat("WITH NO DATA");
             self.eat("WITH DATA");
         }

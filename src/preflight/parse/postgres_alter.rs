@@ -33,11 +33,7 @@ const CATALOG_ACTIONS: [(&str, PostgresMode, bool); 9] = [
     ("ALTER [COLUMN] _ RESTART", AccessExclusive, true),
 ];
 
-const REWRITING_ACTIONS: [&str; 3] = [
-    "SET TABLESPACE _",
-    "SET ACCESS METHOD _",
-    "ALTER [COLUMN] _ SET EXPRESSION AS ()",
-];
+const REWRITING_ACTIONS: [&str; 2] = ["SET TABLESPACE _", "SET ACCESS METHOD _"];
 
 impl Reader<'_> {
     pub fn postgres_alter(&mut self) -> Parsed<Option<Command>> {
@@ -118,6 +114,11 @@ impl Reader<'_> {
             Ok(catalog(mode, recurses))
         } else if self.eat_any(&REWRITING_ACTIONS) {
             Ok(Action::Postgres(PostgresAction::Rewrite))
+        } else if self.sees("ALTER [COLUMN] _ SET EXPRESSION") {
+            self.eat("ALTER [COLUMN]");
+            let column = self.identifier()?;
+            self.expect("SET EXPRESSION AS ()")?;
+            Ok(Action::Postgres(PostgresAction::SetExpression(column)))
         } else if self.sees("ALTER [COLUMN] _ [SET] [DATA] TYPE") {
             self.type_with_collation()
         } else {

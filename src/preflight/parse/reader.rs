@@ -1,48 +1,79 @@
 //! `sqlparser`'s parser over one statement, with a short way to spell the clauses that its grammar lacks.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::time::Duration;
 
 use sqlparser::parser::{Parser, ParserError, ParserOptions};
 use sqlparser::tokenizer::{Token, TokenWithSpan};
 
 use super::dialect;
-use crate::preflight::command::Command;
+use super::prepared::Texts;
+use crate::preflight::command::{Block, Command};
 use crate::sample::Engine;
+use crate::sample::schema::Request;
 
 pub type Parsed<T> = Result<T, ParserError>;
 
 /// `sqlparser` counts subqueries and operators as well as parentheses.
 const MAX_RECURSION: usize = 200;
 
+/// What the statements of a file leave for those after them.
+#[derive(Default)]
+pub struct Context {
+    pub request: Request,
+    pub texts: HashMap<String, Texts>,
+    pub prepared: HashMap<String, Vec<Block>>,
+    /// Those that the blocks around the statement declare.
+    pub variables: BTreeSet<String>,
+    /// How many blocks and prepared texts lie around the statement, and how many of them are loops.
+    pub depth: usize,
+    pub loops: usize,
+}
+
 pub struct Reader<'a> {
     pub engine: Engine,
     pub parser: Parser<'static>,
-    pub names: &'a mut BTreeSet<String>,
+    pub context: &'a mut Context,
     pub own_lock_timeout: Option<Duration>,
 }
 
 impl<'a> Reader<'a> {
-    pub fn new(
-        engine: Engine,
-        tokens: Vec<TokenWithSpan>,
-        names: &'a mut BTreeSet<String>,
-    ) -> Self {
+    pub fn new(engine: Engine, tokens: Vec<TokenWithSpan>, context: &'a mut Context) -> Self {
         Self {
             engine,
             parser: parser(engine, tokens),
-            names,
+            context,
             own_lock_timeout: None,
         }
     }
 
     /// Reads the whole statement. No commands means that it locks no table.
     pub fn statement(&mut self) -> Parsed<Vec<Command>> {
-        let commands = match self.engine {
+        let engine = self.engine;
+        if engine != Engine::Postgres && self.sees("SELECT") {
+            return self.mysql_select();
+        }
+        self.forget_texts();
+        let commands = match engine {
+            _ if self.eat("PREPARE") => self.prepare()?,
+            _ if self.eat("EXECUTE") => self.execute()?,
+            _ if self.eat("CALL") => {
+                let mut procedure = self.name()?.name;
+                if engine != Engine::Postgres {
+                    procedure = procedure.to_lowercase();
+                }
+                self.eat("()");
+                vec![Command::Call(procedure)]
+            }
             Engine::Postgres => self.postgres_statement()?,
             _ => self.mysql_statement()?,
         };
         self.end().map(|()| commands)
+    }
+
+    /// A reader of a part of the statement, or of SQL that it holds.
+    pub fn nested(&mut self, tokens: Vec<TokenWithSpan>) -> Reader<'_> {
+        Reader::new(self.engine, tokens, self.context)
     }
 
     pub fn end(&self) -> Parsed<()> {
@@ -92,6 +123,9 @@ impl<'a> Reader<'a> {
                         | (",", Token::Comma)
                         | ("(", Token::LParen)
                         | (")", Token::RParen) => Some(1),
+                        (":", Token::Colon)
+                        | ("<<", Token::ShiftLeft)
+                        | (">>", Token::ShiftRight) => Some(1),
                         (".", Token::Period) | ("*", Token::Mul) | (":=", Token::Assignment) => {
                             Some(1)
                         }
@@ -196,11 +230,22 @@ impl<'a> Reader<'a> {
         self.skip_until(";")
     }
 
-    /// Passes over the body of a routine, which is stored and not run.
-    pub fn skip_body(&mut self) {
-        while !self.at_end() {
-            self.parser.advance_token();
+    /// Reads up to `end` outside parentheses and `CASE` expressions, or to the statement's end.
+    pub fn take_until(&mut self, end: &str) -> Vec<TokenWithSpan> {
+        let (mut tokens, mut depth) = (Vec::new(), 0_usize);
+        while !self.at_end() && (depth > 0 || !self.sees(end)) {
+            if self.sees("(|CASE") {
+                depth += 1;
+            } else if self.sees(")|END") {
+                depth = depth.saturating_sub(1);
+            }
+            tokens.push(self.parser.next_token());
         }
+        tokens
+    }
+
+    pub fn take_rest(&mut self) -> Vec<TokenWithSpan> {
+        self.take_until(";")
     }
 
     pub fn list<T>(&mut self, mut item: impl FnMut(&mut Self) -> Parsed<T>) -> Parsed<Vec<T>> {

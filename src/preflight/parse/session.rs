@@ -87,8 +87,11 @@ impl Reader<'_> {
         self.expect("=|:=")?;
         let default = self.eat("DEFAULT");
         let value = (!default).then(|| self.parser.parse_expr()).transpose()?;
-        if for_others {
+        if for_others && (name.starts_with("@@") || !name.starts_with('@')) {
             return Ok(None);
+        }
+        if name.starts_with('@') || self.context.depth > 0 {
+            self.assign(&name, value.as_ref());
         }
         let literal = value.as_ref().and_then(literal);
         Ok(match name.trim_start_matches("@@") {

@@ -2,9 +2,9 @@
 
 use sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
 
-use super::dialect;
 use super::reader::is_word;
-use crate::preflight::Error;
+use super::{dialect, prepared, waiver};
+use crate::preflight::{Error, Rule};
 use crate::sample::Engine;
 use crate::{human, sql_text};
 
@@ -15,6 +15,12 @@ pub const MAX_WORDS: usize = 50_000;
 pub const MAX_TOKENS: usize = 500_000;
 pub const MAX_STATEMENTS: usize = 50_000;
 const MAX_SHOWN_CHARS: usize = 240;
+const SECRET_WORDS: [&str; 3] = ["PASSWORD", "IDENTIFIED", "CONNECTION"];
+
+/// Django's `sqlmigrate` leaves only a comment where `RunPython` will run, under the locks taken before it.
+const PYTHON_COMMENT: &str = "CANNOT BE WRITTEN AS SQL";
+/// What stands in for that comment as a statement.
+pub const PYTHON: &str = "RunPython";
 
 /// `psql` commands that send nothing to the server.
 const IDLE_PSQL_COMMANDS: [&str; 6] = [
@@ -32,11 +38,12 @@ pub struct Piece {
     pub text: String,
     /// Without white space and comments.
     pub tokens: Vec<TokenWithSpan>,
+    pub waived: Vec<Rule>,
 }
 
 pub fn statements(engine: Engine, text: &str) -> Result<Vec<Piece>, Error> {
     let text = without_client_syntax(engine, text);
-    refuse_python(&text)?;
+
     let mut tokens = Vec::new();
     let tokenized = Tokenizer::new(dialect(engine), &text)
         .with_unescape(false)
@@ -50,28 +57,95 @@ pub fn statements(engine: Engine, text: &str) -> Result<Vec<Piece>, Error> {
         });
     }
 
-    let mut pieces = Vec::new();
-    let mut current = Vec::new();
-    let mut body = RoutineBody::default();
-    for token in tokens {
-        if current.len() == MAX_TOKENS || pieces.len() > MAX_STATEMENTS {
-            return Err(too_long(token.span.start.line, current.len() == MAX_TOKENS));
+    let mut cutter = Cutter::default();
+    tokens
+        .into_iter()
+        .try_for_each(|token| cutter.push(token))?;
+    cutter.finish()
+}
+
+#[derive(Default)]
+struct Cutter {
+    pieces: Vec<Piece>,
+    /// From the statement's first word on.
+    tokens: Vec<TokenWithSpan>,
+    body: RoutineBody,
+    /// With their lines.
+    waivers: Vec<(u64, Rule)>,
+    /// Where the last statement ended.
+    end_line: u64,
+}
+
+impl Cutter {
+    fn push(&mut self, token: TokenWithSpan) -> Result<(), Error> {
+        let line = token.span.start.line;
+        if self.tokens.len() == MAX_TOKENS || self.pieces.len() > MAX_STATEMENTS {
+            return Err(too_long(line, self.tokens.len() == MAX_TOKENS));
         }
-        body.follow(&token.token);
-        if token.token == Token::SemiColon && body.open_blocks == 0 {
-            pieces.extend(piece(std::mem::take(&mut current))?);
-            body = RoutineBody::default();
-        } else {
-            current.push(token);
+        // These are the client's commands, which end with their line.
+        if self.tokens.first().is_some_and(|first| {
+            first.span.start.line < line
+                && (first.token == Token::Backslash || is_word(&first.token, "SOURCE"))
+        }) {
+            self.cut(line - 1)?;
+        }
+        if self.tokens.is_empty() && line > self.end_line {
+            self.waive_for_last();
+        }
+        let waived = waiver::rules(&token)?.into_iter();
+        self.waivers.extend(waived.map(|rule| (line, rule)));
+        self.body.follow(&token.token);
+        if waiver::comment(&token.token).is_some_and(|text| text.contains(PYTHON_COMMENT)) {
+            let python = TokenWithSpan::new(Token::make_word(PYTHON, None), token.span);
+            let unfinished = std::mem::replace(&mut self.tokens, vec![python]);
+            self.cut(line)?;
+            self.tokens = unfinished;
+        } else if token.token == Token::SemiColon && self.body.open_blocks == 0 {
+            self.cut(line)?;
+        } else if !self.tokens.is_empty() || !matches!(token.token, Token::Whitespace(_)) {
+            self.tokens.push(token);
+        }
+        Ok(())
+    }
+
+    fn cut(&mut self, line: u64) -> Result<(), Error> {
+        if let Some(mut piece) = piece(std::mem::take(&mut self.tokens))? {
+            piece.waived = self.waivers.drain(..).map(|(_, rule)| rule).collect();
+            self.pieces.push(piece);
+            self.end_line = line;
+        }
+        self.body = RoutineBody::default();
+        Ok(())
+    }
+
+    /// A comment that closes the line on which a statement ends is that statement's.
+    fn waive_for_last(&mut self) {
+        let waivers = self.waivers.iter();
+        let trailing = waivers
+            .take_while(|(line, _)| *line == self.end_line)
+            .count();
+        if let Some(last) = self.pieces.last_mut() {
+            let rules = self.waivers.drain(..trailing).map(|(_, rule)| rule);
+            last.waived.extend(rules);
         }
     }
-    match piece(current)? {
-        Some(last) if body.open_blocks > 0 => Err(Error::not_understood(
-            last.line,
-            &last.text,
-            "its BEGIN has no END",
-        )),
-        last => Ok(pieces.into_iter().chain(last).collect()),
+
+    fn finish(mut self) -> Result<Vec<Piece>, Error> {
+        let is_open = self.body.open_blocks > 0;
+        self.cut(0)?;
+        self.waive_for_last();
+        match (self.pieces.last(), self.waivers.first()) {
+            (Some(last), _) if is_open => Err(Error::not_understood(
+                last.line,
+                &last.text,
+                "its BEGIN has no END",
+            )),
+            (_, Some(&(line, _))) => Err(Error::Line {
+                line,
+                problem: "no statement follows the waiver; put it above its statement".into(),
+            }),
+            _ => Ok(self.pieces),
+        }
     }
 }
 
@@ -83,19 +157,6 @@ fn too_long(line: u64, in_one_statement: bool) -> Error {
     };
     let problem = format!("{problem}; check the DDL apart from the data");
     Error::Line { line, problem }
-}
-
-/// Django's `sqlmigrate` leaves only a comment where `RunPython` will run, under the locks taken before it.
-fn refuse_python(text: &str) -> Result<(), Error> {
-    let is_marker =
-        |line: &str| line.starts_with("--") && line.contains("CANNOT BE WRITTEN AS SQL");
-    match (1..).zip(text.lines()).find(|(_, line)| is_marker(line)) {
-        Some((line, _)) => Err(Error::Line {
-            line,
-            problem: "Django runs Python here, which preflight cannot see; give it a migration of its own".into(),
-        }),
-        None => Ok(()),
-    }
 }
 
 /// Picks, of two spellings that MySQL takes, the one that `sqlparser` takes everywhere.
@@ -110,7 +171,8 @@ fn respell(tokens: &mut [TokenWithSpan]) {
     }
     for TokenWithSpan { token, .. } in tokens {
         if let Token::DoubleQuotedString(text) = token {
-            *token = Token::SingleQuotedString(std::mem::take(text));
+            let text = prepared::unescaped(text, '"');
+            *token = Token::SingleQuotedString(text.replace('\\', r"\\").replace('\'', "''"));
         }
     }
 }
@@ -207,7 +269,7 @@ impl RoutineBody {
     }
 }
 
-fn piece(mut tokens: Vec<TokenWithSpan>) -> Result<Option<Piece>, Error> {
+pub fn piece(mut tokens: Vec<TokenWithSpan>) -> Result<Option<Piece>, Error> {
     let text = shown(&tokens);
     tokens.retain(|token| !matches!(token.token, Token::Whitespace(_)));
     let Some(line) = tokens.first().map(|token| token.span.start.line) else {
@@ -239,18 +301,29 @@ fn piece(mut tokens: Vec<TokenWithSpan>) -> Result<Option<Piece>, Error> {
     }
     respell(&mut tokens);
     tokens.shrink_to_fit();
-    Ok(Some(Piece { line, text, tokens }))
+    Ok(Some(Piece {
+        line,
+        text,
+        tokens,
+        waived: Vec::new(),
+    }))
 }
 
 fn shown(tokens: &[TokenWithSpan]) -> String {
     let mut text = String::new();
     let mut secret = false;
     for TokenWithSpan { token, .. } in tokens {
-        secret |= ["PASSWORD", "IDENTIFIED", "CONNECTION"]
-            .iter()
-            .any(|word| is_word(token, word));
+        secret |= SECRET_WORDS.iter().any(|word| is_word(token, word));
         match token {
             Token::Whitespace(_) => text.push(' '),
+            // A text to prepare can hold a password too.
+            Token::SingleQuotedString(sql) | Token::DoubleQuotedString(sql)
+                if SECRET_WORDS
+                    .iter()
+                    .any(|word| sql.to_uppercase().contains(word)) =>
+            {
+                text.push('?')
+            }
             Token::CopyData { .. } => {}
             Token::SingleQuotedString(_)
             | Token::DoubleQuotedString(_)

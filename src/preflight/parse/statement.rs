@@ -3,21 +3,20 @@
 use std::time::Duration;
 
 use sqlparser::ast::{
-    CascadeOption, CommentObject, CopySource, CreateView, DiscardObject, Ident, LockTableMode,
-    ObjectName, ObjectType, Statement, Use,
+    CascadeOption, CommentObject, CopySource, CreateTrigger, CreateView, DiscardObject, Ident,
+    LockTableMode, ObjectName, ObjectType, Statement, TriggerEvent, Use,
 };
 
 use super::reader::{Parsed, Reader, refuse};
 use super::session;
 use crate::preflight::command::{
-    Action, Command, CreateTable, Data, IndexOperation, MysqlAction, Name, Rows, SessionCommand,
-    Setting, TableOperation,
+    Action, AlterTable, Command, CreateTable, Data, IndexOperation, MysqlAction, Name,
+    PostgresAction, Rows, SessionCommand, Setting, TableOperation, Write,
 };
-use crate::sample::schema::TableKind;
+use crate::sample::schema::{Event, TableKind, Trigger};
 use crate::sample::{Engine, LockMode, PostgresMode};
 
 pub const UNKNOWN: &str = "preflight does not know what this kind of statement locks";
-pub const HIDDEN: &str = "preflight cannot see what it runs";
 
 impl Reader<'_> {
     pub fn standard_statement(&mut self) -> Parsed<Vec<Command>> {
@@ -37,6 +36,7 @@ impl Reader<'_> {
             | Statement::Merge(_) => self.data_statement(statement),
             Statement::CreateView(view) => Ok(vec![Command::CreateTable(self.view(view)?)]),
             Statement::Truncate(truncate) => {
+                self.context.request.triggers = true;
                 let tables = self.lower_names(truncate.table_names.iter().map(|one| &one.name))?;
                 let cascade = truncate.cascade == Some(CascadeOption::Cascade);
                 Ok(on_each(tables, TableOperation::Truncate { cascade }))
@@ -56,28 +56,67 @@ impl Reader<'_> {
             } => Ok(vec![Command::Drop {
                 tables: self.lower_names(names)?,
                 if_exists,
-                // MySQL accepts the word and ignores it.
-                cascade: cascade && self.engine == Engine::Postgres,
+                cascade: self.cascades(cascade),
             }]),
             _ if self.engine == Engine::Postgres => self.lower_for_postgres(statement),
             _ => self.lower_for_mysql(statement),
         }
     }
 
+    /// MySQL accepts the word and ignores it.
+    pub fn cascades(&mut self, says_cascade: bool) -> bool {
+        let cascades = says_cascade && self.engine == Engine::Postgres;
+        self.context.request.dependencies |= cascades;
+        cascades
+    }
+
+    fn create_trigger(&mut self, create: &CreateTrigger) -> Parsed<Command> {
+        let Some(body) = &create.exec_body else {
+            return self.expected("EXECUTE FUNCTION");
+        };
+        let events = create.events.iter().map(|event| match event {
+            TriggerEvent::Insert => Event::Insert,
+            TriggerEvent::Update(_) => Event::Update,
+            TriggerEvent::Delete => Event::Delete,
+            TriggerEvent::Truncate => Event::Truncate,
+        });
+        Ok(Command::CreateTrigger {
+            table: self.lower_name(&create.table_name)?,
+            trigger: Trigger {
+                name: self.unqualified(&create.name).unwrap_or_default(),
+                events: events.collect(),
+                function: self.lower_name(&body.func_desc.name)?.name,
+                enabled: true,
+                deferrable: create.is_constraint,
+            },
+        })
+    }
+
     fn lower_for_postgres(&mut self, statement: &Statement) -> Parsed<Vec<Command>> {
-        use PostgresMode::{AccessExclusive, ShareRowExclusive, ShareUpdateExclusive};
+        use PostgresMode::{AccessExclusive, ShareUpdateExclusive};
         let (table, if_exists, mode) = match statement {
-            Statement::CreateTrigger(create) => (&create.table_name, false, ShareRowExclusive),
+            Statement::CreateTrigger(create) => return Ok(vec![self.create_trigger(create)?]),
             Statement::CreatePolicy(create) => (&create.table_name, false, AccessExclusive),
-            Statement::CreateRule(create) => (&create.table_name, false, AccessExclusive),
+            Statement::CreateRule(create) => {
+                let table = self.lower_name(&create.table_name)?;
+                return Ok(on_each(vec![table], TableOperation::AddRule));
+            }
             Statement::AlterTrigger(alter) => (&alter.table_name, false, AccessExclusive),
             Statement::AlterPolicy(alter) => (&alter.table_name, false, AccessExclusive),
             Statement::DropPolicy(drop) => (&drop.table_name, drop.if_exists, AccessExclusive),
             Statement::DropRule(drop) => (&drop.table_name, drop.if_exists, AccessExclusive),
-            Statement::DropTrigger(drop) => match &drop.table_name {
-                Some(table) => (table, drop.if_exists, AccessExclusive),
-                None => return self.expected("ON"),
-            },
+            Statement::DropTrigger(drop) => {
+                let Some(table) = &drop.table_name else {
+                    return self.expected("ON");
+                };
+                let name = self.unqualified(&drop.trigger_name).unwrap_or_default();
+                return Ok(vec![Command::AlterTable(AlterTable {
+                    table: self.lower_name(table)?,
+                    if_exists: drop.if_exists,
+                    only: false,
+                    actions: vec![Action::Postgres(PostgresAction::DropTrigger(name))],
+                })]);
+            }
             Statement::Comment {
                 object_type: CommentObject::Column,
                 object_name,
@@ -105,7 +144,10 @@ impl Reader<'_> {
                 source: CopySource::Table { table_name, .. },
                 to: false,
                 ..
-            } => vec![load_into(self.lower_name(table_name)?)],
+            } => {
+                self.context.request.triggers = true;
+                vec![load_into(self.lower_name(table_name)?)]
+            }
             Statement::CreateSequence {
                 name, temporary, ..
             } => vec![Command::CreateTable(CreateTable {
@@ -116,14 +158,17 @@ impl Reader<'_> {
                 object_type: ObjectType::Index,
                 ref names,
                 if_exists,
+                cascade,
                 table: None,
                 ..
             } => {
+                let cascade = self.cascades(cascade);
                 let drop = |index| Command::OnIndex {
                     index,
                     if_exists,
                     operation: IndexOperation::Drop {
                         concurrently: false,
+                        cascade,
                     },
                 };
                 self.lower_names(names)?.into_iter().map(drop).collect()
@@ -210,6 +255,7 @@ impl Reader<'_> {
             or_replace: view.or_replace,
             temporary: view.temporary,
             reads: self.query(&view.query)?,
+            calls: self.calls_in(&view.query),
             loaded,
             ..CreateTable::new(self.lower_name(&view.name)?, kind)
         })
@@ -248,8 +294,11 @@ pub fn catalog_change(table: Name, if_exists: bool, mode: PostgresMode) -> Comma
 
 pub fn load_into(table: Name) -> Command {
     Command::Data(Data {
-        writes: vec![table],
-        rows: Rows::Loaded,
+        writes: vec![Write {
+            table,
+            events: &[Event::Insert],
+            rows: Rows::Loaded,
+        }],
         ..Data::default()
     })
 }

@@ -49,8 +49,14 @@ fn a_file_as_people_save_it_reads_like_a_clean_one() {
 
 #[test]
 fn names_are_folded_as_the_server_folds_them() {
-    let names =
-        |engine, file: &str| Vec::from_iter(Script::parse(engine, file.as_bytes()).unwrap().names);
+    let names = |engine, file: &str| {
+        Vec::from_iter(
+            Script::parse(engine, file.as_bytes())
+                .unwrap()
+                .request
+                .names,
+        )
+    };
     assert_eq!(
         names(
             Engine::Postgres,
@@ -128,15 +134,18 @@ fn what_is_not_understood_is_refused_with_its_line() {
         "ALTER TABLE ${table} ADD c INT",
         "ALTER TABLE t ADD c INT DEFAULT 'never closed;\n\nDROP TABLE u",
         "/* never closed\nDROP TABLE u",
-        "CALL migrate()",
         "DROP DATABASE shop",
         "CREATE TABLE t (a INT",
     ];
     let postgres = [
         "\\i other.sql",
-        "DO $$ BEGIN EXECUTE 'DROP TABLE t'; END $$",
-        "DO $$ BEGIN IF false THEN SET lock_timeout = 1; END IF; END $$",
-        "DROP TYPE mood CASCADE",
+        "DO $$ BEGIN EXECUTE 'DROP TABLE ' || name; END $$",
+        "DO $$ BEGIN IF false THEN DROP TABLE t; END $$",
+        "DO $$ BEGIN DROP TABLE t; END; END $$",
+        "DO $$ BEGIN /* dbtriage: allow blocks_writes */ DROP TABLE t; END $$",
+        "DO LANGUAGE plperl $$ 1 $$",
+        "DROP COLLATION german CASCADE",
+        "-- THIS OPERATION CANNOT BE WRITTEN AS SQL\nSELECT 1",
         "ALTER TYPE pair ADD ATTRIBUTE c int",
         "SET lock_timeout = '2 seconds'",
         "CREATE SCHEMA s CREATE TABLE t (a int)",
@@ -157,10 +166,35 @@ fn what_is_not_understood_is_refused_with_its_line() {
 }
 
 #[test]
+fn djangos_python_step_can_be_waived() {
+    let file = "BEGIN;\n-- dbtriage: allow no_verdict\n-- THIS OPERATION CANNOT BE WRITTEN AS SQL\nCOMMIT;";
+    assert_eq!(lines(Engine::Postgres, file), [1, 3, 4]);
+}
+
+#[test]
+fn blocks_and_texts_that_multiply_are_refused() {
+    let nested = format!("DO $$ {} END $$", "BEGIN ".repeat(10_000));
+    assert!(refusal(Engine::Postgres, &nested).contains("blocks deep"));
+    let quoted = (0..100).fold("SELECT 1".to_owned(), |inner, n| {
+        format!("DO $t{n}$ BEGIN {inner}; END $t{n}$")
+    });
+    assert!(refusal(Engine::Postgres, &quoted).contains("blocks deep"));
+    let doubled = format!(
+        "SET @a = IF(1, 'a', 'b'); {} PREPARE s FROM @a",
+        "SET @a = CONCAT(@a, @a);".repeat(99)
+    );
+    assert!(refusal(Engine::MySql, &doubled).contains("run time"));
+}
+
+#[test]
 fn passwords_are_not_shown() {
     for (engine, statement) in [
         (Engine::Postgres, "ALTER ROLE a PASSWORD 's3cret'"),
         (Engine::MySql, "CREATE USER a IDENTIFIED BY 's3cret'"),
+        (
+            Engine::MySql,
+            "PREPARE s FROM 'CREATE USER a IDENTIFIED BY ''s3cret'''",
+        ),
     ] {
         assert!(
             !format!("{:?}", Script::parse(engine, statement.as_bytes()).unwrap())
@@ -189,10 +223,7 @@ fn the_limits_hold_and_what_is_within_them_is_read() {
             Script::parse(engine, &vec![b' '; MAX_FILE_BYTES + 1]).err(),
             Some(Error::TooLarge)
         );
-        assert_eq!(
-            Script::parse(engine, b"\xef\xbb\xbf\r\n").err(),
-            Some(Error::Empty)
-        );
+        assert_eq!(lines(engine, b"\xef\xbb\xbf\r\n"), [0_u64; 0]);
         assert_eq!(lines(engine, "-- This is an empty migration."), [0_u64; 0]);
     }
 }

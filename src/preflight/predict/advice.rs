@@ -8,6 +8,7 @@ pub const LOCAL_OUTSIDE_TRANSACTION: &str = "SET LOCAL does nothing outside a tr
 
 pub mod postgres {
     pub const INDEX: &str = "use CREATE INDEX CONCURRENTLY, outside a transaction";
+    pub const LIFT_TIMEOUT: &str = "SET lock_timeout = 0 before it and RESET lock_timeout after: it stops no one while it waits for old transactions, and a time-out leaves the index INVALID";
     pub const PARTITIONED_INDEX: &str = "create the index ON ONLY the parent, build each partition's CONCURRENTLY, then ALTER INDEX ... ATTACH PARTITION";
     pub const DROP_INDEX: &str =
         "DROP INDEX CONCURRENTLY, outside a transaction, stops neither reads nor writes";
@@ -48,6 +49,11 @@ pub mod mysql {
     pub const NO_CLAUSE: &str =
         "write ALGORITHM=INPLACE, LOCK=NONE instead, or leave the choice to the server";
     pub const SPLIT: &str = "add or drop the columns in a statement of their own, which is instant";
+    pub const VIRTUAL_ALONE: &str = "add or drop virtual columns in a statement of their own, and add them after the last column";
+    pub const INDEX_LATER: &str = "add a VIRTUAL column in a statement of its own, then index that column, which is done online";
+    pub const OPTION_ALONE: &str =
+        "set the table option in a statement of its own, which rebuilds nothing";
+    pub const AFTER_EXPRESSION: &str = "a virtual column cannot be added in place while the table has an index on an expression; use gh-ost or pt-online-schema-change";
     pub const PIN_INSTANT: &str =
         "add ALGORITHM=INSTANT, so that the server refuses rather than rebuild the table";
     pub const PIN_INPLACE: &str =

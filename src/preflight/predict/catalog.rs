@@ -3,12 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
-use crate::preflight::command::{Generated, NewCheck, NewColumn, NewForeignKey, NewIndex};
+use crate::preflight::command::Routine;
 use crate::preflight::forecast::Origin;
 use crate::sample::Engine;
-use crate::sample::schema::{
-    Check, Column, ForeignKey, Index, IndexKind, Schema, Table, TableKind, TableName,
-};
+use crate::sample::schema::{ForeignKey, Index, Object, Part, Schema, Table, TableKind, TableName};
 
 /// Searched before any other. On MySQL too a temporary table hides a lasting one.
 pub const TEMPORARY_SCHEMA: &str = "pg_temp";
@@ -22,11 +20,17 @@ pub struct Catalog {
     origins: BTreeMap<TableName, Origin>,
     /// Names that live tables have given up, and that applications go on using.
     vacated: BTreeSet<TableName>,
+    /// Those that have or had partitions or heirs, so that the others need no search.
+    parents: BTreeSet<TableName>,
+    pub routines: BTreeMap<String, Vec<Routine>>,
 }
 
 impl Catalog {
-    pub fn new(schema: Schema) -> Self {
+    pub fn new(schema: Schema, routines: BTreeMap<String, Vec<Routine>>) -> Self {
+        let parents = schema.tables.values().flat_map(|table| &table.parents);
         Self {
+            parents: parents.cloned().collect(),
+            routines,
             schema,
             origins: BTreeMap::new(),
             vacated: BTreeSet::new(),
@@ -53,23 +57,52 @@ impl Catalog {
         matches!(self.origin(table), Origin::Live(_))
     }
 
-    /// Partitions and inheriting tables, at any depth.
-    pub fn descendants(&self, table: &TableName) -> Vec<TableName> {
-        let mut found = Vec::new();
-        let mut pending = vec![table];
-        while let Some(parent) = pending.pop() {
-            for (name, child) in &self.schema.tables {
-                if child.parents.contains(parent) && name != table && !found.contains(name) {
-                    found.push(name.clone());
-                    if child.kind == TableKind::Partitioned
-                        || self.table(parent).kind != TableKind::Partitioned
-                    {
-                        pending.push(name);
-                    }
-                }
+    /// Whether any schema has a table of this name, or had one that the migration dropped or renamed.
+    pub fn has_had(&self, name: &str) -> bool {
+        let mut tables = self.schema.tables.keys().chain(&self.vacated);
+        tables.any(|table| table.name == name)
+    }
+
+    pub fn add_parent(&mut self, table: &TableName, parent: &TableName) {
+        self.parents.insert(parent.clone());
+        self.table_mut(table).parents.push(parent.clone());
+    }
+
+    /// The table, then its partitions and inheriting tables at any depth.
+    pub fn family(&self, table: &TableName) -> Vec<TableName> {
+        closure(table, |parent| {
+            if !self.parents.contains(parent) {
+                return Vec::new();
             }
-        }
-        found
+            let tables = self.schema.tables.iter();
+            let children = tables.filter(|(_, child)| child.parents.contains(parent));
+            children.map(|(name, _)| name.clone()).collect()
+        })
+    }
+
+    pub fn descendants(&self, table: &TableName) -> Vec<TableName> {
+        self.family(table).split_off(1)
+    }
+
+    /// The table, and if it is a view, all that a query on it reads.
+    pub fn through_views(&self, table: &TableName) -> Vec<TableName> {
+        closure(table, |name| match self.table(name) {
+            view if view.kind == TableKind::View => view.sources.clone(),
+            _ => Vec::new(),
+        })
+    }
+
+    /// A view whose sources cannot be seen stands for them.
+    pub fn has_rows(&self, table: &TableName) -> bool {
+        let found = self.table(table);
+        found.kind != TableKind::Sequence
+            && (found.kind != TableKind::View || found.sources.is_empty())
+    }
+
+    pub fn is_measured(&self, table: &TableName) -> bool {
+        self.family(table).iter().all(|name| {
+            self.table(name).is_measured || self.origin(name) == Origin::New { loaded: false }
+        })
     }
 
     pub fn default_partition(&self, table: &TableName) -> Option<TableName> {
@@ -81,8 +114,7 @@ impl Catalog {
 
     /// Bytes and rows, partitions included.
     pub fn size(&self, table: &TableName) -> (Option<u64>, Option<u64>) {
-        let mut family = self.descendants(table);
-        family.push(table.clone());
+        let family = self.family(table);
         let total = |part: fn(&Table) -> Option<u64>| {
             family
                 .iter()
@@ -140,25 +172,99 @@ impl Catalog {
     }
 
     pub fn create(&mut self, table: &TableName, kind: TableKind, like: Option<&TableName>) {
-        let columns = like
-            .map(|like| self.table(like).columns.clone())
+        let like = like
+            .map(|like| self.table(like).clone())
             .unwrap_or_default();
-        self.schema.tables.insert(
-            table.clone(),
-            Table {
-                kind,
-                columns,
-                ..Table::default()
-            },
-        );
+        let made =
+            if self.schema.server.flavor.engine() == Engine::Postgres || like.columns.is_empty() {
+                Table {
+                    kind,
+                    columns: like.columns,
+                    ..Table::default()
+                }
+            } else {
+                Table {
+                    bytes: None,
+                    rows: None,
+                    is_measured: false,
+                    row_versions: 0,
+                    triggers: Vec::new(),
+                    ..like
+                }
+            };
+        self.schema.tables.insert(table.clone(), made);
         self.origins
             .insert(table.clone(), Origin::New { loaded: false });
     }
 
-    pub fn mark_loaded(&mut self, table: &TableName) {
-        if let Some(Origin::New { loaded }) = self.origins.get_mut(table) {
-            *loaded = true;
+    /// A branch that replaces a live table may not run.
+    pub fn keep_in_use(&mut self, table: &TableName) {
+        if self.vacated.contains(table) {
+            self.origins.remove(table);
         }
+    }
+
+    /// It gets any number of rows, so its size is no longer known.
+    pub fn mark_loaded(&mut self, table: &TableName) {
+        for member in self.family(table) {
+            if let Some(Origin::New { loaded }) = self.origins.get_mut(&member) {
+                *loaded = true;
+            }
+            if let Some(member) = self.schema.tables.get_mut(&member) {
+                member.is_measured = false;
+            }
+        }
+    }
+
+    pub fn redefine_view(&mut self, view: &TableName, sources: Vec<TableName>) {
+        self.table_mut(view).sources = sources;
+        (self.schema.dependencies).retain(|edge| table_of(&edge.dependent) != Some(view));
+    }
+
+    /// A function without arguments replaces its namesake. Others may be overloads, and all are taken to run.
+    pub fn add_routine(&mut self, name: &str, routine: Routine) {
+        let routines = self.routines.entry(name.to_owned()).or_default();
+        routines.retain(|old| {
+            old.has_arguments || routine.has_arguments || old.schema != routine.schema
+        });
+        routines.push(routine);
+    }
+
+    pub fn rename_function(&mut self, from: &str, to: &str) {
+        if let Some(function) = self.schema.functions.get(from).cloned() {
+            self.schema.functions.insert(to.to_owned(), function);
+        }
+        let routines = self.routines.get(from).cloned().unwrap_or_default();
+        self.routines
+            .entry(to.to_owned())
+            .or_default()
+            .extend(routines);
+        let triggers = self
+            .schema
+            .tables
+            .values_mut()
+            .flat_map(|table| &mut table.triggers);
+        for trigger in triggers.filter(|trigger| trigger.function == from) {
+            to.clone_into(&mut trigger.function);
+        }
+    }
+
+    pub fn remove_trigger(&mut self, table: &TableName, name: &str) {
+        for member in self.family(table) {
+            (self.table_mut(&member).triggers).retain(|trigger| trigger.name != name);
+            self.forget_dependencies(&member, Part::Trigger, name);
+        }
+    }
+
+    /// What that part of the table depended on, it no longer does.
+    pub fn forget_dependencies(&mut self, table: &TableName, part: Part, name: &str) {
+        let object = Object::InTable(table.clone(), part, name.to_owned());
+        (self.schema.dependencies).retain(|edge| edge.dependent != object);
+    }
+
+    pub(super) fn objects_mut(&mut self) -> impl Iterator<Item = &mut Object> {
+        let edges = self.schema.dependencies.iter_mut();
+        edges.flat_map(|edge| [&mut edge.dependent, &mut edge.on])
     }
 
     fn vacate(&mut self, table: &TableName) {
@@ -171,6 +277,7 @@ impl Catalog {
     pub fn remove(&mut self, table: &TableName) {
         self.vacate(table);
         self.schema.tables.remove(table);
+        (self.schema.dependencies).retain(|edge| table_of(&edge.dependent) != Some(table));
         self.schema
             .foreign_keys
             .retain(|key| key.child != *table && key.parent != *table);
@@ -184,6 +291,16 @@ impl Catalog {
         };
         self.vacate(from);
         self.origins.insert(to.clone(), origin);
+        if self.parents.contains(from) {
+            self.parents.insert(to.clone());
+        }
+        for object in self.objects_mut() {
+            if let Object::Table(table) | Object::InTable(table, ..) = object
+                && table == from
+            {
+                to.clone_into(table);
+            }
+        }
         let table = self.schema.tables.remove(from).unwrap_or_default();
         self.schema.tables.insert(to.clone(), table);
         let in_keys = self
@@ -191,206 +308,34 @@ impl Catalog {
             .foreign_keys
             .iter_mut()
             .flat_map(|key| [&mut key.child, &mut key.parent]);
-        let as_parent = self
-            .schema
-            .tables
-            .values_mut()
-            .flat_map(|table| &mut table.parents);
+        // MySQL's views keep the names that they were written with.
+        let views_follow = self.schema.server.flavor.engine() == Engine::Postgres;
+        let as_parent = self.schema.tables.values_mut().flat_map(|table| {
+            let sources = table.sources.iter_mut().filter(|_| views_follow);
+            table.parents.iter_mut().chain(sources)
+        });
         in_keys
             .chain(as_parent)
             .filter(|name| *name == from)
             .for_each(|name| *name = to.clone());
     }
+}
 
-    pub fn set_column(&mut self, table: &TableName, column: &NewColumn, collation: Option<String>) {
-        let described = Column {
-            data_type: column.data_type.to_sql(),
-            type_is_partial: false,
-            not_null: column.not_null,
-            collation,
-            auto_increment: Some(column.generated == Some(Generated::Counter)),
-            is_virtual: column.generated == Some(Generated::Virtual),
-        };
-        self.table_mut(table)
-            .columns
-            .insert(column.name.clone(), described);
+fn table_of(object: &Object) -> Option<&TableName> {
+    match object {
+        Object::Table(table) | Object::InTable(table, ..) => Some(table),
+        _ => None,
     }
+}
 
-    pub fn rename_column(&mut self, table: &TableName, from: &str, to: &str) {
-        let Table {
-            columns,
-            indexes,
-            checks,
-            ..
-        } = self.table_mut(table);
-        if let Some(column) = columns.remove(from) {
-            columns.insert(to.to_owned(), column);
-        }
-        let rename = |names: &mut Vec<String>| {
-            names
-                .iter_mut()
-                .filter(|name| *name == from)
-                .for_each(|name| to.clone_into(name))
-        };
-        indexes
-            .iter_mut()
-            .for_each(|index| rename(&mut index.columns));
-        checks
-            .iter_mut()
-            .for_each(|check| rename(&mut check.columns));
-        for key in &mut self.schema.foreign_keys {
-            if key.child == *table {
-                rename(&mut key.columns);
-            }
-            if key.parent == *table {
-                rename(&mut key.parent_columns);
-            }
-        }
+/// `start`, and all that `next` leads to from it.
+fn closure(start: &TableName, next: impl Fn(&TableName) -> Vec<TableName>) -> Vec<TableName> {
+    let (mut found, mut seen) = (vec![start.clone()], BTreeSet::new());
+    let mut done = 0;
+    while let Some(more) = found.get(done).map(&next) {
+        let is_new = |name: &TableName| name != start && seen.insert(name.clone());
+        found.extend(more.into_iter().filter(is_new));
+        done += 1;
     }
-
-    pub fn remove_column(&mut self, table: &TableName, column: &String) {
-        let Table {
-            columns, checks, ..
-        } = self.table_mut(table);
-        columns.remove(column);
-        checks.retain(|check| !check.columns.contains(column));
-        self.schema.foreign_keys.retain(|key| {
-            !(key.child == *table && key.columns.contains(column)
-                || key.parent == *table && key.parent_columns.contains(column))
-        });
-    }
-
-    /// An index or a constraint without a name gets the one that the server would most likely give it.
-    pub fn add_index(&mut self, table: &TableName, index: &NewIndex) {
-        let name = match (
-            self.schema.server.flavor.engine(),
-            index.kind,
-            index.name.clone(),
-        ) {
-            (Engine::Postgres, _, Some(name)) => name,
-            (Engine::Postgres, IndexKind::Primary, None) => format!("{}_pkey", table.name),
-            (Engine::Postgres, IndexKind::Unique, None) => {
-                format!("{}_{}_key", table.name, index.columns.join("_"))
-            }
-            (Engine::Postgres, _, None) => {
-                format!("{}_{}_idx", table.name, index.columns.join("_"))
-            }
-            (_, IndexKind::Primary, _) => "primary".to_owned(),
-            (_, _, name) => name.or(index.columns.first().cloned()).unwrap_or_default(),
-        };
-        let index = Index {
-            name,
-            kind: index.kind,
-            columns: index.columns.clone(),
-            computed: index.computed,
-            valid: true,
-        };
-        self.table_mut(table).indexes.push(index);
-    }
-
-    pub fn add_check(&mut self, table: &TableName, check: &NewCheck) {
-        let name = check.name.clone().unwrap_or_else(|| {
-            format!(
-                "{}_{}_check",
-                table.name,
-                check.columns.first().map_or("", String::as_str)
-            )
-        });
-        let check = Check {
-            name,
-            columns: check.columns.clone(),
-            proves_not_null: check.proves_not_null,
-            validated: check.validated,
-        };
-        self.table_mut(table).checks.push(check);
-    }
-
-    pub fn add_foreign_key(&mut self, child: &TableName, parent: &TableName, key: &NewForeignKey) {
-        let name = key
-            .name
-            .clone()
-            .unwrap_or_else(|| match self.schema.server.flavor.engine() {
-                Engine::Postgres => format!("{}_{}_fkey", child.name, key.columns.join("_")),
-                _ => format!(
-                    "{}_ibfk_{}",
-                    child.name.to_lowercase(),
-                    self.keys_from(child)
-                        .iter()
-                        .filter(|key| key.name.contains("_ibfk_"))
-                        .count()
-                        + 1
-                ),
-            });
-        let primary = self
-            .table(parent)
-            .indexes
-            .iter()
-            .find(|index| index.kind == IndexKind::Primary);
-        let parent_columns = primary
-            .filter(|_| key.parent_columns.is_empty())
-            .map_or(&key.parent_columns, |index| &index.columns)
-            .clone();
-        let (child, parent) = (child.clone(), parent.clone());
-        self.schema.foreign_keys.push(ForeignKey {
-            name,
-            child,
-            columns: key.columns.clone(),
-            parent,
-            parent_columns,
-            validated: key.validated,
-        });
-    }
-
-    pub fn remove_index(&mut self, table: &TableName, name: &str) {
-        self.table_mut(table)
-            .indexes
-            .retain(|index| index.name != name);
-    }
-
-    /// A check or a foreign key.
-    pub fn remove_constraint(&mut self, table: &TableName, name: &str) {
-        self.table_mut(table)
-            .checks
-            .retain(|check| check.name != name);
-        self.schema
-            .foreign_keys
-            .retain(|key| key.child != *table || key.name != name);
-    }
-
-    pub fn rename_constraint(&mut self, table: &TableName, from: &str, to: &str) {
-        let Schema {
-            tables,
-            foreign_keys,
-            ..
-        } = &mut self.schema;
-        let Some(Table {
-            indexes, checks, ..
-        }) = tables.get_mut(table)
-        else {
-            return;
-        };
-        let keys = foreign_keys
-            .iter_mut()
-            .filter(|key| key.child == *table)
-            .map(|key| &mut key.name);
-        let names = indexes
-            .iter_mut()
-            .map(|index| &mut index.name)
-            .chain(checks.iter_mut().map(|check| &mut check.name))
-            .chain(keys);
-        names
-            .filter(|name| *name == from)
-            .for_each(|name| to.clone_into(name));
-    }
-
-    pub fn validate(&mut self, table: &TableName, name: &str) {
-        self.table_mut(table)
-            .checks
-            .iter_mut()
-            .filter(|check| check.name == name)
-            .for_each(|check| check.validated = true);
-        let keys = self.schema.foreign_keys.iter_mut();
-        keys.filter(|key| key.child == *table && key.name == name)
-            .for_each(|key| key.validated = true);
-    }
+    found
 }

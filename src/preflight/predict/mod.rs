@@ -1,75 +1,109 @@
 //! Replays a script against a catalog, so that each statement meets the tables and settings that the earlier ones leave.
 
 mod advice;
+mod block;
+mod cascade;
 mod catalog;
+mod catalog_parts;
+mod data;
+mod locks;
 mod mysql;
 mod mysql_alter;
+mod mysql_charset;
 mod mysql_column;
+mod mysql_index;
+mod mysql_plan;
+mod mysql_rules;
+mod mysql_shape;
+mod names;
 mod postgres;
 mod postgres_alter;
+mod postgres_column;
+mod postgres_index;
 mod session;
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
+use self::block::Nesting;
 use self::catalog::Catalog;
 use self::session::Session;
-use super::command::{Command, Data, Name, Rows, SessionCommand, Statement};
-use super::forecast::{Forecast, Lock, Origin, Role, Span, Step, Work, WorkKind};
-use super::{Error, Script};
-use crate::sample::schema::{IndexKind, Schema, TableKind, TableName};
-use crate::sample::{Engine, LockMode, MetadataMode, PostgresMode};
+use super::command::{Command, SessionCommand, Statement};
+use super::forecast::{Forecast, Lock, Step};
+use super::{Error, FileError, Migration, Rule, Tool};
+use crate::human;
+use crate::sample::Engine;
+use crate::sample::schema::{Schema, TableName};
 
-/// The error says why the statement cannot be predicted.
-type Predicted<T = ()> = Result<T, String>;
+/// Why a statement cannot be predicted.
+#[derive(Debug, thiserror::Error)]
+enum Problem {
+    /// It names what the server does not have, so it would fail.
+    #[error("{0}")]
+    Missing(String),
+    #[error("{0}")]
+    Unknown(String),
+}
+
+type Predicted<T = ()> = Result<T, Problem>;
 
 struct Replay<'a> {
     engine: Engine,
+    /// Those of the file in hand.
     statements: &'a [Statement],
     catalog: Catalog,
     session: Session,
-    /// The state at `BEGIN` and at each savepoint; `None` if the script never rolls back.
+    /// The state at `BEGIN` and at each savepoint; `None` if the file never rolls back.
     checkpoints: Option<Vec<(Option<String>, Catalog, Session)>>,
     step: Step,
+    nesting: Nesting,
+    /// The tables whose work goes on, so that the next locks are held during it.
+    working: Vec<TableName>,
+    /// The time-outs under which the statement has taken locks that stop writes.
+    timeouts: Vec<Option<Duration>>,
 }
 
-impl Script {
-    /// `single_transaction` says that the tool which runs the file wraps it in a transaction.
-    pub fn forecast(&self, schema: &Schema, single_transaction: bool) -> Result<Forecast, Error> {
-        let commands = || {
-            self.statements
-                .iter()
-                .flat_map(|statement| &statement.commands)
-        };
-        let rolls_back = commands().any(|command| {
-            matches!(
-                command,
-                Command::Session(SessionCommand::Rollback | SessionCommand::RollbackTo(_))
-            )
-        });
+impl Migration {
+    pub fn forecast(&self, schema: &Schema, tool: Tool) -> Result<Forecast, FileError> {
         let mut replay = Replay {
             engine: self.engine,
-            statements: &self.statements,
-            catalog: Catalog::new(schema.clone()),
+            statements: &[],
+            catalog: Catalog::new(schema.clone(), self.server_routines.clone()),
             session: Session::default(),
-            checkpoints: rolls_back.then(Vec::new),
+            checkpoints: None,
             step: Step::default(),
+            nesting: Nesting::default(),
+            working: Vec::new(),
+            timeouts: Vec::new(),
         };
         let mut guesses = Vec::from_iter(schema.unread.clone());
-        let chooses_database = commands().any(SessionCommand::is_search_path);
+        if !schema.event_triggers.is_empty() {
+            let names = human::list(&schema.event_triggers, 5);
+            guesses.push(format!("the event triggers lock no table: {names}"));
+        }
+        let mut scripts = self.files.iter().map(|(_, script)| &script.statements);
+        let choose_database =
+            scripts.all(|script| commands(script).any(SessionCommand::is_search_path));
         if self.engine != Engine::Postgres
             && schema.defaults.search_path.is_empty()
-            && !chooses_database
+            && !choose_database
         {
-            guesses.extend(replay.assume_database(self.names()));
+            guesses.extend(replay.assume_database(&self.request().names));
         }
-        if single_transaction {
-            replay.begin();
+        let mut steps = Vec::new();
+        for (file, script) in &self.files {
+            replay.open_session(&script.statements, tool);
+            for statement in &script.statements {
+                steps.push(
+                    replay
+                        .statement(file, statement)
+                        .map_err(|cause| FileError {
+                            file: file.clone(),
+                            cause,
+                        })?,
+                );
+            }
         }
-        let steps = self
-            .statements
-            .iter()
-            .map(|statement| replay.statement(statement))
-            .collect::<Result<_, _>>()?;
         Ok(Forecast {
             server: schema.server.clone(),
             database: schema.database.clone(),
@@ -77,6 +111,10 @@ impl Script {
             guesses,
         })
     }
+}
+
+fn commands(statements: &[Statement]) -> impl Iterator<Item = &Command> {
+    statements.iter().flat_map(|statement| &statement.commands)
 }
 
 impl Replay<'_> {
@@ -103,177 +141,68 @@ impl Replay<'_> {
         ))
     }
 
-    fn statement(&mut self, statement: &Statement) -> Result<Step, Error> {
+    fn statement(&mut self, file: &str, statement: &Statement) -> Result<Step, Error> {
         let line = statement.line;
         self.step = Step {
+            file: file.to_owned(),
             line,
             sql: statement.text.clone(),
+            waived: statement.waived.clone(),
             ..Step::default()
         };
-        for command in &statement.commands {
-            self.command(command)
-                .map_err(|problem| Error::Line { line, problem })?;
+        self.nesting = Nesting::default();
+        self.commands(&statement.commands);
+        // Its locks are still held when the deferred triggers fire.
+        if self.step.locks.iter().any(Lock::stops_live_writes) {
+            self.evaluate(self.session.deferred.clone());
         }
-        self.step.lock_timeout = statement.own_lock_timeout.or(self.lock_timeout());
+        if !self.session.in_transaction {
+            self.session.deferred.clear();
+        }
+        if !statement.waived.contains(&Rule::NoVerdict)
+            && let Some(problem) = self.step.unknown.take()
+        {
+            return Err(Error::Line { line, problem });
+        }
+        let longest = (self.timeouts.drain(..)).max_by_key(|limit| limit.unwrap_or(Duration::MAX));
+        self.step.lock_timeout =
+            (statement.own_lock_timeout).or(longest.unwrap_or(self.lock_timeout()));
         self.carry_locks();
         Ok(std::mem::take(&mut self.step))
     }
 
+    fn commands(&mut self, commands: &[Command]) {
+        for choice in commands.chunk_by(|_, next| next.is_otherwise()) {
+            self.choice(choice);
+        }
+    }
+
+    /// What cannot be predicted is recorded, and the rest is still judged.
+    fn run(&mut self, command: &Command) {
+        match self.with_locks_and_work(command) {
+            Ok(()) => {}
+            Err(Problem::Missing(what)) if self.nesting.branches > 0 => {
+                self.note(format!("{what}, so that part does not run or fails"))
+            }
+            Err(problem) => {
+                let place = self.nesting.routines.last();
+                let place = place.map_or(String::new(), |name| format!("in {name}(), "));
+                self.step.unknown.get_or_insert(format!("{place}{problem}"));
+            }
+        }
+    }
+
     fn command(&mut self, command: &Command) -> Predicted {
+        self.nesting.count_command()?;
         match command {
+            Command::Unknown(problem) => Err(Problem::Unknown(problem.clone())),
             Command::Session(command) => self.session_command(command),
             Command::Data(data) => self.data(data),
+            Command::Block(block) => self.block(block),
+            Command::Call(procedure) => self.call(procedure),
             _ if self.engine == Engine::Postgres => self.postgres(command),
             _ => self.mysql(command),
         }
-    }
-
-    fn data(&mut self, data: &Data) -> Predicted {
-        if self.engine == Engine::Postgres {
-            self.vet_calls(data)?;
-        }
-        let mode = self.pick(PostgresMode::RowExclusive, MetadataMode::SharedWrite);
-        for name in &data.writes {
-            let table = self.existing(name)?;
-            self.lock(&table, mode, Role::Target);
-            match &data.rows {
-                Rows::Listed => {}
-                Rows::Loaded => self.load(&table, &data.reads),
-                Rows::Found { pinned } => self.find_rows(&table, pinned),
-            }
-        }
-        let only_read = data.reads.iter().filter(|name| !data.writes.contains(name));
-        only_read.for_each(|name| _ = self.scan_source(name));
-        self.read(&data.reads);
-        Ok(())
-    }
-
-    /// A volatile function can run DDL, and that is what a query calls one for. A write calls one for its value.
-    fn vet_calls(&mut self, data: &Data) -> Predicted {
-        for call in &data.calls {
-            let known = self.catalog.schema.functions.get(call);
-            if known.is_some_and(|function| function.built_in || !function.volatile) {
-                continue;
-            }
-            if data.writes.is_empty() {
-                return Err(format!(
-                    "cannot understand `{}`: preflight cannot see what the function {call} runs",
-                    self.step.sql
-                ));
-            }
-            self.guess(format!("{call}() only gives a value, and runs no DDL"));
-        }
-        Ok(())
-    }
-
-    fn find_rows(&mut self, table: &TableName, pinned: &[String]) {
-        let by_key = self.catalog.table(table).indexes.iter().any(|index| {
-            matches!(index.kind, IndexKind::Primary | IndexKind::Unique)
-                && index.columns.iter().all(|column| pinned.contains(column))
-        });
-        if !by_key && self.work(table, WorkKind::Scan, advice::BATCHES) {
-            self.guess(format!(
-                "it reads all of {table}, since it does not pick its rows by a unique key"
-            ));
-            if self.catalog.schema.has_row_replicas && !self.catalog.table(table).has_key() {
-                self.note(format!(
-                    "{table} has no primary key, so a replica may search it for each row that changes and fall far behind; add a key first"
-                ));
-            }
-        }
-    }
-
-    fn load(&mut self, table: &TableName, reads: &[Name]) {
-        self.catalog.mark_loaded(table);
-        for name in reads {
-            if let Some(source) = self.scan_source(name)
-                && self.engine != Engine::Postgres
-            {
-                self.note(format!("under REPEATABLE READ it locks the rows that it reads from {source} against writers"));
-            }
-        }
-    }
-
-    /// The table, unless it is known to be empty.
-    fn scan_source(&mut self, name: &Name) -> Option<TableName> {
-        let source = self.find(name)?;
-        let scans = self.catalog.table(&source).kind != TableKind::Sequence
-            && self.work(&source, WorkKind::Scan, "");
-        scans.then(|| {
-            self.guess(format!("its query reads all of {source}"));
-            source
-        })
-    }
-
-    fn read(&mut self, names: &[Name]) {
-        let mode = self.pick(PostgresMode::AccessShare, MetadataMode::SharedRead);
-        for table in names
-            .iter()
-            .filter_map(|name| self.find(name))
-            .collect::<Vec<_>>()
-        {
-            if self.step.locks.iter().all(|lock| lock.table != table) {
-                self.lock(&table, mode, Role::Source);
-            }
-        }
-    }
-
-    fn pick(&self, postgres: PostgresMode, mysql: MetadataMode) -> LockMode {
-        if self.engine == Engine::Postgres {
-            LockMode::Postgres(postgres)
-        } else {
-            LockMode::Metadata(mysql)
-        }
-    }
-
-    fn lock(&mut self, table: &TableName, mode: LockMode, role: Role) {
-        self.lock_for(table, mode, role, Span::Statement);
-    }
-
-    fn lock_for(&mut self, table: &TableName, mode: LockMode, role: Role, span: Span) {
-        let origin = self.catalog.origin(table);
-        self.take(Lock {
-            table: table.clone(),
-            origin,
-            mode,
-            role,
-            span,
-            already_held: false,
-        });
-    }
-
-    /// Keeps one lock for each table and span: the strongest, with the first reason given.
-    fn take(&mut self, lock: Lock) {
-        match self
-            .step
-            .locks
-            .iter_mut()
-            .find(|taken| taken.table == lock.table && taken.span == lock.span)
-        {
-            Some(taken) => taken.mode = taken.mode.max(lock.mode),
-            None => self.step.locks.push(lock),
-        }
-    }
-
-    /// Records work whose length depends on the table's size. False for a table that this file made and left empty.
-    fn work(&mut self, table: &TableName, kind: WorkKind, advice: &str) -> bool {
-        if self.catalog.origin(table) == (Origin::New { loaded: false }) {
-            return false;
-        }
-        let (bytes, rows) = self.catalog.size(table);
-        match self.step.work.iter_mut().find(|work| work.table == *table) {
-            Some(work) => work.kind = work.kind.max(kind),
-            None => self.step.work.push(Work {
-                table: table.clone(),
-                kind,
-                bytes,
-                rows,
-            }),
-        }
-        if self.catalog.is_live(table) && !advice.is_empty() {
-            self.advise(advice);
-        }
-        true
     }
 
     fn advise(&mut self, advice: impl Into<String>) {
@@ -290,123 +219,6 @@ impl Replay<'_> {
 
     fn refuse(&mut self, reason: impl Into<String>) {
         self.step.refusal.get_or_insert(reason.into());
-    }
-
-    fn in_schema(&self, schema: &str, name: &str) -> TableName {
-        self.catalog.schema.table_name(schema, name)
-    }
-
-    /// Where the server would look for `name`, in order.
-    fn candidates(&self, name: &Name) -> Vec<TableName> {
-        let schemas = match &name.schema {
-            Some(schema) => vec![schema.as_str()],
-            None => std::iter::once(catalog::TEMPORARY_SCHEMA)
-                .chain(self.search_path().iter().map(String::as_str))
-                .collect(),
-        };
-        schemas
-            .into_iter()
-            .map(|schema| self.in_schema(schema, &name.name))
-            .collect()
-    }
-
-    fn find(&self, name: &Name) -> Option<TableName> {
-        self.candidates(name)
-            .into_iter()
-            .find(|table| self.catalog.schema.tables.contains_key(table))
-    }
-
-    /// Where the server would create `name`.
-    fn place(&self, name: &Name) -> Predicted<TableName> {
-        let schema = name
-            .schema
-            .as_ref()
-            .or(self.search_path().iter().find(|schema| *schema != "$user"));
-        match schema {
-            Some(schema) => Ok(self.in_schema(schema, &name.name)),
-            None if self.engine == Engine::Postgres => {
-                Err(format!("{name} has no schema, and search_path is empty"))
-            }
-            None => Err(format!(
-                "cannot tell which database {name} is in; give --database, or put USE in the file"
-            )),
-        }
-    }
-
-    fn existing(&self, name: &Name) -> Predicted<TableName> {
-        if let Some(table) = self.find(name) {
-            return Ok(table);
-        }
-        let table = self.place(name)?;
-        let schema = &self.catalog.schema;
-        Err(match (&schema.database, &schema.unread) {
-            (Some(database), _) => format!(
-                "there is no table {table} in the database {database}; --database names another"
-            ),
-            (None, _) if schema.visible_schemas.contains(&table.schema) => {
-                format!("there is no table {table}")
-            }
-            (None, Some(_)) => format!(
-                "cannot find the table {table} while InnoDB's dictionary cannot be read; try again"
-            ),
-            (None, None) => format!(
-                "there is no InnoDB table {table}; to see views and other tables: {}",
-                self.settling_grant(&table)
-            ),
-        })
-    }
-
-    fn existing_or_skipped(
-        &mut self,
-        name: &Name,
-        if_exists: bool,
-    ) -> Predicted<Option<TableName>> {
-        if if_exists && self.find(name).is_none() {
-            self.note(format!("there is no table {name}, so it does nothing"));
-            return Ok(None);
-        }
-        self.existing(name).map(Some)
-    }
-
-    /// Records the table, unless the server has one of that name. Then it stays live, whatever the file says of it.
-    fn create(&mut self, create: &super::command::CreateTable) -> Predicted<Option<TableName>> {
-        let table = if create.temporary {
-            self.in_schema(catalog::TEMPORARY_SCHEMA, &create.name.name)
-        } else {
-            self.place(&create.name)?
-        };
-        if self.catalog.schema.tables.contains_key(&table) {
-            if create.or_replace {
-                self.lock(
-                    &table,
-                    self.pick(PostgresMode::AccessExclusive, MetadataMode::Exclusive),
-                    Role::Target,
-                );
-                self.read(&create.reads);
-            } else {
-                self.note(format!("{table} exists already, and is taken to be in use"));
-            }
-            return Ok(None);
-        }
-        let like = create
-            .like
-            .as_ref()
-            .map(|like| self.existing(like))
-            .transpose()?;
-        self.catalog.create(&table, create.kind, like.as_ref());
-        if create.kind != TableKind::Sequence {
-            self.lock(
-                &table,
-                self.pick(PostgresMode::AccessExclusive, MetadataMode::Exclusive),
-                Role::Target,
-            );
-        }
-        self.read(create.like.as_slice());
-        self.read(&create.reads);
-        if create.loaded {
-            self.load(&table, &create.reads);
-        }
-        Ok(Some(table))
     }
 }
 

@@ -1,8 +1,10 @@
 //! The locks and the work of MySQL's statements, apart from `ALTER TABLE`.
 
 use super::advice::mysql as advice;
-use super::{Predicted, Replay};
-use crate::preflight::command::{Action, Command, CreateTable, MysqlAction, Name, TableOperation};
+use super::{Predicted, Problem, Replay};
+use crate::preflight::command::{
+    Action, Command, CreateTable, MysqlAction, Name, Routine, TableOperation,
+};
 use crate::preflight::forecast::{Role, Span};
 use crate::quote::mysql_identifier;
 use crate::sample::MetadataMode::{Exclusive, SharedNoReadWrite, SharedRead, SharedReadOnly};
@@ -24,8 +26,22 @@ impl Replay<'_> {
             Command::Drop {
                 tables, if_exists, ..
             } => self.mysql_drop(tables, *if_exists)?,
-            Command::CreateTrigger { table, .. } => {
-                self.mdl(&self.existing(table)?, Exclusive, Role::Target)
+            Command::CreateTrigger { table, trigger } => {
+                let table = self.existing(table)?;
+                self.mdl(&table, Exclusive, Role::Target);
+                self.catalog
+                    .table_mut(&table)
+                    .triggers
+                    .push(trigger.clone());
+            }
+            Command::CreateRoutine { name, body, .. } => {
+                let routine = Routine {
+                    schema: name.schema.clone().unwrap_or_default(),
+                    has_arguments: false,
+                    is_from_migration: true,
+                    body: body.clone(),
+                };
+                self.catalog.add_routine(&name.name, routine);
             }
             Command::DropTrigger(trigger) => self.drop_trigger(trigger)?,
             _ => {}
@@ -120,7 +136,9 @@ impl Replay<'_> {
     fn mysql_operation(&mut self, table: &TableName, operation: TableOperation) -> Predicted {
         match operation {
             TableOperation::Lock(mode) => {
-                self.lock_for(table, mode, Role::Target, Span::Transaction);
+                for table in self.catalog.through_views(table) {
+                    self.lock_for(&table, mode, Role::Target, Span::Transaction);
+                }
                 if mode == LockMode::Metadata(SharedNoReadWrite) && self.is_mysql_from(8, 0, 3) {
                     let parents = self
                         .catalog
@@ -192,23 +210,28 @@ impl Replay<'_> {
 
     fn drop_trigger(&mut self, trigger: &Name) -> Predicted {
         let place = self.place(trigger)?;
+        let made = self.catalog.schema.tables.iter().find(|(name, table)| {
+            let mut triggers = table.triggers.iter();
+            name.schema == place.schema && triggers.any(|made| made.name == trigger.name)
+        });
+        if let Some(table) = made.map(|(name, _)| name.clone()) {
+            self.mdl(&table, Exclusive, Role::Target);
+            self.catalog.remove_trigger(&table, &trigger.name);
+            return Ok(());
+        }
         let on_server = self
             .catalog
             .schema
             .triggers
             .as_ref()
             .map(|triggers| triggers.get(&place).cloned());
-        let in_file = self
-            .statements
-            .iter()
-            .flat_map(|statement| &statement.commands)
-            .find_map(|command| match command {
-                Command::CreateTrigger {
-                    trigger: created,
-                    table,
-                } if created.name == trigger.name => self.find(table),
-                _ => None,
-            });
+        let in_file = super::commands(self.statements).find_map(|command| match command {
+            Command::CreateTrigger {
+                trigger: created,
+                table,
+            } if created.name == trigger.name => self.find(table),
+            _ => None,
+        });
         let grant = self
             .settling_grant(&place)
             .replacen("REFERENCES", "TRIGGER", 1);
@@ -222,9 +245,9 @@ impl Replay<'_> {
                 self.guess(format!("the trigger is on {table}, where this file creates one of that name; {grant} would settle it"));
             }
             (None, None) => {
-                return Err(format!(
+                return Err(Problem::Unknown(format!(
                     "cannot see which table the trigger {place} is on; that takes a login with {grant}"
-                ));
+                )));
             }
         }
         Ok(())

@@ -1,98 +1,44 @@
-//! How MySQL carries out an `ALTER TABLE`: the algorithm that its actions allow together, and the locks of that.
+//! What each action of MySQL's `ALTER TABLE` needs by itself, and does to the table.
 
 use super::advice::mysql as advice;
+use super::mysql_plan::{Method, Plan};
+use super::mysql_rules::Fact;
 use super::{Predicted, Replay};
 use crate::preflight::command::{
     Action, Algorithm, Generated, LockClause, MysqlAction, NewColumn, NewForeignKey, NewIndex,
 };
-use crate::preflight::forecast::{Role, Span, WorkKind};
-use crate::sample::LockMode;
-use crate::sample::MetadataMode::{Exclusive, SharedNoWrite, SharedReadOnly, SharedUpgradable};
-use crate::sample::schema::{IndexKind, TableName};
+use crate::preflight::forecast::Role;
 
-/// Each can do whatever those before it can.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Method {
-    #[default]
-    Instant,
-    /// In place, touching no rows.
-    Metadata,
-    BuildIndex,
-    Rebuild,
-    Copy,
-}
+use crate::sample::schema::{Column, IndexKind, TableName};
 
-/// What the actions of one statement need.
-#[derive(Default)]
-pub struct Plan {
-    method: Method,
-    /// The method if every guess were wrong.
-    certain_method: Method,
-    /// Adds, drops or moves a stored column, which is instant or else a rebuild.
-    pub reshapes_rows: bool,
-    adds_virtual_column: bool,
-    /// In place, yet with writes shut out.
-    stops_writes: bool,
-    drops_primary_key: bool,
-    adds_primary_key: bool,
-    new_parents: Vec<TableName>,
-    advice: Vec<&'static str>,
-    algorithm: Option<Algorithm>,
-    lock: Option<LockClause>,
-}
-
-impl Plan {
-    pub fn needs(&mut self, method: Method) {
-        self.certain_method = self.certain_method.max(method);
-        self.may_need(method);
-    }
-
-    pub fn may_need(&mut self, method: Method) {
-        self.method = self.method.max(method);
-    }
-
-    pub fn copies(&mut self, advice: &'static str) {
-        self.needs(Method::Copy);
-        self.advice.push(advice);
-    }
-
-    pub fn may_copy(&mut self, advice: &'static str) {
-        self.may_need(Method::Copy);
-        self.advice.push(advice);
-    }
-
-    fn blocks(&mut self, method: Method) {
-        self.needs(method);
-        self.stops_writes = true;
-        self.advice.push(advice::ONLINE_TOOL);
-    }
-}
+/// Functions in a `DEFAULT` for which MariaDB copies the table, and those for which it does not.
+const VARYING: &str = "uuid uuid_short sys_guid rand random_bytes sysdate nextval";
+const CONSTANT: &str = "now curdate curtime current_date utc_timestamp utc_date unix_timestamp user current_user concat json_object json_array";
 
 impl Replay<'_> {
     /// The contents of `CREATE TABLE`.
     pub(super) fn mysql_elements(&mut self, table: &TableName, elements: &[Action]) -> Predicted {
-        elements
-            .iter()
-            .try_for_each(|element| self.mysql_action(table, element, &mut Plan::default()))
+        let plan = self.mysql_actions(table, elements)?;
+        plan.order.write_to(self.catalog.table_mut(table));
+        Ok(())
     }
 
     pub(super) fn mysql_alter(&mut self, table: &TableName, actions: &[Action]) -> Predicted {
-        let before = self.catalog.table(table);
-        let fulltext = before
-            .indexes
-            .iter()
-            .any(|index| index.kind == IndexKind::Fulltext);
-        let spatial = before
-            .indexes
-            .iter()
-            .any(|index| index.kind == IndexKind::Spatial);
-        let mut plan = Plan::default();
-        actions
-            .iter()
-            .try_for_each(|action| self.mysql_action(table, action, &mut plan))?;
-        self.combine(table, &mut plan, fulltext, spatial);
+        let before = self.catalog.table(table).clone();
+        let mut plan = self.mysql_actions(table, actions)?;
+        // The storage engine has no part in a rename.
+        let only_renames = matches!(actions, [Action::RenameTable { .. }]);
+        if !only_renames {
+            self.combine(table, &before, &mut plan);
+        }
         self.obey_clauses(&mut plan);
         self.carry_out(table, &plan);
+        let keeps_definition = matches!(actions, [Action::Mysql(MysqlAction::ChangePartitions)]);
+        let vetted = if only_renames || keeps_definition && before.unknown_features.is_empty() {
+            Ok(())
+        } else {
+            self.vet(table, &before, &plan)
+        };
         if !matches!(actions, [Action::Mysql(MysqlAction::Keys)]) {
             self.lock_children(table);
         }
@@ -110,20 +56,37 @@ impl Replay<'_> {
                 self.catalog.rename(table, &self.in_schema(schema, name));
             }
         }
-        Ok(())
+        vetted
+    }
+
+    fn mysql_actions(&mut self, table: &TableName, actions: &[Action]) -> Predicted<Plan> {
+        let mut plan = Plan::new(self.catalog.table(table));
+        let mut actions = Vec::from_iter(actions);
+        actions.sort_by_key(|action| pass_of(action));
+        for action in &actions {
+            self.mysql_action(table, action, &mut plan)?;
+        }
+        self.redo_indexes(table, actions.into_iter().all(keeps_longer_keys), &mut plan);
+        Ok(plan)
     }
 
     fn mysql_action(&mut self, table: &TableName, action: &Action, plan: &mut Plan) -> Predicted {
         match action {
             Action::AddColumn {
                 column,
-                if_not_exists: true,
-            } if self.catalog.table(table).columns.contains_key(&column.name) => {
+                if_not_exists,
+            } if (*if_not_exists || self.nesting.branches > 0)
+                && self.catalog.table(table).columns.contains_key(&column.name) =>
+            {
                 self.note(format!("the column {} exists already", column.name));
             }
             Action::AddColumn { column, .. } => self.mysql_add_column(table, column, plan)?,
             Action::DropColumn { name, .. } => self.mysql_drop_column(table, name, plan),
-            Action::RenameColumn { from, to } => self.mysql_rename_column(table, from, to, plan),
+            Action::RenameColumn { from, to } => {
+                plan.order.change(from, to, None);
+                self.mysql_rename_column(table, from, to, plan)
+            }
+            Action::SetDefault => plan.note(Fact::RedefinesColumn),
             Action::AddIndex(index) => self.mysql_add_index(table, index, plan),
             Action::AddForeignKey(key) => self.mysql_add_foreign_key(table, key, plan)?,
             // 5.7 parses a check and ignores it.
@@ -141,17 +104,25 @@ impl Replay<'_> {
                 self.drop_index(table, name, plan)
             }
             Action::RenameConstraint { from, to } => {
-                plan.needs(self.metadata_change());
+                self.in_place(Fact::RenamesIndex, plan);
+                let was = plan.kept_indexes.remove(from);
+                plan.kept_indexes.extend(was.map(|was| (to.clone(), was)));
                 self.catalog.rename_constraint(table, from, to);
             }
             Action::Mysql(action) => self.mysql_own_action(table, action, plan)?,
-            Action::AddCheck(_)
-            | Action::DropConstraint { .. }
-            | Action::SetDefault
-            | Action::RenameTable { .. }
-            | Action::Postgres(_) => {}
+            Action::AddCheck(_) if !self.is_mariadb() && !self.is_mysql_from(8, 0, 16) => {}
+            Action::AddCheck(_) | Action::DropConstraint { .. } | Action::RenameTable { .. } => {
+                plan.note(Fact::ChangesDefinition)
+            }
+            Action::Postgres(_) => {}
         }
         Ok(())
+    }
+
+    /// A change that touches no row.
+    pub(super) fn in_place(&self, change: Fact, plan: &mut Plan) {
+        plan.note(change);
+        plan.needs(self.metadata_change());
     }
 
     fn mysql_own_action(
@@ -162,7 +133,7 @@ impl Replay<'_> {
     ) -> Predicted {
         match action {
             MysqlAction::Modify { from, column } => {
-                self.modify_column(table, from, column, plan);
+                self.modify_column(table, from, column, plan)?;
                 column
                     .index
                     .iter()
@@ -192,13 +163,23 @@ impl Replay<'_> {
             }
             MysqlAction::Convert(encoding) => self.convert(table, encoding, plan),
             MysqlAction::DefaultEncoding(encoding) => {
-                plan.needs(self.metadata_change());
-                self.catalog.table_mut(table).default_collation = self.collation_of(encoding);
+                self.in_place(Fact::SetsOption, plan);
+                self.catalog.table_mut(table).default_collation =
+                    self.collation_of(table, encoding);
             }
-            MysqlAction::Metadata | MysqlAction::Keys => plan.needs(self.metadata_change()),
+            MysqlAction::Keys if self.catalog.table(table).other_engine.is_some() => {
+                plan.blocks(Method::BuildIndex, advice::ONLINE_TOOL)
+            }
+            MysqlAction::Metadata => self.in_place(Fact::RenamesIndex, plan),
+            MysqlAction::Keys => self.in_place(Fact::ChangesDefinition, plan),
+            MysqlAction::Option => self.in_place(Fact::SetsOption, plan),
             MysqlAction::ChangePartitions => plan.needs(Method::Metadata),
-            MysqlAction::MovePartitionRows => plan.blocks(Method::Rebuild),
+            MysqlAction::MovePartitionRows => plan.blocks(Method::Rebuild, advice::ONLINE_TOOL),
             MysqlAction::Rebuild => plan.needs(Method::Rebuild),
+            MysqlAction::RowFormat(format) => {
+                plan.needs(Method::Rebuild);
+                self.catalog.table_mut(table).row_format = *format;
+            }
             MysqlAction::Copy => plan.copies(advice::ONLINE_TOOL),
         }
         Ok(())
@@ -219,25 +200,31 @@ impl Replay<'_> {
         column: &NewColumn,
         plan: &mut Plan,
     ) -> Predicted {
-        match column.generated {
-            Some(Generated::Virtual) => plan.adds_virtual_column = true,
-            Some(Generated::Stored) => plan.copies(advice::STORED),
-            Some(Generated::Counter) => plan.blocks(Method::Rebuild),
-            None => {
-                plan.reshapes_rows = true;
-                let at_end =
-                    !column.placed && (self.is_mysql_from(8, 0, 12) || self.is_mariadb_from(10, 3));
-                if !at_end && !self.reshapes_instantly() {
-                    plan.needs(Method::Rebuild);
-                }
-            }
+        if !column.data_type.is_known_to_mysql() {
+            plan.unknown.push(format!(
+                "adding `{} {}`",
+                column.name, column.data_type.name
+            ));
         }
+        match column.generated {
+            Some(Generated::Stored) => plan.copies(advice::STORED),
+            Some(Generated::Counter) => plan.blocks(Method::Rebuild, advice::ONLINE_TOOL),
+            Some(Generated::Virtual) | None => {}
+        }
+        let is_virtual = column.generated == Some(Generated::Virtual);
+        plan.order
+            .add(&column.name, is_virtual, column.place.as_ref());
         if let Some(default) = &column.default {
-            let varies = default.calls.iter().any(|call| {
-                ["uuid", "uuid_short", "sys_guid", "rand", "sysdate"].contains(&call.as_str())
-            });
+            let is_in = |list: &str, call: &String| list.split(' ').any(|known| known == call);
+            let varies = default.calls.iter().any(|call| is_in(VARYING, call));
+            let unknown = default
+                .calls
+                .iter()
+                .filter(|call| self.is_mariadb() && !is_in(CONSTANT, call));
+            plan.unknown
+                .extend(unknown.map(|call| format!("a default that calls {call}()")));
             let needs_copy = if self.is_mariadb() {
-                varies
+                varies || default.reads_columns
             } else {
                 default.parenthesized
             };
@@ -250,11 +237,7 @@ impl Replay<'_> {
         {
             plan.copies(advice::ONLINE_TOOL);
         }
-        let collation = self.collation_of(&column.encoding).or(self
-            .catalog
-            .table(table)
-            .default_collation
-            .clone());
+        let collation = self.collation_for(table, column);
         self.catalog.set_column(table, column, collation);
         column
             .index
@@ -272,38 +255,18 @@ impl Replay<'_> {
         Ok(())
     }
 
-    /// Whether a column can be dropped, or added anywhere, instantly.
-    pub(super) fn reshapes_instantly(&self) -> bool {
-        self.is_mysql_from(8, 0, 29) || self.is_mariadb_from(10, 4)
-    }
-
     fn mysql_drop_column(&mut self, table: &TableName, name: &String, plan: &mut Plan) {
-        for index in self.catalog.indexes_on(table, name) {
-            let sole = index.columns.len() == 1;
-            plan.drops_primary_key |= sole && index.kind == IndexKind::Primary;
-            plan.needs(match index.kind {
-                IndexKind::Primary => Method::Rebuild,
-                _ if sole => Method::Metadata,
-                _ => Method::BuildIndex,
-            });
-        }
-        if !self
-            .catalog
-            .table(table)
-            .columns
-            .get(name)
-            .is_some_and(|column| column.is_virtual)
-        {
-            plan.reshapes_rows = true;
-            if !self.reshapes_instantly() {
-                plan.needs(Method::Rebuild);
+        let indexes = self.catalog.indexes_on(table, name).into_iter().cloned();
+        for mut index in Vec::from_iter(indexes) {
+            self.drop_index(table, &index.name, plan);
+            index.columns.retain(|column| column != name);
+            if !index.columns.is_empty() {
+                self.build_index(table, &index, plan);
+                self.catalog.table_mut(table).indexes.push(index);
             }
         }
+        plan.order.remove(name);
         self.catalog.remove_column(table, name);
-        self.catalog.table_mut(table).indexes.retain_mut(|index| {
-            index.columns.retain(|column| column != name);
-            !index.columns.is_empty()
-        });
     }
 
     pub(super) fn mysql_rename_column(
@@ -313,39 +276,28 @@ impl Replay<'_> {
         to: &str,
         plan: &mut Plan,
     ) {
-        let referenced = self
-            .catalog
-            .keys_to(table)
-            .iter()
-            .any(|key| key.parent_columns.iter().any(|column| column == from));
+        // The server makes all of a statement's changes at once, and here they follow each other.
+        if from != to && self.catalog.table(table).columns.contains_key(to) {
+            plan.unknown
+                .push(format!("giving the name {to} to another column"));
+        }
+        let keys = self.catalog.keys_to(table);
+        let referenced =
+            (keys.iter()).any(|key| key.parent_columns.iter().any(|column| column == from));
         if referenced || !self.is_mysql_from(8, 0, 28) {
             plan.needs(self.metadata_change());
         }
-        self.catalog.rename_column(table, from, to);
-    }
-
-    fn mysql_add_index(&mut self, table: &TableName, index: &NewIndex, plan: &mut Plan) {
-        let has_fulltext = self
-            .catalog
-            .table(table)
-            .indexes
-            .iter()
-            .any(|index| index.kind == IndexKind::Fulltext);
-        plan.adds_primary_key |= index.kind == IndexKind::Primary;
-        match index.kind {
-            IndexKind::Plain | IndexKind::Unique => plan.needs(Method::BuildIndex),
-            IndexKind::Primary => plan.needs(Method::Rebuild),
-            // The first one adds a hidden column.
-            IndexKind::Fulltext if !has_fulltext => plan.blocks(Method::Rebuild),
-            IndexKind::Fulltext | IndexKind::Spatial => plan.blocks(Method::BuildIndex),
+        if (self.catalog.table(table).columns.get(from)).is_some_and(Column::is_virtual) {
+            plan.note(Fact::RenamesVirtual);
+            plan.redefined.push(to.to_owned());
         }
-        self.catalog.add_index(table, index);
-    }
-
-    fn drop_index(&mut self, table: &TableName, name: &str, plan: &mut Plan) {
-        plan.needs(Method::Metadata);
-        plan.drops_primary_key |= name == "primary";
-        self.catalog.remove_index(table, name);
+        for name in plan.recollated.iter_mut().chain(&mut plan.lengthened) {
+            if name == from {
+                to.clone_into(name);
+            }
+        }
+        plan.note(Fact::RenamesColumn);
+        self.catalog.rename_column(table, from, to);
     }
 
     fn mysql_add_foreign_key(
@@ -367,10 +319,12 @@ impl Replay<'_> {
                 kind: IndexKind::Plain,
                 columns: key.columns.clone(),
                 computed: false,
+                prefixes: Vec::new(),
+                hashed: false,
             };
             self.mysql_add_index(table, &index, plan);
         }
-        plan.needs(self.metadata_change());
+        self.in_place(Fact::ChangesForeignKey, plan);
         if self.foreign_key_checks() {
             let aurora = self.catalog.schema.server.is_aurora();
             plan.copies(if aurora {
@@ -386,182 +340,33 @@ impl Replay<'_> {
     }
 
     fn drop_foreign_key(&mut self, table: &TableName, name: &str, plan: &mut Plan) {
-        plan.needs(self.metadata_change());
+        self.in_place(Fact::ChangesForeignKey, plan);
         match self.catalog.foreign_key(table, name) {
             Some(key) => self.lock_related(table, &key.parent, Role::ForeignKeyParent),
             None => self.note(format!("{table} has no foreign key {name}")),
         }
         self.catalog.remove_constraint(table, name);
     }
+}
 
-    /// What the actions need of each other and of the table.
-    fn combine(&mut self, table: &TableName, plan: &mut Plan, fulltext: bool, spatial: bool) {
-        let found = self.catalog.table(table);
-        let (compressed, other_engine) = (found.compressed, found.other_engine.is_some());
-        let out_of_versions =
-            found.row_versions >= if self.is_mysql_from(9, 1, 0) { 255 } else { 64 };
-        if plan.drops_primary_key && !plan.adds_primary_key {
-            plan.copies(advice::PRIMARY_KEY);
-        }
-        if plan.reshapes_rows {
-            let beyond_instant = plan.method
-                > if self.is_mariadb() {
-                    Method::Metadata
-                } else {
-                    Method::Instant
-                };
-            let table_forbids = compressed || fulltext || out_of_versions;
-            if beyond_instant
-                && plan.method < Method::Rebuild
-                && !table_forbids
-                && self.reshapes_instantly()
-            {
-                plan.advice.push(advice::SPLIT);
-            }
-            if beyond_instant
-                || table_forbids
-                || plan.algorithm == Some(Algorithm::Inplace) && !self.is_mariadb()
-            {
-                plan.needs(Method::Rebuild);
-            }
-            if plan.adds_virtual_column && (self.is_mariadb() || plan.method == Method::Rebuild) {
-                plan.copies(advice::SPLIT);
-            }
-        }
-        if plan.method == Method::Rebuild && fulltext && !self.is_mariadb() {
-            plan.copies(advice::ONLINE_TOOL);
-        } else if plan.method == Method::Rebuild && (fulltext || spatial) {
-            plan.blocks(Method::Rebuild);
-        }
-        if other_engine && (plan.reshapes_rows || plan.method > Method::Metadata) {
-            plan.copies(advice::ONLINE_TOOL);
-        }
-        if self.catalog.schema.defaults.always_copies && plan.algorithm.is_none() {
-            plan.copies(advice::PIN_INPLACE);
-        }
+/// Whatever their order in the statement, the table's default collation holds for its columns, and drops come first.
+fn pass_of(action: &Action) -> u8 {
+    match action {
+        Action::Mysql(MysqlAction::DefaultEncoding(_)) => 0,
+        Action::DropConstraint { .. }
+        | Action::Mysql(MysqlAction::DropIndex(_) | MysqlAction::DropForeignKey(_)) => 1,
+        Action::DropColumn { .. } => 2,
+        Action::AddIndex(_) => 4,
+        Action::AddForeignKey(_) | Action::Mysql(MysqlAction::Convert(_)) => 5,
+        _ => 3,
     }
+}
 
-    /// `ALGORITHM` and `LOCK` can force a worse method, or make the server refuse one.
-    fn obey_clauses(&mut self, plan: &mut Plan) {
-        let limit = match plan.algorithm {
-            Some(Algorithm::Instant) => Method::Instant,
-            Some(Algorithm::Nocopy) => Method::BuildIndex,
-            Some(Algorithm::Inplace) => Method::Rebuild,
-            _ => Method::Copy,
-        };
-        if plan.algorithm == Some(Algorithm::Copy) {
-            let needless = plan.method < Method::Copy;
-            plan.copies(if needless {
-                advice::NO_CLAUSE
-            } else {
-                advice::ONLINE_TOOL
-            });
-        }
-        let lets_writes = plan.lock == Some(LockClause::None);
-        // MariaDB copies online from 11.2 on, where it can; LOCK=NONE makes it refuse where it cannot.
-        let copies_online = self.is_mariadb_from(11, 2);
-        let limit = if lets_writes && !copies_online {
-            limit.min(Method::Rebuild)
-        } else {
-            limit
-        };
-
-        if limit < Method::Rebuild
-            && !self.is_mariadb()
-            && (limit != Method::Instant || !self.is_mysql_from(8, 0, 12))
-        {
-            self.refuse("this server does not have that ALGORITHM");
-        } else if limit == Method::Instant && plan.lock.is_some() && !self.is_mariadb() {
-            self.refuse("ALGORITHM=INSTANT takes no LOCK clause");
-        } else if plan.certain_method > limit {
-            let needed = if plan.certain_method == Method::Copy {
-                "ALGORITHM=COPY, which stops writes"
-            } else {
-                "ALGORITHM=INPLACE"
-            };
-            self.refuse(format!(
-                "the change needs {needed}, and the statement rules that out"
-            ));
-        } else if lets_writes && plan.stops_writes {
-            self.refuse("the change has to stop writes, and LOCK=NONE rules that out");
-        } else if plan.method > limit {
-            self.step.guesses.clear();
-            self.note("the server will refuse it, doing no harm, if it needs more than its ALGORITHM and LOCK allow");
-            plan.method = plan.certain_method;
-        } else if plan.method == Method::Copy && copies_online && plan.lock.is_none() {
-            self.guess("the copy stops writes; MariaDB 11.2 and later can copy most tables online, and LOCK=NONE insists on that");
-        }
-    }
-
-    fn carry_out(&mut self, table: &TableName, plan: &Plan) {
-        let work = match plan.method {
-            Method::Instant | Method::Metadata => None,
-            Method::BuildIndex => Some(WorkKind::BuildIndex),
-            Method::Rebuild => Some(WorkKind::Rewrite),
-            Method::Copy => Some(WorkKind::Copy),
-        };
-        let during = match plan.lock {
-            Some(LockClause::Exclusive) => Exclusive,
-            Some(LockClause::Shared) => SharedNoWrite,
-            None if plan.method == Method::Copy || plan.stops_writes => SharedNoWrite,
-            _ => SharedUpgradable,
-        };
-        // The target comes first in the list, though the actions have named other tables already.
-        let related = std::mem::take(&mut self.step.locks);
-        if work.is_some() {
-            self.mdl(table, during, Role::Target);
-        }
-        if during != Exclusive || work.is_none() {
-            self.lock_for(
-                table,
-                LockMode::Metadata(Exclusive),
-                Role::Target,
-                Span::Briefly,
-            );
-        }
-        for parent in plan
-            .new_parents
-            .iter()
-            .filter(|parent| plan.method == Method::Copy && *parent != table)
-        {
-            if self.is_mariadb() {
-                self.mdl(parent, SharedNoWrite, Role::ForeignKeyParent);
-            } else if self.is_mysql_from(8, 0, 3) {
-                self.mdl(parent, SharedReadOnly, Role::ForeignKeyParent);
-            } else {
-                self.note(format!("the rows of {parent} that the copy refers to stay locked against updates until it ends"));
-            }
-        }
-        related.into_iter().for_each(|lock| self.take(lock));
-
-        let refused = self.step.refusal.is_some();
-        if let Some(kind) = work.filter(|_| !refused) {
-            self.work(table, kind, "");
-        }
-        let versioned = self.is_mysql_from(8, 0, 29) && plan.reshapes_rows;
-        let versions = &mut self.catalog.table_mut(table).row_versions;
-        *versions = if plan.method >= Method::Rebuild {
-            0
-        } else {
-            versions.saturating_add(versioned.into())
-        };
-        if !self.catalog.is_live(table) {
-            return self.step.guesses.clear();
-        }
-        plan.advice.iter().for_each(|advice| self.advise(*advice));
-        let unpinned = plan.algorithm.is_none() && plan.lock.is_none();
-        if matches!(plan.lock, Some(LockClause::Shared | LockClause::Exclusive))
-            && work.is_some()
-            && plan.advice.is_empty()
-        {
-            self.advise(advice::NO_CLAUSE);
-        } else if unpinned && plan.method == Method::Instant && plan.reshapes_rows {
-            self.advise(advice::PIN_INSTANT);
-        } else if unpinned
-            && (!self.step.guesses.is_empty()
-                || plan.method == Method::BuildIndex && !plan.stops_writes)
-        {
-            self.advise(advice::PIN_INPLACE);
-        }
+/// MySQL keeps the indexes of a column that gets longer only if the statement does nothing but redefine columns.
+fn keeps_longer_keys(action: &Action) -> bool {
+    match action {
+        Action::Mysql(MysqlAction::Modify { column, .. }) => column.place.is_none(),
+        Action::Mysql(MysqlAction::Algorithm(_) | MysqlAction::Lock(_)) => true,
+        _ => false,
     }
 }

@@ -2,14 +2,12 @@
 
 use super::advice::postgres as advice;
 use super::{Predicted, Replay};
-use crate::preflight::command::{
-    Command, CreateTable, IndexOperation, Name, NewIndex, TableOperation,
-};
-use crate::preflight::forecast::{Lock, Origin, Role, Span, WorkKind};
+use crate::preflight::command::{Command, CreateTable, Routine, TableOperation};
+use crate::preflight::forecast::{Role, WorkKind};
 use crate::sample::PostgresMode::{
-    AccessExclusive, AccessShare, Exclusive, Share, ShareRowExclusive, ShareUpdateExclusive,
+    AccessExclusive, Exclusive, ShareRowExclusive, ShareUpdateExclusive,
 };
-use crate::sample::schema::{Function, TableKind, TableName};
+use crate::sample::schema::{Domain, Event, Object, TableKind, TableName};
 use crate::sample::{LockMode, PostgresMode};
 
 impl Replay<'_> {
@@ -38,7 +36,7 @@ impl Replay<'_> {
                 operation,
             } => {
                 if let Some(table) = self.existing_or_skipped(table, *if_exists)? {
-                    self.postgres_operation(&table, *operation);
+                    self.postgres_operation(&table, *operation)?;
                 }
             }
             Command::Drop {
@@ -48,28 +46,71 @@ impl Replay<'_> {
             } => {
                 for name in tables {
                     if let Some(table) = self.existing_or_skipped(name, *if_exists)? {
+                        let family = self.catalog.family(&table).into_iter().map(Object::Table);
+                        let family = family.collect();
                         self.postgres_drop(&table, *cascade);
+                        if *cascade {
+                            self.cascade(family);
+                        }
                     }
                 }
             }
-            Command::CreateFunction { name, volatile } => {
-                self.catalog.schema.functions.insert(
-                    name.clone(),
-                    Function {
-                        volatile: *volatile,
-                        built_in: false,
-                    },
-                );
+            Command::DropObject(kind, name) => self.drop_object(*kind, name),
+            Command::RenameObject { kind, from, to } => self.rename_object(*kind, from, to),
+            Command::CreateRoutine {
+                name,
+                volatile,
+                has_arguments,
+                body,
+            } => {
+                let routine = Routine {
+                    schema: self
+                        .place(name)
+                        .map(|place| place.schema)
+                        .unwrap_or_default(),
+                    has_arguments: *has_arguments,
+                    is_from_migration: true,
+                    body: body.clone(),
+                };
+                self.catalog.add_routine(&name.name, routine);
+                let is_overloaded = self
+                    .catalog
+                    .routines
+                    .get(&name.name)
+                    .is_some_and(|all| all.len() > 1);
+                let functions = &mut self.catalog.schema.functions;
+                let function = functions.entry(name.name.clone()).or_default();
+                function.volatile = *volatile || function.volatile && is_overloaded;
+                function.built_in = false;
             }
-            Command::CreateDomain { name, constrained } => self
-                .catalog
-                .schema
-                .constrained_domains
-                .extend(constrained.then(|| name.clone())),
-            Command::Session(_)
-            | Command::Data(_)
-            | Command::CreateTrigger { .. }
-            | Command::DropTrigger(_) => {}
+            Command::MakeVolatile(name) => {
+                let functions = &mut self.catalog.schema.functions;
+                functions.entry(name.clone()).or_default().volatile = true;
+            }
+            Command::CreateDomain {
+                name,
+                domain,
+                default_calls,
+            } => {
+                let volatile_default = default_calls.iter().any(|call| self.is_volatile(call));
+                let domain = Domain {
+                    volatile_default,
+                    ..domain.clone()
+                };
+                self.catalog.schema.domains.insert(name.clone(), domain);
+            }
+            Command::CreateTrigger { table, trigger } => {
+                let table = self.existing(table)?;
+                self.lock_family(&table, ShareRowExclusive, Role::Target);
+                self.catalog.remove_trigger(&table, &trigger.name);
+                for member in self.catalog.family(&table) {
+                    self.catalog
+                        .table_mut(&member)
+                        .triggers
+                        .push(trigger.clone());
+                }
+            }
+            _ => {}
         }
         Ok(())
     }
@@ -91,14 +132,6 @@ impl Replay<'_> {
         }
     }
 
-    fn concurrently(&mut self, table: &TableName) {
-        self.needs_own_transaction("CONCURRENTLY");
-        self.lock_one(table, ShareUpdateExclusive, Role::Target);
-        if let Origin::Live(on_server) = self.catalog.origin(table) {
-            self.step.outwaits.push(on_server);
-        }
-    }
-
     fn postgres_create(&mut self, create: &CreateTable) -> Predicted {
         let Some(table) = self.create(create)? else {
             return Ok(());
@@ -109,7 +142,7 @@ impl Replay<'_> {
         for parent in &create.inherits {
             let parent = self.existing(parent)?;
             self.lock_one(&parent, ShareUpdateExclusive, Role::PartitionParent);
-            self.catalog.table_mut(&table).parents.push(parent);
+            self.catalog.add_parent(&table, &parent);
         }
         if let Some(parent) = &create.partition_of {
             let parent = self.existing(parent)?;
@@ -134,10 +167,7 @@ impl Replay<'_> {
         for key in self.catalog.keys_to(parent) {
             self.lock_one(&key.child, ShareRowExclusive, Role::ForeignKeyChild);
         }
-        self.catalog
-            .table_mut(partition)
-            .parents
-            .push(parent.clone());
+        self.catalog.add_parent(partition, parent);
     }
 
     pub(super) fn scan_for_bounds(&mut self, table: &TableName, advice: &str) {
@@ -146,166 +176,49 @@ impl Replay<'_> {
             .table(table)
             .checks
             .iter()
-            .any(|check| check.validated && !check.proves_not_null);
+            .any(|check| check.validated && check.proves_not_null.is_empty());
         if self.work(table, WorkKind::Scan, advice) && checked {
             self.guess(format!("it scans {table}; if a CHECK there settles the bounds it does not, and the rule can be allowed"));
         }
     }
 
-    fn create_index(
-        &mut self,
-        table: &TableName,
-        index: &NewIndex,
-        only: bool,
-        concurrently: bool,
-        if_not_exists: bool,
-    ) {
-        let partitioned = self.catalog.table(table).kind == TableKind::Partitioned;
-        if concurrently {
-            self.concurrently(table);
-        } else if partitioned && !only {
-            self.lock_family(table, Share, Role::Target);
-        } else {
-            self.lock_one(table, Share, Role::Target);
-        }
-        if let Some(existing) = index
-            .name
-            .as_ref()
-            .and_then(|name| self.catalog.index(table, name))
-            .filter(|_| if_not_exists)
-        {
-            let state = if existing.valid {
-                "exists already"
-            } else {
-                "exists but is INVALID, and stays so until it is dropped"
-            };
-            return self.note(format!(
-                "the index {} {state}; nothing is built",
-                existing.name
-            ));
-        }
-        if concurrently && partitioned {
-            self.refuse("a partitioned table cannot be indexed CONCURRENTLY");
-        }
-        if !(partitioned && only) {
-            let advice = if partitioned {
-                advice::PARTITIONED_INDEX
-            } else if concurrently {
-                ""
-            } else {
-                advice::INDEX
-            };
-            self.work(table, WorkKind::BuildIndex, advice);
-        }
-        self.catalog.add_index(table, index);
-    }
-
-    /// An index's name and its table's.
-    fn find_index(&self, name: &Name) -> Option<(TableName, TableName)> {
-        self.candidates(name)
-            .into_iter()
-            .find_map(|index| Some((index.clone(), self.catalog.indexed_by(&index)?)))
-    }
-
-    /// Whoever plans a query on a table locks all of its indexes, so this stops the table's users too.
-    fn lock_index(&mut self, table: &TableName, index: &str, mode: PostgresMode) {
-        let origin = match self.catalog.origin(table) {
-            Origin::Live(on_server) => Origin::Live(TableName::new(&on_server.schema, index)),
-            other => other,
-        };
-        let table = TableName::new(&table.schema, index);
-        self.take(Lock {
-            table,
-            origin,
-            mode: LockMode::Postgres(mode),
-            role: Role::Index,
-            span: Span::Statement,
-            already_held: false,
-        });
-    }
-
-    fn on_index(&mut self, name: &Name, if_exists: bool, operation: &IndexOperation) -> Predicted {
-        let Some((index, table)) = self.find_index(name) else {
-            if if_exists {
-                self.note(format!("there is no index {name}, so it does nothing"));
-                return Ok(());
-            }
-            return Err(format!("there is no index {name}"));
-        };
+    fn postgres_operation(&mut self, table: &TableName, operation: TableOperation) -> Predicted {
         match operation {
-            IndexOperation::Drop { concurrently } => {
-                if *concurrently {
-                    self.concurrently(&table);
-                } else if self.catalog.table(&table).kind == TableKind::Partitioned {
-                    self.lock_family(&table, AccessExclusive, Role::Target);
-                } else {
-                    self.lock_one(&table, AccessExclusive, Role::Target);
-                    if self.catalog.is_live(&table) {
-                        self.advise(advice::DROP_INDEX);
+            TableOperation::Lock(mode) => {
+                for table in self.catalog.through_views(table) {
+                    self.lock(&table, mode, Role::Target);
+                    for partition in self.catalog.descendants(&table) {
+                        self.lock(&partition, mode, Role::Partition);
                     }
                 }
-                self.catalog.remove_index(&table, &index.name);
             }
-            IndexOperation::Rebuild { concurrently } => {
-                self.reindex(&table, &[index.name], *concurrently)
-            }
-            IndexOperation::Rename(to) => {
-                self.lock_index(&table, &index.name, ShareUpdateExclusive);
-                self.catalog.rename_constraint(&table, &index.name, to);
-            }
-            // `fillfactor` needs less, but most of an index's parameters need this.
-            IndexOperation::Tune => self.lock_index(&table, &index.name, AccessExclusive),
-            IndexOperation::Attach(partition_index) => {
-                let (partition_index, partition) = self
-                    .find_index(partition_index)
-                    .ok_or(format!("there is no index {partition_index}"))?;
-                self.lock_one(&table, AccessShare, Role::PartitionParent);
-                self.lock_one(&partition, AccessShare, Role::Partition);
-                self.lock_index(&partition, &partition_index.name, AccessExclusive);
-            }
-        }
-        Ok(())
-    }
-
-    fn reindex(&mut self, table: &TableName, indexes: &[String], concurrently: bool) {
-        if concurrently {
-            self.concurrently(table);
-        } else {
-            self.lock_family(table, Share, Role::Target);
-            indexes
-                .iter()
-                .for_each(|index| self.lock_index(table, index, AccessExclusive));
-        }
-        self.work(
-            table,
-            WorkKind::BuildIndex,
-            if concurrently { "" } else { advice::REINDEX },
-        );
-    }
-
-    fn postgres_operation(&mut self, table: &TableName, operation: TableOperation) {
-        match operation {
-            TableOperation::Lock(mode) | TableOperation::Catalog(mode) => {
+            TableOperation::Catalog(mode) => {
                 self.lock(table, mode, Role::Target);
-                // A comment or a policy stays with the table; a trigger goes to its partitions.
-                if matches!(operation, TableOperation::Lock(_)) || mode.blocks_writes() {
-                    self.catalog
-                        .descendants(table)
-                        .iter()
-                        .for_each(|partition| self.lock(partition, mode, Role::Partition));
+                // A comment stays with the table; a trigger goes to its partitions.
+                for partition in self.catalog.descendants(table) {
+                    if mode.blocks_writes() {
+                        self.lock(&partition, mode, Role::Partition);
+                    }
                 }
+            }
+            TableOperation::AddRule => {
+                self.lock_family(table, AccessExclusive, Role::Target);
+                self.catalog.table_mut(table).has_rules = true;
             }
             TableOperation::Truncate { cascade } => {
                 self.lock_family(table, AccessExclusive, Role::Target);
-                let mut emptied = vec![table.clone()];
-                while let Some(parent) = emptied.pop().filter(|_| cascade) {
+                let mut emptied = vec![(table.clone(), Event::Truncate)];
+                let mut next = 0;
+                while let Some((parent, event)) = emptied.get(next).filter(|_| cascade).cloned() {
+                    next += 1;
                     for key in self.catalog.keys_to(&parent) {
-                        if self.step.locks.iter().all(|lock| lock.table != key.child) {
+                        if emptied.iter().all(|(table, _)| *table != key.child) {
                             self.lock_family(&key.child, AccessExclusive, Role::ForeignKeyChild);
-                            emptied.push(key.child);
+                            emptied.push((key.child, event));
                         }
                     }
                 }
+                self.fire_triggers(emptied)?;
             }
             TableOperation::Analyze => self.lock_family(table, ShareUpdateExclusive, Role::Target),
             TableOperation::Vacuum => {
@@ -327,20 +240,25 @@ impl Replay<'_> {
                     .collect();
                 self.reindex(table, &indexes, concurrently);
             }
-            TableOperation::Refresh { concurrently: true } => {
-                self.lock_one(table, Exclusive, Role::Unwritten);
-                self.work(table, WorkKind::Scan, "");
-            }
-            TableOperation::Refresh {
-                concurrently: false,
-            } => {
-                self.lock_one(table, AccessExclusive, Role::Target);
-                self.work(table, WorkKind::Rewrite, advice::REFRESH);
+            TableOperation::Refresh { concurrently } => {
+                if concurrently {
+                    self.lock_one(table, Exclusive, Role::Unwritten);
+                    self.work(table, WorkKind::Scan, "");
+                } else {
+                    self.lock_one(table, AccessExclusive, Role::Target);
+                    self.work(table, WorkKind::Rewrite, advice::REFRESH);
+                }
+                for source in self.catalog.table(table).sources.clone() {
+                    self.scan(&source, true);
+                }
+                self.evaluate(self.catalog.table(table).calls.clone());
+                self.catalog.mark_loaded(table);
             }
         }
+        Ok(())
     }
 
-    fn postgres_drop(&mut self, table: &TableName, cascade: bool) {
+    pub(super) fn postgres_drop(&mut self, table: &TableName, cascade: bool) {
         self.lock_family(table, AccessExclusive, Role::Target);
         for parent in self.catalog.table(table).parents.clone() {
             if self.catalog.table(&parent).kind == TableKind::Partitioned {
@@ -351,8 +269,7 @@ impl Replay<'_> {
                     .for_each(|default| self.lock_one(default, AccessExclusive, Role::Partition));
             }
         }
-        let mut dropped = self.catalog.descendants(table);
-        dropped.push(table.clone());
+        let dropped = self.catalog.family(table);
         for table in &dropped {
             for key in self.catalog.keys_from(table) {
                 self.lock_family(&key.parent, AccessExclusive, Role::ForeignKeyParent);

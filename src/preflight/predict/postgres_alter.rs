@@ -1,17 +1,17 @@
 //! The locks and the work of PostgreSQL's `ALTER TABLE`.
 
 use super::advice::postgres as advice;
-use super::{Predicted, Replay};
-use crate::preflight::column_type::ColumnType;
+use super::{Predicted, Problem, Replay};
+
 use crate::preflight::command::{
-    Action, AlterTable, Generated, NewCheck, NewColumn, NewForeignKey, NewIndex, PostgresAction,
+    Action, AlterTable, NewCheck, NewForeignKey, NewIndex, PostgresAction,
 };
 use crate::preflight::forecast::{Role, WorkKind};
+use crate::sample::PostgresMode;
 use crate::sample::PostgresMode::{
     AccessExclusive, RowShare, ShareRowExclusive, ShareUpdateExclusive,
 };
-use crate::sample::schema::{IndexKind, TableKind, TableName};
-use crate::sample::{Engine, PostgresMode};
+use crate::sample::schema::{IndexKind, Object, Part, TableKind, TableName};
 
 impl Replay<'_> {
     pub(super) fn postgres_alter(&mut self, alter: &AlterTable) -> Predicted {
@@ -31,9 +31,10 @@ impl Replay<'_> {
         } else {
             self.lock_one(&table, mode, Role::Target);
         }
-        alter
-            .actions
-            .iter()
+        let mut actions = Vec::from_iter(&alter.actions);
+        actions.sort_by_key(|action| pass_of(action));
+        actions
+            .into_iter()
             .try_for_each(|action| self.postgres_action(&table, action, alter.only))
     }
 
@@ -47,20 +48,27 @@ impl Replay<'_> {
         match action {
             Action::AddColumn {
                 column,
-                if_not_exists: true,
-            } if self.catalog.table(table).columns.contains_key(&column.name) => {
+                if_not_exists,
+            } if (*if_not_exists || self.nesting.branches > 0)
+                && self.catalog.table(table).columns.contains_key(&column.name) =>
+            {
                 self.note(format!("the column {} exists already", column.name));
             }
             Action::AddColumn { column, .. } => self.add_column(table, column)?,
             Action::DropColumn { name, cascade } => {
-                self.lock_keys_on(table, name, *cascade);
-                self.catalog.remove_column(table, name);
-                self.catalog
-                    .table_mut(table)
-                    .indexes
-                    .retain(|index| !index.columns.contains(name));
+                let family = self.catalog.family(table).into_iter();
+                let columns =
+                    family.map(|member| Object::InTable(member, Part::Column, name.clone()));
+                self.drop_column(table, name, *cascade);
+                if *cascade {
+                    self.cascade(columns.collect());
+                }
             }
-            Action::RenameColumn { from, to } => self.catalog.rename_column(table, from, to),
+            Action::RenameColumn { from, to } => {
+                for member in self.catalog.family(table) {
+                    self.catalog.rename_column(&member, from, to);
+                }
+            }
             Action::AddIndex(index)
                 if only && self.catalog.table(table).kind == TableKind::Partitioned =>
             {
@@ -69,7 +77,16 @@ impl Replay<'_> {
             Action::AddIndex(index) => self.add_key(table, index),
             Action::AddForeignKey(key) => self.add_foreign_key(table, key, key.validated)?,
             Action::AddCheck(check) => self.add_check(table, check),
-            Action::DropConstraint { name, cascade } => self.drop_constraint(table, name, *cascade),
+            Action::DropConstraint { name, cascade } => {
+                self.drop_constraint(table, name, *cascade);
+                if *cascade {
+                    self.cascade(vec![Object::InTable(
+                        table.clone(),
+                        Part::Constraint,
+                        name.clone(),
+                    )]);
+                }
+            }
             Action::RenameConstraint { from, to } => {
                 self.catalog.rename_constraint(table, from, to)
             }
@@ -106,7 +123,9 @@ impl Replay<'_> {
                 let index = self
                     .catalog
                     .index(table, index)
-                    .ok_or(format!("there is no index {index} on {table}"))?;
+                    .ok_or(Problem::Missing(format!(
+                        "there is no index {index} on {table}"
+                    )))?;
                 index
                     .columns
                     .clone()
@@ -131,71 +150,35 @@ impl Replay<'_> {
             PostgresAction::Inherit(parent) => {
                 let parent = self.existing(parent)?;
                 self.lock_one(&parent, ShareUpdateExclusive, Role::PartitionParent);
-                self.catalog.table_mut(table).parents.push(parent);
+                self.catalog.add_parent(table, &parent);
             }
             PostgresAction::Rewrite => _ = self.work(table, WorkKind::Rewrite, advice::REWRITE),
+            PostgresAction::SetLogged(logged) => {
+                let found = self.catalog.table_mut(table);
+                let was_logged = !std::mem::replace(&mut found.is_unlogged, !logged);
+                if was_logged != *logged && found.kind != TableKind::Partitioned {
+                    self.work(table, WorkKind::Rewrite, advice::REWRITE);
+                }
+            }
+            PostgresAction::SetExpression(column) => self.set_expression(table, column),
+            PostgresAction::EnableTrigger { name, enabled } => {
+                // Only later versions pass this on to partitions, so theirs are taken to stay on.
+                for member in self.catalog.family(table) {
+                    let triggers = self.catalog.table_mut(&member).triggers.iter_mut();
+                    for trigger in triggers.filter(|_| *enabled || member == *table) {
+                        if name.as_ref().is_none_or(|name| *name == trigger.name) {
+                            trigger.enabled = *enabled;
+                        }
+                    }
+                }
+            }
+            PostgresAction::DropTrigger(name) => self.catalog.remove_trigger(table, name),
             PostgresAction::Catalog { .. } => {}
         }
         Ok(())
     }
 
-    fn add_column(&mut self, table: &TableName, column: &NewColumn) -> Predicted {
-        let live = self.catalog.is_live(table);
-        let mut volatile = false;
-        for call in column.default.iter().flat_map(|default| &default.calls) {
-            let function = self.catalog.schema.functions.get(call).copied();
-            volatile |= function.is_none_or(|function| function.volatile);
-            if function.is_none() && live {
-                self.guess(format!(
-                    "{call}(), which the server does not have yet, is volatile"
-                ));
-            }
-        }
-        let constrained = self
-            .catalog
-            .schema
-            .constrained_domains
-            .contains(&column.data_type.name)
-            && !column.data_type.array;
-        if volatile
-            || constrained
-            || matches!(
-                column.generated,
-                Some(Generated::Counter | Generated::Stored)
-            )
-        {
-            self.work(table, WorkKind::Rewrite, advice::FILLED_COLUMN);
-        } else if column.not_null && column.default.is_none() {
-            self.work(table, WorkKind::Scan, advice::REQUIRED_COLUMN);
-        }
-        if column.generated == Some(Generated::Counter) {
-            let sequence = TableName::new(
-                &table.schema,
-                &format!("{}_{}_seq", table.name, column.name),
-            );
-            if !self.catalog.schema.tables.contains_key(&sequence) {
-                self.catalog.create(&sequence, TableKind::Sequence, None);
-            }
-        }
-        self.catalog
-            .set_column(table, column, column.encoding.collation.clone());
-        column
-            .index
-            .iter()
-            .for_each(|index| self.add_key(table, index));
-        column
-            .check
-            .iter()
-            .for_each(|check| self.add_check(table, check));
-        // A column without a default holds only NULLs, and the server skips the check.
-        let filled = column.default.is_some() || column.generated.is_some();
-        column
-            .references
-            .iter()
-            .try_for_each(|key| self.add_foreign_key(table, key, filled))
-    }
-
-    fn add_key(&mut self, table: &TableName, index: &NewIndex) {
+    pub(super) fn add_key(&mut self, table: &TableName, index: &NewIndex) {
         // An exclusion constraint cannot adopt an index.
         self.work(
             table,
@@ -209,14 +192,14 @@ impl Replay<'_> {
         self.catalog.add_index(table, index);
     }
 
-    fn add_check(&mut self, table: &TableName, check: &NewCheck) {
+    pub(super) fn add_check(&mut self, table: &TableName, check: &NewCheck) {
         if check.validated {
             self.work(table, WorkKind::Scan, advice::NOT_VALID);
         }
         self.catalog.add_check(table, check);
     }
 
-    fn add_foreign_key(
+    pub(super) fn add_foreign_key(
         &mut self,
         table: &TableName,
         key: &NewForeignKey,
@@ -231,40 +214,12 @@ impl Replay<'_> {
         Ok(())
     }
 
-    /// Dropping a foreign key drops a trigger on its other table. Says whether any key has the column.
-    fn lock_keys_on(&mut self, table: &TableName, column: &String, children_too: bool) -> bool {
-        let mut any = false;
-        for key in self
-            .catalog
-            .keys_from(table)
-            .iter()
-            .filter(|key| key.columns.contains(column))
-        {
-            self.lock_family(&key.parent, AccessExclusive, Role::ForeignKeyParent);
-            any = true;
-        }
-        for key in self
-            .catalog
-            .keys_to(table)
-            .iter()
-            .filter(|key| children_too && key.parent_columns.contains(column))
-        {
-            self.lock_family(&key.child, AccessExclusive, Role::ForeignKeyChild);
-            any = true;
-        }
-        any
-    }
-
-    fn drop_constraint(&mut self, table: &TableName, name: &str, cascade: bool) {
+    pub(super) fn drop_constraint(&mut self, table: &TableName, name: &str, cascade: bool) {
         if let Some(key) = self.catalog.foreign_key(table, name) {
             self.lock_family(&key.parent, AccessExclusive, Role::ForeignKeyParent);
         }
-        let columns = self
-            .catalog
-            .index(table, name)
-            .filter(|_| cascade)
-            .map(|index| index.columns.clone())
-            .unwrap_or_default();
+        let index = self.catalog.index(table, name).filter(|_| cascade);
+        let columns = index.map(|index| index.columns.clone()).unwrap_or_default();
         for key in self.catalog.keys_to(table).iter().filter(|key| {
             key.parent_columns
                 .iter()
@@ -292,92 +247,6 @@ impl Replay<'_> {
             .for_each(|key| self.lock_one(&key.parent, RowShare, Role::ForeignKeyParent));
         self.work(table, WorkKind::Scan, "");
         self.catalog.validate(table, name);
-    }
-
-    fn set_not_null(&mut self, table: &TableName, column: &String) {
-        let found = self.catalog.table_mut(table);
-        let proven = found.checks.iter().any(|check| {
-            check.validated && check.proves_not_null && check.columns.contains(column)
-        });
-        let was_not_null = found
-            .columns
-            .get_mut(column)
-            .is_some_and(|column| std::mem::replace(&mut column.not_null, true));
-        if !proven && !was_not_null {
-            self.work(table, WorkKind::Scan, advice::NOT_NULL);
-        }
-    }
-
-    fn set_type(
-        &mut self,
-        table: &TableName,
-        name: &String,
-        to: &ColumnType,
-        collation: Option<&String>,
-        computed: bool,
-    ) -> Predicted {
-        let has_keys = self.lock_keys_on(table, name, true);
-        let found = self.catalog.table(table);
-        let Some(column) = found.columns.get(name) else {
-            // The columns of a table made from a query are not known.
-            if self.catalog.is_live(table) && !found.columns.is_empty() {
-                return Err(format!("there is no column {name} in {table}"));
-            }
-            self.work(table, WorkKind::Rewrite, "");
-            return Ok(());
-        };
-        let from = ColumnType::from_text(Engine::Postgres, &column.data_type).unwrap_or_default();
-        let changes_zone = from.name != to.name
-            && [&from, to]
-                .iter()
-                .all(|one| one.name.starts_with("timestamp") && !one.array);
-        let reorders = changes_zone
-            || column.collation.as_ref() != collation.filter(|name| *name != "default");
-        let reindexes = self
-            .catalog
-            .indexes_on(table, name)
-            .iter()
-            .any(|index| index.computed || reorders || found.kind == TableKind::Partitioned);
-        let rechecks = found
-            .checks
-            .iter()
-            .any(|check| check.validated && check.columns.contains(name));
-        let keeps_bytes = if changes_zone {
-            self.session.settings.utc_time_zone && to.modifiers.is_empty()
-        } else {
-            keeps_bytes(&from, to)
-        };
-
-        if computed || !keeps_bytes {
-            if self.work(table, WorkKind::Rewrite, advice::TYPE) && changes_zone && !computed {
-                self.guess("the session's time zone is not UTC; after SET timezone = 'UTC' nothing is rewritten");
-            }
-            if has_keys {
-                let keys = self.catalog.keys_to(table);
-                keys.iter()
-                    .filter(|key| key.parent_columns.contains(name))
-                    .for_each(|key| _ = self.work(&key.child, WorkKind::Scan, ""));
-            }
-        } else if reindexes || rechecks {
-            self.work(
-                table,
-                if reindexes {
-                    WorkKind::BuildIndex
-                } else {
-                    WorkKind::Scan
-                },
-                advice::DEPENDENTS,
-            );
-        }
-        self.catalog
-            .table_mut(table)
-            .columns
-            .entry(name.clone())
-            .and_modify(|column| {
-                column.data_type = to.to_sql();
-                column.collation = collation.cloned();
-            });
-        Ok(())
     }
 
     fn detach(&mut self, table: &TableName, partition: &TableName, concurrently: bool) {
@@ -426,6 +295,7 @@ fn lock_of(action: &Action) -> (PostgresMode, bool) {
         Action::Postgres(action) => match action {
             PostgresAction::Catalog { mode, recurses } => (*mode, *recurses),
             PostgresAction::Validate(_) => (ShareUpdateExclusive, true),
+            PostgresAction::EnableTrigger { .. } => (ShareRowExclusive, true),
             PostgresAction::Attach(_)
             | PostgresAction::Detach {
                 concurrently: true, ..
@@ -437,28 +307,16 @@ fn lock_of(action: &Action) -> (PostgresMode, bool) {
     }
 }
 
-/// Whether the server can tell, without looking, that every stored value is valid as it is in the new type.
-fn keeps_bytes(from: &ColumnType, to: &ColumnType) -> bool {
-    let unlimited = to.modifiers.is_empty();
-    let no_narrower = unlimited
-        || from
-            .number(0)
-            .zip(to.number(0))
-            .is_some_and(|(from, to)| from <= to);
-    match (from.name.as_str(), to.name.as_str()) {
-        _ if from == to => true,
-        _ if from.array || to.array => false,
-        ("varchar", "varchar") | ("varbit", "varbit") => no_narrower,
-        ("varchar" | "xml", "text")
-        | ("text" | "xml", "varchar")
-        | ("cidr", "inet")
-        | ("bit", "varbit") => unlimited,
-        ("numeric", "numeric") => unlimited || no_narrower && from.number(1) == to.number(1),
-        ("timestamp" | "timestamptz" | "time" | "timetz" | "interval", _)
-            if from.name == to.name =>
-        {
-            no_narrower || to.number(0) == Some(6)
-        }
-        _ => false,
+/// The server carries out the actions in passes, whatever their order.
+fn pass_of(action: &Action) -> u8 {
+    match action {
+        Action::DropColumn { .. }
+        | Action::DropConstraint { .. }
+        | Action::Postgres(PostgresAction::DropNotNull(_)) => 0,
+        Action::Postgres(PostgresAction::SetType { .. }) => 1,
+        Action::AddColumn { .. } => 2,
+        Action::Postgres(PostgresAction::SetNotNull(_)) => 3,
+        Action::Postgres(PostgresAction::Validate(_)) => 5,
+        _ => 4,
     }
 }

@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
-use super::{Predicted, Replay, advice};
-use crate::preflight::command::{Command, LockTimeout, SessionCommand, Setting};
+use super::{Predicted, Problem, Replay, advice, commands};
+use crate::preflight::Tool;
+use crate::preflight::command::{Command, LockTimeout, SessionCommand, Setting, Statement};
 use crate::preflight::forecast::{Lock, Span};
 use crate::sample::Engine;
 
@@ -15,7 +16,21 @@ pub struct Session {
     /// The same without `SET LOCAL`.
     lasting_settings: Settings,
     /// Locks that stop writes, with the lines that took them.
-    held: Vec<(u64, Lock)>,
+    pub held: Vec<(u64, Lock)>,
+    /// The functions of the triggers that may fire at `COMMIT`.
+    pub deferred: Vec<String>,
+}
+
+impl Session {
+    pub fn saved_settings(&self) -> [Settings; 2] {
+        [self.settings.clone(), self.lasting_settings.clone()]
+    }
+
+    /// That of a block which runs outside any other.
+    pub fn end_own_transaction(&mut self) {
+        self.in_transaction = false;
+        self.settings = self.lasting_settings.clone();
+    }
 }
 
 #[derive(Clone, Default)]
@@ -28,6 +43,14 @@ pub struct Settings {
 }
 
 impl Settings {
+    fn lock_timeout(&self, default: Option<Duration>) -> Option<Duration> {
+        match self.lock_timeout {
+            Some(LockTimeout::After(timeout)) => Some(timeout),
+            Some(LockTimeout::Unbounded) => None,
+            None => default,
+        }
+    }
+
     fn apply(&mut self, setting: &Setting) {
         match setting.clone() {
             Setting::LockTimeout(value) => self.lock_timeout = value,
@@ -51,13 +74,59 @@ impl SessionCommand {
     }
 }
 
-impl Replay<'_> {
-    pub(super) fn lock_timeout(&self) -> Option<Duration> {
-        match self.session.settings.lock_timeout {
-            Some(LockTimeout::After(timeout)) => Some(timeout),
-            Some(LockTimeout::Unbounded) => None,
-            None => self.catalog.schema.defaults.lock_timeout,
+impl<'a> Replay<'a> {
+    /// A tool may run each file over a connection of its own, so no setting is trusted to carry over.
+    pub(super) fn open_session(&mut self, statements: &'a [Statement], tool: Tool) {
+        let rolls_back = commands(statements).any(|command| {
+            matches!(
+                command,
+                Command::Session(SessionCommand::Rollback | SessionCommand::RollbackTo(_))
+            )
+        });
+        self.statements = statements;
+        self.session = Session::default();
+        self.checkpoints = rolls_back.then(Vec::new);
+        let timeout = tool.lock_timeout.map(|timeout| match self.engine {
+            Engine::Postgres if timeout.is_zero() => LockTimeout::Unbounded,
+            _ => LockTimeout::After(timeout),
+        });
+        self.session.settings.lock_timeout = timeout;
+        self.session.lasting_settings.lock_timeout = timeout;
+        if tool.begins_transaction {
+            self.begin();
         }
+    }
+
+    /// After a branch that may not have run.
+    pub(super) fn keep_worse_settings(&mut self, before: [Settings; 2]) -> Predicted {
+        let default = self.catalog.schema.defaults.lock_timeout;
+        let session = &mut self.session;
+        let after = [&mut session.settings, &mut session.lasting_settings];
+        for (after, before) in after.into_iter().zip(before) {
+            let wait =
+                |settings: &Settings| settings.lock_timeout(default).unwrap_or(Duration::MAX);
+            if wait(&before) > wait(after) {
+                after.lock_timeout = before.lock_timeout;
+            }
+            if before.foreign_key_checks != after.foreign_key_checks {
+                after.foreign_key_checks = Some(true);
+            }
+            if before.strict_mode != after.strict_mode {
+                after.strict_mode = Some(false);
+            }
+            after.utc_time_zone &= before.utc_time_zone;
+            if before.search_path != after.search_path {
+                let problem =
+                    "it may or may not change the search path; set that outside the branch";
+                return Err(Problem::Unknown(problem.into()));
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn lock_timeout(&self) -> Option<Duration> {
+        let default = self.catalog.schema.defaults.lock_timeout;
+        self.session.settings.lock_timeout(default)
     }
 
     pub(super) fn search_path(&self) -> &[String] {
@@ -100,11 +169,15 @@ impl Replay<'_> {
             SessionCommand::Begin => self.begin(),
             // MySQL's DDL commits by itself, and its settings are no part of a transaction.
             _ if self.engine != Engine::Postgres => {}
+            // In a block, which may not get here, the locks are taken to stay and `SET LOCAL` to end.
+            _ if self.nesting.blocks > 0 => {
+                self.session.settings = self.session.lasting_settings.clone()
+            }
             SessionCommand::Commit => self.end_transaction(),
             SessionCommand::Savepoint(name) => self.checkpoint(Some(name.clone())),
             SessionCommand::RollbackTo(name) => {
                 if !self.restore(Some(name)) {
-                    return Err(format!("there is no savepoint {name}"));
+                    return Err(Problem::Missing(format!("there is no savepoint {name}")));
                 }
             }
             SessionCommand::Rollback => {
@@ -136,11 +209,7 @@ impl Replay<'_> {
     fn checkpoint(&mut self, savepoint: Option<String>) {
         if let Some(checkpoints) = &mut self.checkpoints {
             // A file can make any number of savepoints; only those that it returns to are worth a copy.
-            let commands = self
-                .statements
-                .iter()
-                .flat_map(|statement| &statement.commands);
-            let mut targets = commands.filter_map(|command| match command {
+            let mut targets = commands(self.statements).filter_map(|command| match command {
                 Command::Session(SessionCommand::RollbackTo(name)) => Some(name),
                 _ => None,
             });
@@ -168,17 +237,6 @@ impl Replay<'_> {
     /// Tells the step what is held already, and remembers what it goes on holding.
     pub(super) fn carry_locks(&mut self) {
         let held = &mut self.session.held;
-        if !self.step.work.is_empty() && !held.is_empty() {
-            self.step.earlier_locks.clone_from(held);
-            self.step.advice.push(
-                if self.session.in_transaction {
-                    advice::COMMIT_FIRST
-                } else {
-                    advice::UNLOCK_FIRST
-                }
-                .into(),
-            );
-        }
         for lock in &mut self.step.locks {
             if self.session.in_transaction {
                 lock.span = Span::Transaction;

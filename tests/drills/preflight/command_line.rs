@@ -122,7 +122,6 @@ async fn what_cannot_be_judged_is_status_2_with_the_cause(server: &Server) {
             preflight_at(&url, "\nALTER TABLE ordres ADD c INT", &["--json"]).await,
             "line 2: there is no",
         ),
-        (preflight_at(&url, "", &[]).await, "empty"),
         (
             preflight_at(&url, fine, &["--allow", "everything"]).await,
             "no_lock_timeout",

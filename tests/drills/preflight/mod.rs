@@ -1,8 +1,12 @@
 //! `dbtriage preflight`: its forecasts against what real servers then do, and its rules against staged holders.
 
+mod blocks;
+mod cases;
 mod command_line;
 mod files;
+mod generated;
 mod mysql_forms;
+mod pipeline;
 mod postgres_forms;
 mod rules;
 
@@ -64,6 +68,32 @@ async fn verdict_at(url: &str, sql: &str, flags: &[&str]) -> Value {
         "{outcome:#?}"
     );
     verdict
+}
+
+/// Runs each file, with any time-out allowed, and compares what comes of it: `safe`, the rules broken, or a part of the
+/// reason for no verdict.
+async fn assert_outcomes(server: &Server, cases: &[(&str, &str)]) {
+    let mut wrong = Vec::new();
+    for (sql, expected) in cases {
+        let outcome = preflight_at(
+            &server.url(),
+            sql,
+            &["--allow", "no_lock_timeout", "--json"],
+        )
+        .await;
+        let is_right = match outcome.code {
+            Some(0) => *expected == "safe",
+            Some(1) => *expected == broken(&outcome.json()).join(" "),
+            _ => expected
+                .strip_prefix("no verdict: ")
+                .is_some_and(|cause| outcome.stderr.contains(cause)),
+        };
+        if !is_right {
+            let shown = preflight_at(&server.url(), sql, &["--allow", "no_lock_timeout"]).await;
+            wrong.push(format!("expected {expected} of {sql}\n{}", shown.text()));
+        }
+    }
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
 }
 
 fn each<'a>(value: &'a Value, key: &str) -> std::slice::Iter<'a, Value> {

@@ -128,7 +128,7 @@ const FORMS_OUTSIDE_TRANSACTIONS: &[&str] = &[
     "VACUUM FULL orders",
 ];
 
-const MODES: [&str; 8] = [
+pub const MODES: [&str; 8] = [
     "AccessShareLock",
     "RowShareLock",
     "RowExclusiveLock",
@@ -141,9 +141,9 @@ const MODES: [&str; 8] = [
 
 /// The strongest lock on each table that was there before, and what was done to each.
 #[derive(Debug, Default, PartialEq)]
-struct Effect {
-    locks: BTreeMap<String, &'static str>,
-    work: BTreeMap<String, &'static str>,
+pub struct Effect {
+    pub locks: BTreeMap<String, &'static str>,
+    pub work: BTreeMap<String, &'static str>,
 }
 
 impl Effect {
@@ -187,7 +187,7 @@ impl Effect {
 /// By oid: name, file and sequential scans.
 async fn tables(session: &mut Session) -> BTreeMap<String, Vec<String>> {
     let sql = "SELECT oid, relname, relfilenode, pg_stat_get_xact_numscans(oid) FROM pg_class
-               WHERE relnamespace = 'public'::regnamespace AND relkind IN ('r', 'p', 'm', 'v')";
+               WHERE relnamespace = to_regnamespace('public') AND relkind IN ('r', 'p', 'm', 'v')";
     session
         .rows(sql)
         .await
@@ -197,9 +197,17 @@ async fn tables(session: &mut Session) -> BTreeMap<String, Vec<String>> {
 }
 
 async fn observed(session: &mut Session, form: &str) -> Effect {
+    let observed = try_observed(session, form).await;
+    observed.unwrap_or_else(|error| panic!("{form}: {error:?}"))
+}
+
+pub async fn try_observed(session: &mut Session, form: &str) -> Result<Effect, SqlError> {
     session.run("BEGIN").await;
     let before = tables(session).await;
-    session.run(form).await;
+    if let Err(error) = session.try_run(form).await {
+        session.run("ROLLBACK").await;
+        return Err(error);
+    }
     let mut effect = Effect::default();
     for lock in session
         .rows("SELECT relation, mode FROM pg_locks WHERE pid = pg_backend_pid()")
@@ -225,7 +233,7 @@ async fn observed(session: &mut Session, form: &str) -> Effect {
     effect.work.retain(|table, kind| {
         *kind == "rewrite" || !["regions", "customers"].contains(&table.as_str())
     });
-    effect
+    Ok(effect)
 }
 
 drill!(locks_and_work_are_as_predicted, postgres);

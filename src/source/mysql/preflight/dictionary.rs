@@ -2,13 +2,17 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use crate::sample::schema::{Column, ForeignKey, Index, IndexKind, Schema, TableName};
+use super::stored_column::{column, may_be_json, positions};
+use crate::sample::schema::{
+    Column, ForeignKey, Index, IndexKind, KeyActions, RowFormat, Schema, TableKind, TableName,
+};
 use crate::source::mysql::innodb_table;
 use crate::source::mysql::locks::foreign_keys::table_name as decoded;
 use crate::source::{Connection, InspectionError, Limits, Query, Row, Rows, query};
 
 const FOREIGN_KEYS: Query = query!("mysql/preflight/schema_foreign_keys");
 const FOREIGN_COLUMNS: Query = query!("mysql/preflight/schema_foreign_columns");
+const COLLATIONS: Query = query!("mysql/preflight/schema_collations");
 const FILES: Query = query!("mysql/preflight/schema_innodb_files");
 const TABLES: Query = query!("mysql/preflight/schema_innodb_tables");
 const ROWS: Query = query!("mysql/preflight/schema_innodb_rows");
@@ -16,12 +20,10 @@ const COLUMNS: Query = query!("mysql/preflight/schema_innodb_columns");
 const INDEXES: Query = query!("mysql/preflight/schema_innodb_indexes");
 const FIELDS: Query = query!("mysql/preflight/schema_innodb_fields");
 
-// Bits of a column's `prtype`, above the server's type code.
-const NOT_NULL: u64 = 1 << 8;
-const UNSIGNED: u64 = 1 << 9;
-const VIRTUAL: u64 = 1 << 13;
-/// The `mtype` of integers, and so of `ENUM` and `SET`.
-const INTEGER: u8 = 6;
+const DOCUMENT_ID: &str = "fts_doc_id";
+const DOCUMENT_ID_INDEX: &str = "fts_doc_id_index";
+/// The columns behind MySQL's indexes on expressions and MariaDB's hashed ones, and those that were dropped instantly.
+const HIDDEN_PREFIXES: [&str; 2] = ["!hidden!", "db_row_hash_"];
 
 // Bits of an index's `type`.
 const CLUSTERED: u32 = 1;
@@ -50,10 +52,9 @@ pub async fn read(
     );
     for row in results.rows(&FILES).unwrap_or_default().iter() {
         if let Some(name) = table_of(schema, row.text("name")) {
-            add(
-                &mut schema.tables.entry(name).or_default().bytes,
-                row.get("file_size"),
-            );
+            let table = schema.tables.entry(name).or_default();
+            add(&mut table.bytes, row.get("file_size"));
+            table.is_measured = table.bytes.is_some_and(|bytes| bytes > 0);
         }
     }
 
@@ -64,12 +65,19 @@ pub async fn read(
     };
     // One partition stands for all of a table's.
     let mut ids = BTreeMap::new();
+    let mut searchable = BTreeSet::new();
     for row in or_unread(results.rows(&TABLES)).iter() {
         let Some(name) = table_of(schema, row.text("name")) else {
             continue;
         };
+        searchable.extend(full_text_owner(&name.name));
         let table = schema.tables.entry(name.clone()).or_default();
-        table.compressed |= row.text("row_format") == "Compressed";
+        if table.row_format != RowFormat::Compressed {
+            table.row_format = row.get("row_format").unwrap_or_default();
+        }
+        if row.text("name").to_lowercase().contains("#p#") {
+            table.kind = TableKind::Partitioned;
+        }
         table.row_versions = table
             .row_versions
             .max(row.get_if_present("total_row_versions").unwrap_or(0));
@@ -85,6 +93,7 @@ pub async fn read(
             from(ROWS, "tablestats"),
             about(from(COLUMNS, "columns")),
             about(from(INDEXES, "indexes")),
+            COLLATIONS,
         ];
         let mut results = Limits::SLOW.bound(connection.read(&batch)).await?;
         let (columns, indexes) = (
@@ -104,25 +113,76 @@ pub async fn read(
                 );
             }
         }
+        let collations = or_unread(results.rows(&COLLATIONS));
+        let collations = grouped(&collations, "id");
+        let (columns, indexes) = (grouped(&columns, "table_id"), grouped(&indexes, "table_id"));
+        let fields = grouped(&fields, "index_id");
         for (name, id) in ids {
             let table = schema.tables.entry(name).or_default();
-            let is_own = |row: &Row<'_>| row.get("table_id") == Some(id);
-            table.columns = columns
-                .iter()
-                .filter(is_own)
-                .filter_map(|row| Some((row.text("name").to_lowercase(), column(row)?)))
-                .collect();
-            table.indexes = indexes
-                .iter()
-                .filter(is_own)
-                .map(|row| index(row, &fields))
-                .collect();
+            table.has_document_ids = searchable.contains(&id);
+            // Columns without their indexes would pass for a whole table. MySQL 8 shows none of a partitioned one.
+            if unread.is_some() || !indexes.contains_key(&id) {
+                continue;
+            }
+            let mut columns = columns.get(&id).cloned().unwrap_or_default();
+            columns.retain(|row| !is_hidden(row.text("name")));
+            for (row, position) in columns.iter().zip(positions(&columns)) {
+                let collation = row
+                    .get::<u64>("prtype")
+                    .and_then(|flags| collations.get(&(flags >> 16))?.first());
+                let collation = collation.map(|row| {
+                    let charset = schema.charsets.get(row.text("charset"));
+                    (
+                        row.text("name"),
+                        charset.map_or(1, |charset| charset.max_bytes),
+                    )
+                });
+                let mut described = Column {
+                    position,
+                    ..column(*row, collation)
+                };
+                described.type_is_partial |= may_be_json(schema.server.flavor, &described);
+                table
+                    .columns
+                    .insert(row.text("name").to_lowercase(), described);
+            }
+            let indexes = indexes.get(&id).into_iter().flatten();
+            table.indexes = indexes.map(|row| index(*row, &fields)).collect();
+            let has_index = (table.indexes.iter()).any(|index| index.name == DOCUMENT_ID_INDEX);
+            table.has_document_ids |= has_index;
+            table
+                .indexes
+                .retain(|index| index.name != DOCUMENT_ID_INDEX);
         }
     }
     schema.unread = unread.map(|error| {
-        format!("no table is compressed, has a full-text index or lacks a file of its own; InnoDB's dictionary could not be read ({error})")
+        format!("no table once had a full-text index, or has used up its instant changes; InnoDB's dictionary could not be read ({error})")
     });
     Ok(())
+}
+
+fn grouped<'a>(rows: &'a Rows, id: &str) -> HashMap<u64, Vec<Row<'a>>> {
+    let mut groups: HashMap<_, Vec<_>> = HashMap::new();
+    for row in rows.iter() {
+        if let Some(id) = row.get(id) {
+            groups.entry(id).or_default().push(row);
+        }
+    }
+    groups
+}
+
+/// The id of the table to which one such as `fts_0000000000002aba_config` belongs. It stays when the last full-text index goes.
+fn full_text_owner(table: &str) -> Option<u64> {
+    let table = table.to_lowercase();
+    u64::from_str_radix(table.strip_prefix("fts_")?.strip_suffix("_config")?, 16).ok()
+}
+
+fn is_hidden(column: &str) -> bool {
+    let column = column.to_lowercase();
+    column == DOCUMENT_ID
+        || HIDDEN_PREFIXES
+            .iter()
+            .any(|prefix| column.starts_with(prefix))
 }
 
 fn add(total: &mut Option<u64>, part: Option<u64>) {
@@ -168,84 +228,13 @@ fn add_foreign_keys(schema: &mut Schema, keys: &Rows, columns: &Rows) {
             parent,
             parent_columns,
             validated: true,
+            actions: KeyActions::default(),
+            has_index: true,
         });
     }
 }
 
-/// Works back from how a column is stored to how it was declared.
-fn column(row: Row<'_>) -> Option<Column> {
-    let (flags, bytes): (u64, u64) = (row.get("prtype")?, row.get("len")?);
-    let collation = row
-        .optional_text("collation_name")
-        .filter(|name| *name != "binary");
-    let is_binary = row.text("collation_name") == "binary";
-    let length = bytes.checked_div(row.get("maxlen").unwrap_or(0));
-    let integer = |name: &str| {
-        format!(
-            "{name}{}",
-            if flags & UNSIGNED == 0 {
-                ""
-            } else {
-                " unsigned"
-            }
-        )
-    };
-    // Two digits of fractional seconds share a byte, so only none and six are all but certain.
-    let temporal = |name: &str, whole_bytes: u64| match bytes.saturating_sub(whole_bytes) {
-        0 => (name.to_owned(), false),
-        extra => (format!("{name}({})", extra * 2), extra != 3),
-    };
-    let (data_type, type_is_partial) = match flags & 0xff {
-        1 => (integer("tinyint"), false),
-        2 => (integer("smallint"), false),
-        9 => (integer("mediumint"), false),
-        3 => (integer("int"), false),
-        8 => (integer("bigint"), false),
-        4 => ("float".to_owned(), false),
-        5 => ("double".to_owned(), false),
-        10 => ("date".to_owned(), false),
-        13 => ("year".to_owned(), false),
-        245 => ("json".to_owned(), false),
-        7 => temporal("timestamp", 4),
-        11 => temporal("time", 3),
-        12 => temporal("datetime", 5),
-        16 => ("bit".to_owned(), true),
-        246 => ("decimal".to_owned(), true),
-        254 if row.get("mtype") == Some(INTEGER) => ("enum".to_owned(), true),
-        254 => (
-            format!("{}({})", if is_binary { "binary" } else { "char" }, length?),
-            false,
-        ),
-        15 => (
-            format!(
-                "{}({})",
-                if is_binary { "varbinary" } else { "varchar" },
-                length?
-            ),
-            false,
-        ),
-        252 => {
-            let size = *["tiny", "", "medium", "long"]
-                .get(usize::try_from(bytes.checked_sub(9)?).ok()?)?;
-            (
-                format!("{size}{}", if is_binary { "blob" } else { "text" }),
-                false,
-            )
-        }
-        _ => return None,
-    };
-    let is_text = data_type.contains("char") || data_type.ends_with("text");
-    Some(Column {
-        data_type,
-        type_is_partial,
-        not_null: flags & NOT_NULL != 0,
-        collation: collation.filter(|_| is_text).map(str::to_owned),
-        auto_increment: None,
-        is_virtual: flags & VIRTUAL != 0,
-    })
-}
-
-fn index(row: Row<'_>, fields: &Rows) -> Index {
+fn index(row: Row<'_>, fields: &HashMap<u64, Vec<Row<'_>>>) -> Index {
     let kinds = [
         (CLUSTERED | UNIQUE, IndexKind::Primary),
         (UNIQUE, IndexKind::Unique),
@@ -253,17 +242,21 @@ fn index(row: Row<'_>, fields: &Rows) -> Index {
         (SPATIAL, IndexKind::Spatial),
     ];
     let flags = row.get::<u32>("type").unwrap_or(0);
-    let own = fields
-        .iter()
-        .filter(|field| field.text("index_id") == row.text("index_id"));
+    let own = row.get("index_id").and_then(|id| fields.get(&id));
+    let own = own
+        .into_iter()
+        .flatten()
+        .map(|field| field.text("name").to_lowercase());
+    let (hidden, columns): (Vec<_>, _) = own.partition(|name| is_hidden(name));
     Index {
         name: row.text("name").to_lowercase(),
         kind: kinds
             .into_iter()
             .find(|(bits, _)| flags & bits == *bits)
             .map_or(IndexKind::Plain, |(_, kind)| kind),
-        columns: own.map(|field| field.text("name").to_lowercase()).collect(),
-        computed: false,
+        columns,
+        computed: !hidden.is_empty(),
+        prefixed: false,
         valid: true,
     }
 }

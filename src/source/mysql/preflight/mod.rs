@@ -2,4 +2,6 @@
 
 pub mod dictionary;
 pub mod holders;
+mod information_schema;
 pub mod schema;
+mod stored_column;

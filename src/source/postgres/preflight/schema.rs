@@ -1,13 +1,15 @@
 //! The catalog, as far as a migration's preflight needs it.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use serde::de::DeserializeOwned;
 
+use super::{check_tree, dependencies};
 use crate::quote::postgres_identifier;
 use crate::sample::schema::{
-    Check, Column, ForeignKey, Function, Index, IndexKind, Schema, Table, TableKind, TableName,
-    postgres_lock_timeout, postgres_search_path,
+    Check, Column, Domain, Event, ForeignKey, Function, Generation, Index, IndexKind, KeyActions,
+    Request, Schema, Table, TableKind, TableName, Trigger, postgres_lock_timeout,
+    postgres_search_path,
 };
 use crate::source::postgres::SERVER;
 use crate::source::{
@@ -23,19 +25,33 @@ const INDEXES: Query = query!("postgres/preflight/schema_indexes");
 const CONSTRAINTS: Query = query!("postgres/preflight/schema_constraints");
 const ROW_REPLICAS: Query = query!("postgres/preflight/row_replicas");
 const SIZES: Query = query!("postgres/preflight/schema_sizes");
+const TRIGGERS: Query = query!("postgres/preflight/schema_triggers");
+const DEPENDENCIES: Query = query!("postgres/preflight/schema_dependencies");
+
+/// Their bits in `tgtype`.
+const EVENTS: [(u32, Event); 4] = [
+    (4, Event::Insert),
+    (8, Event::Delete),
+    (16, Event::Update),
+    (32, Event::Truncate),
+];
 
 pub async fn read(
     connection: &mut Connection,
-    names: &BTreeSet<String>,
+    request: &Request,
     role: Option<&str>,
 ) -> Result<Schema, InspectionError> {
-    let names = Sql::list(names, Sql::postgres_literal);
+    let names = Sql::list(&request.names, Sql::postgres_literal);
     let mut batch = vec![
         SERVER,
         ROW_REPLICAS,
         DEFAULTS.bind("role", role.map_or(Sql::NULL, Sql::postgres_literal)),
     ];
-    batch.extend([TABLES, FUNCTIONS, DOMAINS].map(|query| query.bind("names", names.clone())));
+    batch.extend([DOMAINS, TRIGGERS]);
+    let by_name = [TABLES, FUNCTIONS]
+        .into_iter()
+        .chain(request.dependencies.then_some(DEPENDENCIES));
+    batch.extend(by_name.map(|query| query.bind("names", names.clone())));
     let mut results = Limits::SLOW.bound(connection.read(&batch)).await?;
 
     let mut schema = Schema {
@@ -48,17 +64,24 @@ pub async fn read(
     let function = |row: Row<'_>| Function {
         volatile: row.is_true("volatile"),
         built_in: row.is_true("built_in"),
+        definitions: list(row, "definitions"),
     };
     schema.functions = results
         .rows(&FUNCTIONS)?
         .iter()
         .map(|row| (row.text("proname").to_owned(), function(row)))
         .collect();
-    schema.constrained_domains = results
-        .rows(&DOMAINS)?
+    let domain = |row: Row<'_>| Domain {
+        base_type: row.text("base_type").to_owned(),
+        constrained: row.is_true("constrained"),
+        volatile_default: row.is_true("volatile_default"),
+    };
+    let domains = results.rows(&DOMAINS)?;
+    schema.domains = (domains
         .iter()
-        .filter_map(|row| row.get("typname"))
-        .collect();
+        .map(|row| (row.text("typname").to_owned(), domain(row))))
+    .collect();
+    schema.dependencies = dependencies::from_rows(&results.rows(&DEPENDENCIES)?);
 
     let tables = results.rows(&TABLES)?;
     let name_of = |row: Row<'_>| TableName::new(row.text("nspname"), row.text("relname"));
@@ -71,31 +94,60 @@ pub async fn read(
         .map(|row| (name_of(row), table(row, &by_oid)))
         .collect();
 
-    // Partitions come along, for their sizes and the default one's checks.
-    let named: BTreeSet<u64> = tables
-        .iter()
-        .filter(|row| row.is_true("is_named"))
-        .filter_map(|row| row.get("oid"))
-        .collect();
-    let partitions = tables.iter().filter(|row| {
-        list(*row, "parents")
-            .iter()
-            .any(|parent| named.contains(parent))
-    });
-    let family: BTreeSet<u64> = partitions
-        .filter_map(|row| row.get("oid"))
-        .chain(named.iter().copied())
-        .collect();
-    let about = |query: Query, oids: &BTreeSet<u64>| query.bind_ids("tables", oids.iter().copied());
-    let batch = [
-        about(COLUMNS, &named),
-        about(INDEXES, &named),
-        about(CONSTRAINTS, &family),
-        about(SIZES, &family),
-    ];
+    add_triggers(&mut schema, &by_oid, &results.rows(&TRIGGERS)?);
+
+    let family = related(&tables);
+    let batch = [COLUMNS, INDEXES, CONSTRAINTS, SIZES]
+        .map(|query| query.bind_ids("tables", family.iter().copied()));
     let mut results = Limits::SLOW.bound(connection.read(&batch)).await?;
     add_details(&mut schema, &by_oid, &mut results)?;
     Ok(schema)
+}
+
+/// The tables that were asked for, their partitions, and what those that are views read, at any depth.
+fn related(tables: &Rows) -> BTreeSet<u64> {
+    let (mut leads_to, mut pending) = (HashMap::<u64, Vec<u64>>::new(), Vec::new());
+    for row in tables.iter() {
+        let Some(oid) = row.get("oid") else { continue };
+        leads_to
+            .entry(oid)
+            .or_default()
+            .extend(list::<u64>(row, "sources"));
+        for parent in list(row, "parents") {
+            leads_to.entry(parent).or_default().push(oid);
+        }
+        pending.extend(row.is_true("is_named").then_some(oid));
+    }
+    let mut found = BTreeSet::new();
+    while let Some(oid) = pending.pop() {
+        found.insert(oid);
+        pending.extend(leads_to.remove(&oid).unwrap_or_default());
+    }
+    found
+}
+
+fn add_triggers(schema: &mut Schema, by_oid: &HashMap<u64, TableName>, triggers: &Rows) {
+    for row in triggers.iter() {
+        let name = row.text("name").to_owned();
+        let Some(oid) = row.get("oid") else {
+            schema.event_triggers.push(name);
+            continue;
+        };
+        let bits = row.get::<u32>("tgtype").unwrap_or(u32::MAX);
+        let events = EVENTS.iter().filter(|(bit, _)| bits & bit != 0);
+        if let Some(table) = by_oid
+            .get(&oid)
+            .and_then(|name| schema.tables.get_mut(name))
+        {
+            table.triggers.push(Trigger {
+                name,
+                events: events.map(|(_, event)| *event).collect(),
+                function: row.text("proname").to_owned(),
+                enabled: row.is_true("enabled"),
+                deferrable: row.is_true("tgdeferrable"),
+            });
+        }
+    }
 }
 
 /// `None` if the role does not exist.
@@ -123,6 +175,10 @@ fn set_defaults(schema: &mut Schema, settings: &Rows) -> Option<()> {
 }
 
 fn table(row: Row<'_>, by_oid: &HashMap<u64, TableName>) -> Table {
+    let tables = |column| {
+        let oids = list::<u64>(row, column).into_iter();
+        oids.filter_map(|oid| by_oid.get(&oid).cloned()).collect()
+    };
     Table {
         kind: match row.text("relkind") {
             "p" => TableKind::Partitioned,
@@ -134,10 +190,12 @@ fn table(row: Row<'_>, by_oid: &HashMap<u64, TableName>) -> Table {
         // No pages can also mean that nobody has counted them yet.
         bytes: row.get("bytes").filter(|bytes| *bytes > 0),
         rows: row.get("row_count").filter(|rows| *rows > 0),
-        parents: list(row, "parents")
-            .iter()
-            .filter_map(|oid| by_oid.get(oid).cloned())
-            .collect(),
+        parents: tables("parents"),
+        sources: tables("sources"),
+        is_unlogged: row.is_true("is_unlogged"),
+        has_rules: row.is_true("has_rules"),
+        // Such a table has no rows of its own.
+        is_measured: row.text("relkind") == "p",
         is_default_partition: row.is_true("is_default_partition"),
         ..Table::default()
     }
@@ -161,6 +219,13 @@ fn add_details(
             data_type: row.text("data_type").to_owned(),
             not_null: row.is_true("not_null"),
             collation: row.get("collname"),
+            generated: row
+                .optional_text("attgenerated")
+                .filter(|how| !how.is_empty())
+                .map(|how| Generation {
+                    is_virtual: how == "v",
+                    expression: None,
+                }),
             ..Column::default()
         };
         table.columns.insert(row.text("attname").to_owned(), column);
@@ -177,32 +242,47 @@ fn add_details(
             kind,
             columns: list(row, "columns"),
             computed,
+            prefixed: false,
             valid,
         });
     });
     // If a lock came in between, the estimates stand.
     for_each(&results.rows(&SIZES).unwrap_or_default(), |table, row| {
-        table.bytes = row.get("bytes")
+        table.bytes = row.get("bytes");
+        table.is_measured = table.bytes.is_some();
     });
 
     let constraints = results.rows(&CONSTRAINTS)?;
     for_each(&constraints, |table, row| {
         if row.text("contype") != "f" {
-            let (proves_not_null, validated) =
-                (row.is_true("proves_not_null"), row.is_true("convalidated"));
+            let columns = numbered_columns(row);
+            let proven = check_tree::not_null_columns(row.text("tree"));
+            let proven = (columns.iter()).filter(|(number, _)| {
+                row.text("contype") == "n" || proven.contains(&number.as_str())
+            });
             table.checks.push(Check {
                 name: row.text("conname").to_owned(),
-                columns: list(row, "columns"),
-                proves_not_null,
-                validated,
+                proves_not_null: proven.map(|(_, name)| name.clone()).collect(),
+                columns: columns.into_values().collect(),
+                validated: row.is_true("convalidated"),
             });
         }
     });
+    let action = |code: &str, cascading| match code {
+        "c" => Some(cascading),
+        "n" | "d" => Some(Event::Update),
+        _ => None,
+    };
     let foreign_key = |row: Row<'_>| {
         Some(ForeignKey {
             name: row.text("conname").to_owned(),
             child: name(row, "oid")?.clone(),
-            columns: list(row, "columns"),
+            columns: numbered_columns(row).into_values().collect(),
+            actions: KeyActions {
+                on_delete: action(row.text("confdeltype"), Event::Delete),
+                on_update: action(row.text("confupdtype"), Event::Update),
+            },
+            has_index: row.is_true("has_index"),
             parent: name(row, "parent")?.clone(),
             parent_columns: list(row, "parent_columns"),
             validated: row.is_true("convalidated"),
@@ -212,6 +292,10 @@ fn add_details(
     Ok(())
 }
 
-fn list<T: DeserializeOwned>(row: Row<'_>, column: &str) -> Vec<T> {
+fn numbered_columns(row: Row<'_>) -> BTreeMap<String, String> {
+    serde_json::from_str(row.text("columns")).unwrap_or_default()
+}
+
+pub(super) fn list<T: DeserializeOwned>(row: Row<'_>, column: &str) -> Vec<T> {
     serde_json::from_str(row.text(column)).unwrap_or_default()
 }
