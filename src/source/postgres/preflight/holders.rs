@@ -13,6 +13,7 @@ const TABLE_HOLDERS: Query = query!("postgres/preflight/table_holders");
 pub async fn read(connection: &mut Connection) -> Result<Holdings, InspectionError> {
     let sessions = SESSIONS
         .bind("all_text", true)
+        .bind("busy_text", true)
         .bind("text_from_seconds", 0.0)
         .bind("changed_since", idle_session_cache::ALWAYS)
         .bind("is_direct", false);
