@@ -68,12 +68,16 @@ pub async fn run(arguments: Arguments, config_file: Option<&Path>) -> anyhow::Re
 
 async fn examine(config: &Config) -> Vec<Checklist> {
     // First, since MySQL holds a broken-off handshake against our host until the next good login.
-    let encryptions: Vec<_> = stream::iter(&config.targets)
+    let mut encryptions: Vec<_> = stream::iter(&config.targets)
         .map(|target| source::encryption(target))
         .buffered(TARGETS_AT_ONCE)
         .collect()
         .await;
     let reports = poll::look_once(&config.targets).await;
+
+    for found in &reports[encryptions.len()..] {
+        encryptions.push(source::encryption(&found.target).await);
+    }
     let pairs = reports.iter().zip(encryptions);
     pairs
         .map(|(report, encryption)| checklist(report, encryption))

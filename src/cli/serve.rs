@@ -1,6 +1,6 @@
 //! `dbtriage serve`.
 
-use std::net::{SocketAddr, TcpListener};
+use std::net::{Ipv6Addr, SocketAddr, TcpListener};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -16,6 +16,7 @@ use crate::human::printable;
 use crate::poll::Pollers;
 use crate::web::{self, ExternalUrl, Security};
 
+const BACKLOG: u32 = 1024;
 const FILE_CHECK_INTERVAL: Duration = Duration::from_secs(2);
 
 #[derive(clap::Args)]
@@ -23,7 +24,7 @@ pub struct Arguments {
     /// Servers to watch, such as postgres://monitor@db:5432 or mysql://monitor@db:3306
     #[arg(value_name = "URL")]
     urls: Vec<String>,
-    /// Where to serve; :PORT alone means every IPv4 address
+    /// Where to serve; :PORT alone means every address, IPv4 and IPv6
     #[arg(
         long = "web.listen-address",
         value_name = "HOST:PORT",
@@ -147,6 +148,18 @@ pub async fn run(arguments: Arguments, config_file: Option<&Path>) -> anyhow::Re
 }
 
 async fn bind(address: &str) -> anyhow::Result<TcpListener> {
+    if let Some(Ok(port)) = address.strip_prefix(':').map(str::parse)
+        // It fails on a kernel without IPv6.
+        && let Ok(socket) = tokio::net::TcpSocket::new_v6()
+    {
+        let listen = || {
+            socket2::SockRef::from(&socket).set_only_v6(false)?;
+            socket.set_reuseaddr(true)?;
+            socket.bind((Ipv6Addr::UNSPECIFIED, port).into())?;
+            socket.listen(BACKLOG)?.into_std()
+        };
+        return listen().with_context(|| format!("cannot listen on {address}"));
+    }
     let host = if address.starts_with(':') {
         "0.0.0.0"
     } else {

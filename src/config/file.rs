@@ -14,7 +14,9 @@ use toml::Spanned;
 use super::password_command::PasswordCommand;
 use crate::human;
 
-use super::{Address, Config, ConfigError, Declared, Password, Pool, Settings, Target, Thresholds};
+use super::{
+    Address, Config, ConfigError, Declared, Following, Password, Pool, Settings, Target, Thresholds,
+};
 
 use crate::sample::{Collector, Engine};
 use crate::sql_text::TextPolicy;
@@ -55,6 +57,8 @@ struct TargetTable {
     my_cnf: Option<Spanned<PathBuf>>,
     #[serde(default)]
     aws_iam: bool,
+    #[serde(default)]
+    follow_aurora_instances: bool,
     cluster: Option<String>,
     #[serde(default)]
     labels: BTreeMap<Spanned<String>, String>,
@@ -234,6 +238,18 @@ impl TargetTable {
             }
             name.get_ref().clone_into(&mut target.name);
         }
+        if self.follow_aurora_instances {
+            target.following =
+                Following::instances_at(&target.url).map_err(|why| problem(&self.url, why))?;
+            if let Some(disabled) = &self.disable_collectors
+                && disabled.get_ref().contains(&Collector::AuroraInstances)
+            {
+                return Err(problem(
+                    disabled,
+                    "`follow_aurora_instances` needs the collector `aurora_instances`",
+                ));
+            }
+        }
         for label in self.labels.keys() {
             check_label(label.get_ref(), declared).map_err(|error| problem(label, error))?;
         }
@@ -255,7 +271,8 @@ impl TargetTable {
         Ok(Target {
             password: self.one_password(target.password.clone(), directory)?,
             thresholds: thresholds(&self.thresholds, target.thresholds, declared)?,
-            cluster: self.cluster,
+            cluster: (self.cluster)
+                .or_else(|| self.follow_aurora_instances.then(|| target.name.clone())),
             labels: self
                 .labels
                 .into_iter()

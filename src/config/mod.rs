@@ -1,5 +1,6 @@
 //! What to watch and how: targets from a TOML file or from bare URLs.
 
+mod aurora;
 mod file;
 pub mod my_cnf;
 mod other_clients;
@@ -20,6 +21,7 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
+pub use self::aurora::Following;
 pub use self::password::{Password, PasswordError, without_line_ends};
 pub use self::shard::Shard;
 pub use self::stamps::Stamps;
@@ -30,7 +32,7 @@ pub use self::url::{Address, ServerUrl, UrlError};
 use crate::sample::Collector;
 use crate::sql_text::TextPolicy;
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Config {
     pub settings: Arc<Settings>,
     pub targets: Vec<Arc<Target>>,
@@ -80,6 +82,7 @@ pub struct Target {
     /// The shared thresholds with this target's overrides applied.
     pub thresholds: Thresholds,
     pub cluster: Option<String>,
+    pub following: Following,
     pub labels: BTreeMap<String, String>,
     pub disabled_collectors: BTreeSet<Collector>,
     pub long_running_users: Vec<String>,
@@ -119,6 +122,7 @@ impl Target {
             settings: Arc::clone(settings),
             thresholds: settings.thresholds.clone(),
             cluster: None,
+            following: Following::Nothing,
             labels: BTreeMap::new(),
             disabled_collectors: BTreeSet::new(),
             long_running_users: Vec::new(),

@@ -1,6 +1,6 @@
 //! The latest report of every target: what pollers write and outputs read.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
@@ -20,7 +20,16 @@ struct Roster {
     /// `None` while the target's first poll is under way.
     reports: BTreeMap<String, Option<Arc<Report>>>,
     members_by_cluster: HashMap<String, Vec<String>>,
+    /// Aurora's instances, which are no targets to the outputs while they have no report.
+    found: HashSet<String>,
     reloads: Reloads,
+}
+
+impl Roster {
+    fn shows(&self, name: &str) -> bool {
+        (self.reports.get(name))
+            .is_some_and(|report| report.is_some() || !self.found.contains(name))
+    }
 }
 
 impl Fleet {
@@ -30,6 +39,7 @@ impl Fleet {
             roster: RwLock::new(Roster {
                 reports: BTreeMap::new(),
                 members_by_cluster: HashMap::new(),
+                found: HashSet::new(),
                 reloads: Reloads::succeeded_now(),
             }),
             recent: Recent::default(),
@@ -42,11 +52,17 @@ impl Fleet {
     }
 
     pub fn names(&self) -> Vec<String> {
-        self.read().reports.keys().cloned().collect()
+        let roster = self.read();
+        roster
+            .reports
+            .keys()
+            .filter(|name| roster.shows(name))
+            .cloned()
+            .collect()
     }
 
     pub fn has_target(&self, name: &str) -> bool {
-        self.read().reports.contains_key(name)
+        self.read().shows(name)
     }
 
     /// `None` also while the target's first poll is under way.
@@ -62,7 +78,10 @@ impl Fleet {
     /// The names of the targets whose first poll is under way.
     pub fn pending(&self) -> Vec<String> {
         let roster = self.read();
-        let pending = roster.reports.iter().filter(|(_, report)| report.is_none());
+        let pending = roster
+            .reports
+            .iter()
+            .filter(|(name, report)| report.is_none() && roster.shows(name));
         pending.map(|(name, _)| name.clone()).collect()
     }
 
@@ -74,6 +93,10 @@ impl Fleet {
     pub fn is_ready(&self) -> bool {
         let is_ready = self.pending().is_empty();
         self.has_been_ready.fetch_or(is_ready, Ordering::Relaxed) || is_ready
+    }
+
+    pub(super) fn note_reload(&self) {
+        self.write().reloads = Reloads::succeeded_now();
     }
 
     pub fn note_refused_reload(&self) {
@@ -93,7 +116,8 @@ impl Fleet {
                 members.push(target.name.clone());
             }
         }
-        roster.reloads = Reloads::succeeded_now();
+        let found = targets.iter().filter(|target| target.is_found());
+        roster.found = found.map(|target| target.name.clone()).collect();
         for name in earlier.keys() {
             self.recent.forget(name);
         }
@@ -104,6 +128,12 @@ impl Fleet {
         if let Some(latest) = self.write().reports.get_mut(&report.target.name) {
             *latest = Some(Arc::clone(report));
             self.recent.add(report);
+        }
+    }
+
+    pub(super) fn withdraw(&self, name: &str) {
+        if let Some(latest) = self.write().reports.get_mut(name) {
+            *latest = None;
         }
     }
 

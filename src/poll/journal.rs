@@ -38,3 +38,17 @@ pub(super) fn log_changes(previous: Option<&Report>, report: &Report) {
         tracing::info!(db = target, kind = %finding.kind, object = finding.object.as_deref().map(printable), "finding closed");
     }
 }
+
+pub(super) fn log_absence(report: &Report) {
+    let db = printable(&report.target.name);
+    let why = report
+        .sample
+        .as_ref()
+        .err()
+        .map(|outage| printable(&outage.to_string()));
+    tracing::info!(
+        db,
+        why,
+        "the instance does not answer, and may be leaving its cluster"
+    );
+}

@@ -1,5 +1,6 @@
 //! Moves samples from each target's source through its diagnoses, on a schedule or once.
 
+mod aurora;
 mod baseline_keeper;
 mod fleet;
 mod history;

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use futures_util::{StreamExt, stream};
 
+use super::aurora::{self, Clusters};
 use crate::config::Target;
 use crate::diagnosis::Diagnostician;
 use crate::diagnosis::statements::Baseline;
@@ -20,10 +21,30 @@ struct Look {
     drifting: Vec<(StatementId, Baseline)>,
 }
 
-/// The reports come in the order of `targets`.
+/// The reports come in the order of `targets`, followed by those of the instances that they list.
 pub async fn look_once(targets: &[Arc<Target>]) -> Vec<Arc<Report>> {
+    let mut looks = look_at(targets).await;
+    let reports = diagnose_all(targets, &looks);
+    let found = Clusters::default().found(targets, &reports);
+    if found.is_empty() {
+        return reports;
+    }
+    let mut targets = targets.to_vec();
+    for (target, look) in found.iter().zip(look_at(&found).await) {
+        if look.sample.is_ok() || aurora::is_said_to_run(target, &reports) {
+            targets.push(Arc::clone(target));
+            looks.push(look);
+        }
+    }
+    diagnose_all(&targets, &looks)
+}
+
+async fn look_at(targets: &[Arc<Target>]) -> Vec<Look> {
     let looks = stream::iter(targets).map(look).buffered(TARGETS_AT_ONCE);
-    let looks: Vec<_> = looks.collect().await;
+    looks.collect().await
+}
+
+fn diagnose_all(targets: &[Arc<Target>], looks: &[Look]) -> Vec<Arc<Report>> {
     let diagnose = |target: &Arc<Target>, look: &Look, peers: &[Arc<Report>]| {
         let mut diagnostician = Diagnostician::new(Arc::clone(target));
         diagnostician.baselines().load(look.drifting.clone());
@@ -33,7 +54,7 @@ pub async fn look_once(targets: &[Arc<Target>]) -> Vec<Arc<Report>> {
         })
     };
     // Each target alone first, so that the members of a cluster can then see each other.
-    let pairs = targets.iter().zip(&looks);
+    let pairs = targets.iter().zip(looks);
     let alone = Vec::from_iter(pairs.map(|(target, look)| diagnose(target, look, &[])));
     let with_peers = |(report, look): (&Arc<Report>, _)| {
         let is_peer = |other: &&Arc<Report>| report.target.is_peer_of(&other.target);
@@ -44,7 +65,7 @@ pub async fn look_once(targets: &[Arc<Target>]) -> Vec<Arc<Report>> {
             diagnose(&report.target, look, &peers)
         }
     };
-    alone.iter().zip(&looks).map(with_peers).collect()
+    alone.iter().zip(looks).map(with_peers).collect()
 }
 
 async fn look(target: &Arc<Target>) -> Look {

@@ -8,6 +8,7 @@ use tokio::runtime::Handle;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
+use super::aurora::{self, Clusters};
 use super::recorder::Recorder;
 use super::{Fleet, target_loop};
 use crate::config::{Config, Target};
@@ -27,6 +28,10 @@ struct Poller {
 pub struct Pollers {
     pub fleet: Arc<Fleet>,
     by_name: HashMap<String, Poller>,
+    config: Config,
+    clusters: Clusters,
+    /// The instances that `follow_aurora_instances` adds to the config's targets.
+    found: Vec<Arc<Target>>,
     recorder: Recorder,
     stop_store: watch::Sender<bool>,
     runtime: Handle,
@@ -53,6 +58,9 @@ impl Pollers {
         let mut pollers = Self {
             fleet: Arc::new(Fleet::new(store)),
             by_name: HashMap::new(),
+            config: Config::default(),
+            clusters: Clusters::default(),
+            found: Vec::new(),
             recorder,
             stop_store,
             runtime,
@@ -62,8 +70,29 @@ impl Pollers {
         pollers
     }
 
-    /// A target that is as it was goes on untouched.
     pub fn follow(&mut self, config: &Config) {
+        self.config = config.clone();
+        self.fleet.note_reload();
+        self.find_instances();
+        self.watch(&self.with_found());
+    }
+
+    /// Returns whether they have changed.
+    fn find_instances(&mut self) -> bool {
+        let found = self
+            .clusters
+            .found(&self.config.targets, &self.fleet.reports());
+        std::mem::replace(&mut self.found, found) != self.found
+    }
+
+    fn with_found(&self) -> Config {
+        let mut config = self.config.clone();
+        config.targets.extend(self.found.iter().cloned());
+        config
+    }
+
+    /// A target that is as it was goes on untouched.
+    fn watch(&mut self, config: &Config) {
         self.fleet.store.set_retention(config.settings.retention);
         self.fleet.enrol(&config.targets);
         let mut earlier = std::mem::take(&mut self.by_name);
@@ -105,10 +134,25 @@ impl Pollers {
         }
     }
 
-    /// Resolves only if a poller has died, which would leave its last report standing as if it were true.
+    /// Keeps up with Aurora's instances. It resolves only if a poller has died, which would leave its last report
+    /// standing as if it were true.
     pub async fn failure(&mut self) -> String {
+        let follows = self
+            .config
+            .targets
+            .iter()
+            .any(|target| aurora::follows(target));
         loop {
-            match self.tasks.join_next().await {
+            let ended = tokio::select! {
+                ended = self.tasks.join_next() => ended,
+                () = tokio::time::sleep(self.config.settings.interval), if follows => {
+                    if self.find_instances() {
+                        self.watch(&self.with_found());
+                    }
+                    continue;
+                }
+            };
+            match ended {
                 Some(Ok(())) => {}
                 Some(Err(error)) => return error.to_string(),
                 None => std::future::pending().await,

@@ -6,6 +6,7 @@ use std::time::Duration;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep_until};
 
+use super::aurora::Absence;
 use super::baseline_keeper::BaselineKeeper;
 use super::recorder::Recorder;
 use super::slow_reads::SlowReads;
@@ -29,7 +30,8 @@ pub(super) async fn run(
     let mut slow_reads = SlowReads::new(source.slow_connection());
     let mut diagnostician = Diagnostician::new(Arc::clone(&target));
     let mut keeper = BaselineKeeper::new(Arc::clone(&target), Arc::clone(&fleet.store));
-    let feed = recorder.feed(&target);
+    let mut feed = recorder.feed(&target);
+    let mut absence = Absence::default();
     let mut polling = Polling::default();
     let mut previous: Option<Arc<Report>> = None;
     let mut due = Instant::now() + delay;
@@ -68,6 +70,15 @@ pub(super) async fn run(
         polling.incidents_total = feed.incidents_total();
         report.polling = polling.clone();
         due = next_due(due, &report);
+        if absence.excuses(&report, || fleet.peer_reports(&target)) {
+            if previous.take().is_some() {
+                journal::log_absence(&report);
+                fleet.withdraw(&target.name);
+                // Dropping the old one closes its incidents, whose end no one will see.
+                feed = recorder.feed(&target);
+            }
+            continue;
+        }
         let report = Arc::new(report);
         fleet.publish(&report);
         feed.record(&report);

@@ -148,6 +148,7 @@ impl Session {
             }
             Some(("prepared", gid)) => format!("prepared transaction {gid}"),
             Some(("slot", name)) => format!("replication slot {name}"),
+            Some(("reader", name)) => format!("Aurora reader {name}"),
             _ => format!("session {}", self.id),
         }
     }

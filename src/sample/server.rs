@@ -86,12 +86,14 @@ impl Server {
     pub fn flavor_name(&self) -> &'static str {
         match self.flavor {
             Flavor::MySql if self.is_aurora() => "aurora",
+            Flavor::Postgres if self.is_aurora() => "aurora_postgres",
             flavor => flavor.into(),
         }
     }
 
     pub fn product(&self) -> &'static str {
         match self.flavor {
+            Flavor::Postgres if self.is_aurora() => "Aurora PostgreSQL",
             Flavor::Postgres => "PostgreSQL",
             Flavor::MySql if self.is_aurora() => "Aurora MySQL",
             Flavor::MySql => "MySQL",

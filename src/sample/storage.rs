@@ -17,6 +17,9 @@ pub struct Horizon {
     pub wal_senders: Vec<u64>,
     /// A plain VACUUM has an `xmin` that the others ignore.
     pub vacuums: Vec<u64>,
+    /// They feed their `xmin` back with no WAL sender.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub aurora_readers: Vec<AuroraReader>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -73,6 +76,7 @@ pub struct InnodbPool {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct AuroraCluster {
     pub own_instance: String,
+    pub writer: Option<String>,
     pub readers: Vec<AuroraReader>,
 }
 
@@ -80,6 +84,22 @@ pub struct AuroraCluster {
 pub struct AuroraReader {
     pub instance: String,
     pub lag_seconds: Option<f64>,
+    /// It has stopped renewing its row: it restarts, or has been removed.
+    pub is_silent: bool,
+    /// On PostgreSQL, the oldest snapshot that it feeds back.
+    pub xmin: Option<Xid>,
+}
+
+impl AuroraCluster {
+    pub fn instances(&self) -> impl Iterator<Item = &str> {
+        let readers = self.readers.iter().map(|reader| &reader.instance);
+        self.writer.iter().chain(readers).map(String::as_str)
+    }
+
+    pub fn has_running(&self, instance: &str) -> bool {
+        let is_it = |reader: &AuroraReader| reader.instance == instance && !reader.is_silent;
+        self.writer.as_deref() == Some(instance) || self.readers.iter().any(is_it)
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

@@ -1,5 +1,6 @@
 //! Everything that talks to a monitored server. Rows come in; an engine-neutral [`Sample`] goes out.
 
+mod aurora;
 mod connection;
 mod inspection;
 mod lock_names;

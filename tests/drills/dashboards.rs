@@ -139,3 +139,32 @@ async fn every_query_returns_data(kind: Kind) {
     })
     .await;
 }
+
+/// With a number's unit, Grafana shows the version 16.14 as 16.1.
+#[test]
+fn labels_stay_text_in_every_table() {
+    let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/dashboards");
+    let as_text = serde_json::json!({
+        "matcher": {"id": "byType", "options": "string"},
+        "properties": [{"id": "unit", "value": "string"}],
+    });
+    let mut tables = 0;
+    for file in fs::read_dir(folder).unwrap() {
+        let dashboard: Value =
+            serde_json::from_slice(&fs::read(file.unwrap().path()).unwrap()).unwrap();
+        for panel in dashboard["panels"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter(|panel| panel["type"] == "table")
+        {
+            assert_eq!(
+                panel["fieldConfig"]["overrides"][0], as_text,
+                "{}",
+                panel["title"]
+            );
+            tables += 1;
+        }
+    }
+    assert!(tables > 0);
+}

@@ -306,3 +306,26 @@ async fn slow_clients_hold_up_neither_scrapes_nor_polls() {
         slow.len()
     );
 }
+
+#[tokio::test]
+async fn a_port_alone_is_served_on_both_stacks() {
+    let (folder, port, closed) = (Folder::new("stacks"), Port::free(), Port::free());
+    let mut command = dbtriage();
+    command.args([
+        "serve",
+        &format!("--web.listen-address=:{port}"),
+        &format!("postgres://u@127.0.0.1:{closed}"),
+    ]);
+    let _daemon = Process::spawn(&mut command, folder.join("dbtriage.log"));
+    let has_ipv6 = std::net::TcpListener::bind("[::1]:0").is_ok();
+    if !has_ipv6 {
+        eprintln!("This machine has no IPv6, so only the fallback is tried.");
+    }
+    for host in ["127.0.0.1"].into_iter().chain(has_ipv6.then_some("[::1]")) {
+        eventually(host, async || {
+            let connected = std::net::TcpStream::connect(format!("{host}:{port}"));
+            connected.map(drop).map_err(|error| error.to_string())
+        })
+        .await;
+    }
+}

@@ -14,7 +14,24 @@ drill!(
 );
 async fn a_queue_names_the_transaction_that_holds_the_server_connection(server: &Server) {
     server.create_orders().await;
-    let pooler = PgBouncer::start(server, &["default_pool_size = 1"]).await;
+    names_the_holder(
+        server,
+        PgBouncer::start(server, &["default_pool_size = 1"]).await,
+    )
+    .await;
+}
+
+drill!(so_does_a_queue_in_pgbouncer_1_24, postgres_18);
+async fn so_does_a_queue_in_pgbouncer_1_24(server: &Server) {
+    server.create_orders().await;
+    names_the_holder(
+        server,
+        PgBouncer::start_1_24(server, &["default_pool_size = 1"]).await,
+    )
+    .await;
+}
+
+async fn names_the_holder(server: &Server, pooler: PgBouncer) {
     let config = pooler.config(server);
     let daemon = Daemon::start(&config).await;
     let mut waiter = pooler.session("storefront").await;

@@ -42,6 +42,7 @@
 #![allow(dead_code, unused_imports, unused_macros)]
 
 mod alertmanager;
+mod aurora;
 mod backup;
 pub mod browser;
 mod command;
@@ -76,6 +77,7 @@ mod wait;
 pub mod watchdog;
 
 pub use alertmanager::Alertmanager;
+pub use aurora::Aurora;
 pub use command::{Outcome, dbtriage, outcome_of, run_dbtriage};
 pub use config::{Config, TARGET};
 pub use daemon::{Daemon, culprit_ids};

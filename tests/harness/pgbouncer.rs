@@ -21,6 +21,20 @@ pub struct PgBouncer {
 impl PgBouncer {
     /// Serves `shop`, in transaction mode unless `settings` (each `name = value`) say otherwise.
     pub async fn start(server: &Server, settings: &[&str]) -> PgBouncer {
+        Self::run(programs::debian("pgbouncer"), server, settings).await
+    }
+
+    pub async fn start_1_24(server: &Server, settings: &[&str]) -> PgBouncer {
+        let program = programs::debian_path("pgbouncer_1_24", "usr/sbin/pgbouncer");
+        Self::run(
+            programs::unpacked("pgbouncer_1_24", &program),
+            server,
+            settings,
+        )
+        .await
+    }
+
+    async fn run(program: std::process::Command, server: &Server, settings: &[&str]) -> PgBouncer {
         let (folder, port) = (Folder::new("pgbouncer"), Port::free());
         folder.write(
             "users.txt",
@@ -44,7 +58,7 @@ impl PgBouncer {
             server.port(),
             settings.join("\n")
         );
-        let mut command = unprivileged(programs::debian("pgbouncer"), &folder);
+        let mut command = unprivileged(program, &folder);
         command.arg(folder.write("pgbouncer.ini", ini));
         let mut process = Process::spawn(&mut command, folder.join("pgbouncer.log"));
         let address = format!("127.0.0.1:{port}");

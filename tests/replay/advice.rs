@@ -144,3 +144,30 @@ fn ddl_that_worked_for_an_hour_before_its_wait_says_so() {
     );
     assert!(!queue.remedy.contains("safest"), "{}", queue.remedy);
 }
+
+#[test]
+fn nothing_that_rds_refuses_is_advised_there() {
+    for folder in folders_in(&fixtures()) {
+        for hosting in [Hosting::Rds, Hosting::Aurora] {
+            let case = folder.file_name().unwrap().to_str().unwrap();
+            let recording = altered(case, |sample| sample.server.hosting = hosting);
+            for finding in &recording.last_report().unwrap().findings {
+                let statements = finding.actions.iter().map(|action| &action.sql);
+                for advice in statements.chain([&finding.remedy]) {
+                    let refused = [
+                        "ALTER SYSTEM",
+                        "SET GLOBAL",
+                        "SET PERSIST",
+                        "pg_reload_conf",
+                        "KILL ",
+                        "shared_buffers",
+                    ];
+                    assert!(
+                        !refused.iter().any(|words| advice.contains(words)),
+                        "{case}: {advice}"
+                    );
+                }
+            }
+        }
+    }
+}

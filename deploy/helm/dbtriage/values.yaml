@@ -63,7 +63,7 @@ dashboards:
 allowFrom: []
 
 serviceAccount:
-  # Such as the role of a password_command that fetches RDS IAM tokens.
+  # Such as the IAM role for aws_iam.
   annotations: {}
 
 resources:

@@ -2,5 +2,6 @@
 SELECT datname
 FROM pg_database
 WHERE datallowconn AND NOT datistemplate AND datname <> current_database() AND has_database_privilege(oid, 'CONNECT')
+  AND datname NOT IN (:providers_own)
 ORDER BY oid
 LIMIT 10;

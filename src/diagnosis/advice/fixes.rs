@@ -5,9 +5,34 @@ use std::fmt;
 use super::Advisor;
 use crate::quote::{mysql_account, postgres_identifier};
 use crate::report::{Action, ActionKind};
-use crate::sample::Fix;
+use crate::sample::{Fix, Gap};
 
 impl Advisor<'_> {
+    /// The remedy for a gap, and those of its statements that this server takes.
+    pub fn close_gap(self, gap: &Gap) -> (String, Vec<Action>) {
+        let (mut parameters, mut actions) = (Vec::new(), Vec::new());
+        for fix in &gap.fixes {
+            match fix {
+                _ if !self.server.is_on_rds() => actions.push(self.fix(fix)),
+                Fix::TurnOn(setting) => parameters.push(format!("{setting} = 1")),
+                Fix::EnableInnodbCounter(name) => {
+                    parameters.push(format!("innodb_monitor_enable = {name}"))
+                }
+                Fix::ReloadSettings => {}
+                _ => actions.push(self.fix(fix)),
+            }
+        }
+        let remedy = match parameters.is_empty() {
+            true => gap.remedy.clone(),
+            false => format!(
+                "Set {}{}; no reboot is needed.",
+                parameters.join(" and "),
+                self.in_parameter_group()
+            ),
+        };
+        (remedy, actions)
+    }
+
     pub fn fix(self, fix: &Fix) -> Action {
         let effect = "Run by an administrator, this lets dbtriage see it.";
         let risk = "The server's totals for each statement begin again from nothing.";

@@ -1,7 +1,7 @@
 //! The parts of remedies that differ between engines.
 
 use super::Advisor;
-use crate::sample::{Engine, Role};
+use crate::sample::{Engine, Hosting, Role};
 
 const WRITE_THE_ALGORITHM: &str = "Write ALGORITHM=INPLACE, LOCK=NONE in every ALTER, so that the server refuses one that would block.";
 
@@ -11,6 +11,25 @@ impl Advisor<'_> {
             Engine::MySql => mysql,
             Engine::Postgres | Engine::PgBouncer => postgres,
         }
+    }
+
+    /// Where settings are changed on RDS, which refuses ALTER SYSTEM and SET GLOBAL. A cluster's group outlasts a failover.
+    pub fn parameter_group(self) -> Option<&'static str> {
+        match self.server.hosting {
+            Hosting::SelfManaged => None,
+            Hosting::Rds => Some("the DB parameter group"),
+            Hosting::Aurora => Some("the DB cluster parameter group"),
+        }
+    }
+
+    /// It continues a sentence that names a setting to change.
+    pub fn in_parameter_group(self) -> String {
+        (self.parameter_group()).map_or_else(String::new, |group| format!(" in {group}"))
+    }
+
+    /// What removes old row versions.
+    pub fn cleanup_name(self) -> &'static str {
+        self.by_engine("vacuum", "purge")
     }
 
     pub fn short_lock_timeout(self) -> &'static str {
@@ -53,8 +72,10 @@ impl Advisor<'_> {
         if self.server.is_aurora() {
             return "move to a larger instance class: Aurora already gives the pool three quarters of the memory";
         }
-        self.by_engine(
-            "check the disks, since the operating system's cache may be serving these reads; if they are busy, add memory, \
+        if self.server.is_on_rds() {
+            return "move to a larger instance class, with which the DB parameter group's default for the pool grows";
+        }
+        self.by_engine( "check the disks, since the operating system's cache may be serving these reads; if they are busy, add memory, \
              and raise shared_buffers to about a quarter of it, which needs a restart",
             "raise innodb_buffer_pool_size, which needs no restart, or add memory",
         )

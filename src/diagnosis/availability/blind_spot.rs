@@ -46,6 +46,7 @@ fn finding(context: &Context<'_>, gap: &Gap, collectors: &[Collector]) -> Option
         Level::Info
     };
     let hidden = human::list(collectors.iter().map(|collector| collector.subject()), 4);
+    let (remedy, actions) = context.advisor().close_gap(gap);
     Some(Finding {
         summary: format!("Cannot see {hidden}: {}.", gap.reason.trim_end_matches('.')),
         object: Some(first.to_owned()),
@@ -53,12 +54,8 @@ fn finding(context: &Context<'_>, gap: &Gap, collectors: &[Collector]) -> Option
             collectors,
             reason: &gap.reason,
         }),
-        remedy: gap.remedy.clone(),
-        actions: gap
-            .fixes
-            .iter()
-            .map(|fix| context.advisor().fix(fix))
-            .collect(),
+        remedy,
+        actions,
         ..context.finding(Kind::BlindSpot, level, first)
     })
 }

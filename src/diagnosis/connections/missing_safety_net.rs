@@ -16,7 +16,7 @@ diagnosis! {
     detector: observe,
 }
 
-/// MySQL's default `wait_timeout`, which is too long to be a net.
+/// MySQL's default `wait_timeout`. It is too long to be a net, and so is the day that RDS gives an idle transaction.
 const EIGHT_HOURS: f64 = 8.0 * 3600.0;
 const UNDECLARED: &str =
     "Keeps this one user from taking every slot. Declare its pools for a limit that fits them.";
@@ -49,7 +49,8 @@ fn idle_transactions(context: &Context<'_>, settings: &ServerSettings) -> Option
     if !is_missing {
         return None;
     }
-    let advice = context.advisor().idle_timeout()?;
+    let seconds = settings.idle_in_transaction_timeout.seconds_for("", "");
+    let advice = context.advisor().idle_timeout(seconds.unwrap_or(0.0))?;
     let summary = format!(
         "A forgotten transaction keeps its locks unchecked: {}.",
         advice.complaint
@@ -61,7 +62,7 @@ fn idle_transactions(context: &Context<'_>, settings: &ServerSettings) -> Option
             context,
             Cause::IdleTransactionTimeout,
             summary,
-            advice.remedy,
+            &advice.remedy,
         )
     })
 }
@@ -70,11 +71,13 @@ fn idle_transactions(context: &Context<'_>, settings: &ServerSettings) -> Option
 fn lets_transactions_idle(context: &Context<'_>, settings: &ServerSettings) -> bool {
     let idle = &settings.idle_in_transaction_timeout;
     let whole = &settings.transaction_timeout;
+    let is_net = |seconds: f64| seconds > 0.0 && seconds < EIGHT_HOURS;
     let is_uncovered = |user: &str, database: &str| {
-        idle.seconds_for(user, database) == Some(0.0)
-            && whole.seconds_for(user, database).unwrap_or(0.0) == 0.0
+        idle.seconds_for(user, database)
+            .is_some_and(|seconds| !is_net(seconds))
+            && !whole.seconds_for(user, database).is_some_and(is_net)
     };
-    let has_own = |timeout: &Timeout| timeout.overrides.iter().any(|given| given.seconds > 0.0);
+    let has_own = |timeout: &Timeout| timeout.overrides.iter().any(|given| is_net(given.seconds));
     let mut clients = context.sample.clients();
     is_uncovered("", "")
         && (!has_own(idle) && !has_own(whole)

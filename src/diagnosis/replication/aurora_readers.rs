@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use crate::config::Following;
 use crate::diagnosis::Context;
 use crate::diagnosis::cluster::{Member, other_servers};
 use crate::human;
@@ -69,16 +70,37 @@ pub fn blind_spot(context: &Context<'_>) -> Option<Finding> {
     let mut peers = other_servers(context).filter_map(Member::of);
     let is_known = !unwatched.is_empty() && !peers.any(is_yet_to_name_itself);
     let key: &str = Collector::AuroraInstances.into();
+    let remedy = match context.target.following {
+        Following::Nothing => {
+            "Set follow_aurora_instances = true; or add a target for each reader's instance endpoint, and give it and \
+             the writer the same `cluster`. The cluster's reader endpoint will not do: it leads to a different instance each time."
+        }
+        _ if !context.sample.server.is_aurora() => {
+            return Some(Finding {
+                summary: "Cannot follow the cluster's instances: this server is not Aurora."
+                    .to_owned(),
+                object: Some(key.to_owned()),
+                remedy: "Remove follow_aurora_instances, and give each server a target of its own."
+                    .to_owned(),
+                ..context.finding(Kind::BlindSpot, Level::Info, key)
+            });
+        }
+        _ => {
+            "A reader that is joining or leaving does not answer yet, or any more. If this lasts, run dbtriage check."
+        }
+    };
     is_known.then(|| Finding {
         summary: format!(
-            "Cannot see what holds purge back on {}: no target of this cluster watches {}.",
+            "Cannot see what holds {} back on {}: no target of this cluster watches {}.",
+            context.advisor().cleanup_name(),
             human::count(unwatched.len(), "Aurora reader"),
             human::list(unwatched, 5)
         ),
         object: Some(key.to_owned()),
-        evidence: Evidence::of(ReadersEvidence { unwatched_readers: unwatched }),
-        remedy: "Add a target for each reader's instance endpoint, and give it and the writer the same `cluster`. \
-                 The cluster's reader endpoint will not do: it leads to a different instance each time."
-            .to_owned(),
-        ..context.finding(Kind::BlindSpot, Level::Info, key) })
+        evidence: Evidence::of(ReadersEvidence {
+            unwatched_readers: unwatched,
+        }),
+        remedy: remedy.to_owned(),
+        ..context.finding(Kind::BlindSpot, Level::Info, key)
+    })
 }

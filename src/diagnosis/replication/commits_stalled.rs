@@ -199,7 +199,8 @@ fn finding(
         }),
         remedy: format!(
             "Restore the {replica}, and the commits end at once. Cancel or end none of them: that rolls nothing back, and \
-             can leave a commit on this server alone. Only if you accept that for every commit, {relax}.{timeout}"
+             can leave a commit on this server alone. Only if you accept that for every commit, {relax}{}.{timeout}",
+            context.advisor().in_parameter_group()
         ),
         actions: setting.map_or(Vec::new(), |setting| {
             context.advisor().relax_replication(setting)

@@ -18,11 +18,14 @@ fn watch(name: &str) -> Diagnostician {
 
 fn instance(name: &str, hosting: Hosting, role: Role, second: u32) -> Sample {
     let reader = |instance: &str, lag_seconds| AuroraReader {
+        is_silent: false,
+        xmin: None,
         instance: instance.to_owned(),
         lag_seconds: Some(lag_seconds),
     };
     let lag_seconds = if role == Role::Primary { 0.02 } else { 9.0 };
     let cluster = AuroraCluster {
+        writer: None,
         own_instance: name.to_owned(),
         readers: vec![reader("reader", lag_seconds), reader("spare", lag_seconds)],
     };

@@ -9,7 +9,7 @@ use tokio::time::Instant;
 
 use super::missing_columns::MissingColumns;
 use crate::config::Target;
-use crate::sample::{Engine, Outage, OutageReason, Server};
+use crate::sample::{Engine, Outage, OutageReason, Server, providers};
 use crate::source::login::home_database;
 use crate::source::login::hung_logins::SlowLogins;
 use crate::source::{
@@ -159,6 +159,14 @@ impl SlowConnection {
         visited: Option<&str>,
         queries: &[Query],
     ) -> Result<BatchResults, ReadError> {
+        if self.target.url.engine == Engine::Postgres
+            && visited.is_some_and(providers::owns_database)
+        {
+            return Err(ReadError {
+                kind: ReadErrorKind::Forbidden,
+                message: "the database belongs to the hosting provider".to_owned(),
+            });
+        }
         let identity = if self.target.url.engine == Engine::MySql {
             mysql::SERVER
         } else {

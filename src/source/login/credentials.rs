@@ -114,7 +114,10 @@ async fn from_option_files(target: &Target, url: &mut ServerUrl) -> Result<Found
             )
         }
     };
-    let (shown, name) = (own.display().to_string(), target.name.clone());
+    let (shown, name) = (
+        own.display().to_string(),
+        target.configured_name().to_owned(),
+    );
     files.push(own);
     let reading = tokio::task::spawn_blocking(move || my_cnf::read(&files, &name));
     let options = reading

@@ -259,7 +259,7 @@ impl Capabilities {
         }
         let remedy = format!(
             "Enable it; no restart is needed, but what began earlier stays unseen. \
-             To keep it on, add performance_schema_instrument = '{name}=ON' to the server's options."
+             To keep it on, add performance_schema_instrument = '{name}=ON' to the server's options or parameter group."
         );
         Err(Gap::new(format!("the instrument {name} is off"), remedy)
             .fixed_by(Fix::EnableInstrument(name.into())))
@@ -272,7 +272,7 @@ impl Capabilities {
         if off.is_empty() {
             return Ok(());
         }
-        let remedy = "Enable the consumers; no restart is needed. To keep them on, add performance_schema_consumer_NAME = ON to the server's options.";
+        let remedy = "Enable the consumers; no restart is needed. To keep them on, add performance_schema_consumer_NAME = ON to the server's options or parameter group.";
         let reason = format!("the Performance Schema has {} off", off.join(" and "));
         Err(Gap::new(reason, remedy).fixed_by(Fix::EnableConsumers(off)))
     }
@@ -303,5 +303,26 @@ mod tests {
             ["1", "ON", "NO_LOCK_NO_ADMIN"].map(role),
             [Role::Replica; 3]
         );
+    }
+
+    #[test]
+    fn auroras_role_follows_innodb_read_only_and_only_the_writer_has_a_history_list() {
+        let variables = Rows::from_table("variable_name | value \n aurora_version | 3.04.0");
+        let facts = Rows::from_table(
+            "version | is_replica | is_storage_read_only
+             8.0.28  | 1          | 0
+             8.0.28  | 1          | 1",
+        );
+        let described = |facts| {
+            let server =
+                Capabilities::new(facts, &variables, Ok(Rows::default()), None).server(facts);
+            assert!(server.is_aurora() && server.is_on_rds());
+            (
+                server.role,
+                crate::source::mysql::keeps_history_list(&server),
+            )
+        };
+        let roles: Vec<_> = facts.iter().map(described).collect();
+        assert_eq!(roles, [(Role::Primary, true), (Role::Replica, false)]);
     }
 }

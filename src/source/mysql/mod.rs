@@ -3,6 +3,7 @@
 mod capabilities;
 mod connections;
 mod counters;
+mod foreign_key_columns;
 mod locks;
 pub(super) mod preflight;
 mod replication;
@@ -20,7 +21,6 @@ use self::locks::deadlocks::DeadlockWatch;
 use self::locks::foreign_keys::ForeignKeys;
 use self::locks::metadata_locks::MetadataLocks;
 use self::locks::row_waits::RowWaits;
-use self::replication::aurora::AuroraRead;
 use self::replication::binlog_end::BinlogEndRead;
 use self::replication::channels::Channels;
 use self::sessions::Threads;
@@ -28,6 +28,7 @@ use self::sessions::details::{LockEvents, ProgramNames};
 use self::sessions::digests::CurrentDigests;
 use self::sessions::transactions::{InnodbTransactions, TransactionReader};
 use self::storage::{buffer_pool::ReadLatency, read_views::ReadViews};
+use super::aurora::AuroraRead;
 use super::schedule::old_transactions::KnownTableLocks;
 use super::schedule::slow_scheduler::{KeepAlive, Scheduled, scheduled};
 use super::statements::StatementRead;
@@ -60,7 +61,10 @@ pub(super) fn slow_reads(server: &Server) -> Vec<Scheduled> {
         reads.push(scheduled(Collector::TempFiles, TempFileRead));
     }
     if server.is_aurora() {
-        reads.push(scheduled(Collector::AuroraInstances, AuroraRead));
+        reads.push(scheduled(
+            Collector::AuroraInstances,
+            AuroraRead(query!("mysql/slow/aurora_instances")),
+        ));
     }
     if keeps_history_list(server) && server.flavor != Flavor::MariaDb {
         reads.push(scheduled(Collector::ReadViews, ReadViews));

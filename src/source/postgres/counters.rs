@@ -67,7 +67,8 @@ impl Counters {
                 pages_read_total: self.pages_read.advance(rows, "blks_read")?,
                 size_pages: rows.first().get("pool_pages"),
                 page_bytes: rows.first().get("page_bytes"),
-                leans_on_os_cache: true,
+                // Aurora reads its storage with no file system in between.
+                leans_on_os_cache: !sample.server.is_aurora(),
                 innodb: None,
             })
         });

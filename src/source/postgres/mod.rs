@@ -19,6 +19,7 @@ use self::locks::names::Names;
 use self::sessions::idle_session_cache::IdleSessionCache;
 use self::sessions::{Backend, Backends};
 use self::storage::horizon::HORIZON;
+use super::aurora::{self, AuroraRead};
 use super::schedule::old_transactions::{self, KnownTableLocks};
 use super::schedule::replication_pace::LatestReplication;
 use super::schedule::slow_scheduler::{KeepAlive, Scheduled, scheduled};
@@ -29,7 +30,7 @@ use crate::config::Target;
 use crate::config::thresholds::LOCK_WAIT;
 use crate::sample::{
     Collector, Fix, Flavor, Gap, GapKind, Hosting, Outage, OutageReason, Role, Sample, Server,
-    Version,
+    Version, providers,
 };
 
 pub const SERVER: Query = query!("postgres/poll/server").frequent();
@@ -41,20 +42,28 @@ const IS_DIRECT: Query = query!("postgres/poll/is_direct");
 const LOCKS: Query = query!("postgres/poll/locks");
 const PROGRESS: Query = query!("postgres/poll/progress");
 
-/// Databases that managed services keep to themselves, as an SQL list.
-const PROVIDERS_OWN_DATABASES: Sql =
-    Sql::constant("'rdsadmin', 'cloudsqladmin', 'alloydbadmin', 'azure_maintenance', 'azure_sys'");
+const AURORA_INSTANCES: Query = query!("postgres/poll/aurora_instances");
 
 const SESSION_COLLECTORS: [Collector; 2] = [Collector::Sessions, Collector::Transactions];
 const LOCK_COLLECTORS: [Collector; 2] = [Collector::Locks, Collector::RowLocks];
 
-pub(super) fn slow_reads() -> Vec<Scheduled> {
+fn providers_own_databases() -> Sql {
+    Sql::list(providers::databases(), Sql::postgres_literal)
+}
+
+pub(super) fn slow_reads(server: &Server) -> Vec<Scheduled> {
+    let own = Sql::constant("aurora_db_instance_identifier()");
+    let instances = AuroraRead(AURORA_INSTANCES.bind("own_instance", own));
+    // Aurora archives no WAL.
+    let first = match server.is_aurora() {
+        true => scheduled(Collector::AuroraInstances, instances),
+        false => scheduled(Collector::Archiver, replication::archiver::ArchiverRead),
+    };
     // `KeepAlive` comes last, to return from the databases that the others visit.
-    vec![
+    let reads = [
         scheduled(Collector::RoleLimits, connections::settings::Accounts),
         scheduled(Collector::Settings, connections::settings::Settings),
         scheduled(Collector::SessionState, RetainedStateRead::default()),
-        scheduled(Collector::Archiver, replication::archiver::ArchiverRead),
         scheduled(Collector::TempFiles, TempFileRead),
         scheduled(Collector::FreezeAges, limits::freeze_ages::FreezeAgeRead),
         scheduled(Collector::DeadRows, storage::horizon::DeadRowsRead),
@@ -65,7 +74,8 @@ pub(super) fn slow_reads() -> Vec<Scheduled> {
             limits::sequences::SequenceRead::default(),
         ),
         scheduled(Collector::Catalog, KeepAlive),
-    ]
+    ];
+    std::iter::once(first).chain(reads).collect()
 }
 
 pub fn server(row: Row<'_>) -> Server {
@@ -79,7 +89,11 @@ pub fn server(row: Row<'_>) -> Server {
             Role::Primary
         },
         uptime_seconds: row.seconds("uptime_seconds"),
-        hosting: Hosting::SelfManaged,
+        hosting: match (row.is_true("is_aurora"), row.is_true("is_on_rds")) {
+            (true, _) => Hosting::Aurora,
+            (_, true) => Hosting::Rds,
+            _ => Hosting::SelfManaged,
+        },
     }
 }
 
@@ -149,7 +163,9 @@ impl Watcher {
             target,
             &mut sample,
         );
-        if self.replication.is_due(target, &sample) {
+        // Aurora's readers share the writer's storage, and refuse the functions that tell of WAL.
+        let has_wal = !sample.server.is_aurora() || sample.server.role == Role::Primary;
+        if has_wal && self.replication.is_due(target, &sample) {
             let outcome = match sees_all_sessions(facts) {
                 Ok(()) => (replication::read(connection, &sample, || counters.count_batch())
                     .await?)
@@ -158,7 +174,9 @@ impl Watcher {
             };
             self.replication.keep(&sample, outcome);
         }
-        self.replication.record(&mut sample);
+        if has_wal {
+            self.replication.record(&mut sample);
+        }
         sample.traffic.own_transactions_total =
             counters.count_poll(self.slow_connection.logins_total());
 
@@ -180,6 +198,19 @@ impl Watcher {
                 .coverage
                 .record(Collector::XminHorizon, rows)
                 .map(|rows| storage::horizon::horizon(&rows));
+        }
+        let has_readers = sample.server.is_aurora() && sample.server.role == Role::Primary;
+        if let Some(horizon) = sample
+            .horizon
+            .as_mut()
+            .filter(|_| has_readers && target.collects(Collector::AuroraInstances))
+        {
+            // A reader's old xmin must go as soon as its cause has. If this fails, the slow read reports why.
+            let rows = connection
+                .read_one(AURORA_INSTANCES.bind("own_instance", Sql::NULL))
+                .await?;
+            counters.count_batch();
+            horizon.aurora_readers = aurora::readers(&rows.unwrap_or_default());
         }
         let Ok(mut backends) = backends else {
             return Ok(sample);

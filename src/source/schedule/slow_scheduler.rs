@@ -83,7 +83,7 @@ impl SlowScheduler {
     pub fn new(connection: Arc<SlowConnection>, server: Server) -> Self {
         let target = connection.target();
         let mut schedule = match target.url.engine {
-            Engine::Postgres => postgres::slow_reads(),
+            Engine::Postgres => postgres::slow_reads(&server),
             Engine::MySql => mysql::slow_reads(&server),
             Engine::PgBouncer => Vec::new(),
         };

@@ -75,7 +75,7 @@ async fn a_limit_leaves_room_and_spares_who_is_not_ours_to_limit(kind: Kind) {
 drill!(a_pool_without_a_limit_gets_none_for_its_role, postgres_18);
 async fn a_pool_without_a_limit_gets_none_for_its_role(server: &Server) {
     let pooler =
-        PgBouncer::start(server, &["default_pool_size = 0", "max_client_conn = 400"]).await;
+        PgBouncer::start_1_24(server, &["default_pool_size = 0", "max_client_conn = 400"]).await;
     let daemon = Daemon::start(&pooler.config(server)).await;
     let finding = daemon.finding("connection_budget_exceeded").await;
     let pool = &finding["evidence"]["pools"][0];

@@ -32,6 +32,8 @@ diagnosis! {
 /// About half-way to where the server stops handing out transaction ids.
 const CRITICAL_AGE: u64 = 1_000_000_000;
 const MAX_TABLES: usize = 5;
+const AURORA_REMEDY: &str = "An Aurora reader's oldest snapshot always holds back the writer. End the long query or \
+    transaction there; dbtriage names it if the reader is watched, as with follow_aurora_instances. Run long reports on a clone.";
 
 fn observe(context: &Context<'_>, out: &mut Output) {
     let Some(horizon) = &context.sample.horizon else {
@@ -76,6 +78,9 @@ fn finding(context: &Context<'_>, holders: &[&Holder<'_>]) -> Option<Finding> {
     let who = match (cause, oldest.slot) {
         (Cause::Standby, _) if first.target != context.target.name => {
             format!("{} on the standby {}", first.introduced(), first.target)
+        }
+        (Cause::Standby, _) if oldest.aurora_reader.is_some() => {
+            format!("the feedback of the {}", first.name())
         }
         (Cause::Standby, _) => format!(
             "the feedback of the standby at {} ({}, {})",
@@ -126,6 +131,7 @@ fn finding(context: &Context<'_>, holders: &[&Holder<'_>]) -> Option<Finding> {
         }),
         remedy: match oldest.session.filter(|_| cause == Cause::Session) {
             Some(session) => context.advisor().remedy_for(session, remedy(cause)),
+            None if oldest.aurora_reader.is_some() => AURORA_REMEDY.to_owned(),
             None => remedy(cause).to_owned(),
         },
         actions: holders

@@ -8,7 +8,9 @@ use crate::diagnosis::Context;
 use crate::diagnosis::advice::MAX_ENDED;
 use crate::diagnosis::cluster::{Member, other_servers};
 use crate::report::{self, Action};
-use crate::sample::{Horizon, Role, Session, SessionId, SessionKind, SessionState, Slot, Xid};
+use crate::sample::{
+    Horizon, Purpose, Role, Session, SessionId, SessionKind, SessionState, Slot, Xid,
+};
 
 pub struct Holder<'a> {
     pub cause: Cause,
@@ -16,6 +18,7 @@ pub struct Holder<'a> {
     /// For a slot, its consumer.
     pub session: Option<&'a Session>,
     pub slot: Option<&'a Slot>,
+    pub aurora_reader: Option<&'a str>,
 }
 
 /// Oldest first. Every new snapshot takes the oldest running transaction's id as its `xmin`, so passing queries and
@@ -50,6 +53,7 @@ pub fn holders<'a>(context: &Context<'a>, horizon: &'a Horizon) -> Vec<Holder<'a
             xid: older(session.xid, xmin)?,
             session: Some(session),
             slot: None,
+            aurora_reader: None,
         })
     };
     let of_slot = |slot: &'a Slot| {
@@ -66,10 +70,22 @@ pub fn holders<'a>(context: &Context<'a>, horizon: &'a Horizon) -> Vec<Holder<'a
                 .consumer
                 .and_then(|pid| sessions.get(&SessionId::Connection(pid))),
             slot: Some(slot),
+            aurora_reader: None,
         })
     };
     let mut holders = Vec::from_iter(sessions.iter().filter_map(of_session));
     holders.extend(horizon.slots.iter().filter_map(of_slot));
+    holders.extend(horizon.aurora_readers.iter().filter_map(|reader| {
+        Some(Holder {
+            cause: Cause::Standby,
+            xid: reader
+                .xmin
+                .filter(|xmin| !reader.is_silent && is_own(xmin, None))?,
+            session: None,
+            slot: None,
+            aurora_reader: Some(&reader.instance),
+        })
+    }));
     holders.sort_by_key(|one| (Reverse(one.xid.age), one.own_xid() != Some(one.xid)));
     holders
 }
@@ -113,6 +129,7 @@ impl Holder<'_> {
             self.slot
                 .map(|slot| shown_slot(context, slot, self.session)),
         );
+        shown.extend(self.aurora_reader.map(|name| shown_reader(context, name)));
         if self.cause == Cause::ReplicationSlot {
             shown.reverse();
         }
@@ -155,5 +172,16 @@ fn shown_slot(context: &Context<'_>, slot: &Slot, consumer: Option<&Session>) ->
         database: slot.database.as_ref().map(Into::into),
         statement: None,
         ..context.shown(consumer.unwrap_or(&unused))
+    }
+}
+
+fn shown_reader(context: &Context<'_>, instance: &str) -> report::Session {
+    report::Session {
+        id: format!("reader:{instance}").into(),
+        purpose: Purpose::Replication,
+        ..context.shown(&Session::new(
+            SessionId::Connection(0),
+            SessionState::Active,
+        ))
     }
 }

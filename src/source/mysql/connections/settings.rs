@@ -80,9 +80,13 @@ impl SlowRead for Settings {
             server_wide: variables.first().get_if_present(name),
             overrides: Vec::new(),
         };
+        let (wait, interactive) = (timeout("wait_timeout"), timeout("interactive_timeout"));
+        // Aurora ends every idle session after the lesser of the two.
+        let is_interactive =
+            reader.server.is_aurora() && interactive.server_wide < wait.server_wide;
         slow.settings = Some(Arc::new(ServerSettings {
             idle_in_transaction_timeout: timeout("idle_transaction_timeout"),
-            idle_session_timeout: timeout("wait_timeout"),
+            idle_session_timeout: if is_interactive { interactive } else { wait },
             ..ServerSettings::default()
         }));
         Ok(())

@@ -1,6 +1,8 @@
 //! InnoDB's own dictionary, which shows every table to a login with `PROCESS`.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::HashMap;
+
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::stored_column::{column, may_be_json, positions};
 use crate::sample::schema::{
@@ -201,20 +203,16 @@ fn table_of(schema: &Schema, path: &str) -> Option<TableName> {
 }
 
 fn add_foreign_keys(schema: &mut Schema, keys: &Rows, columns: &Rows) {
-    let mut by_key: HashMap<&str, (Vec<String>, Vec<String>)> = HashMap::new();
-    for row in columns.iter() {
-        let (own, parent) = by_key.entry(row.text("id")).or_default();
-        own.push(row.text("for_col_name").to_lowercase());
-        parent.push(row.text("ref_col_name").to_lowercase());
-    }
-    for row in keys.iter() {
+    for (row, columns) in crate::source::mysql::foreign_key_columns::joined(keys, columns) {
         let (Some(child), Some(parent)) = (
             table_of(schema, row.text("for_name")),
             table_of(schema, row.text("ref_name")),
         ) else {
             continue;
         };
-        let (columns, parent_columns) = by_key.remove(row.text("id")).unwrap_or_default();
+        let [columns, parent_columns] = ["for_col_name", "ref_col_name"].map(|end| {
+            Vec::from_iter(columns.iter().map(|column| column.text(end).to_lowercase()))
+        });
         let name = row
             .text("id")
             .split_once('/')

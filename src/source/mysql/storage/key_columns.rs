@@ -1,9 +1,9 @@
 //! The columns at both ends of every foreign key. InnoDB needs an index on each, and counts no use of it.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 use crate::sample::{Gap, TableName};
-use crate::source::mysql::innodb_table;
+use crate::source::mysql::{foreign_key_columns, innodb_table};
 use crate::source::{Query, SlowReader, query};
 
 const KEYS: Query = query!("mysql/slow/foreign_key_tables");
@@ -11,8 +11,8 @@ const COLUMNS: Query = query!("mysql/slow/foreign_key_columns");
 
 const MAX_COLUMNS: usize = 100_000;
 
-/// It errs towards "yes": tables that it cannot tell apart share their columns.
-pub struct KeyColumns(HashSet<(String, String)>);
+/// It errs towards "yes": tables that it cannot tell apart share their columns, and `None` stands for all of a table's.
+pub struct KeyColumns(HashSet<(String, Option<String>)>);
 
 impl KeyColumns {
     pub async fn read(reader: SlowReader<'_>) -> Result<Self, Gap> {
@@ -28,19 +28,25 @@ impl KeyColumns {
                 "That is more than dbtriage reads; list indexes in disable_collectors.",
             ));
         }
-        let keys: HashMap<&str, _> = keys.iter().map(|key| (key.text("id"), key)).collect();
-        let ends = columns.iter().flat_map(|column| {
-            let key = keys.get(column.text("id"));
-            ["child", "parent"].into_iter().filter_map(move |end| {
-                Some((comparable(key?.text(end)), column.text(end).to_lowercase()))
-            })
-        });
-        Ok(Self(ends.collect()))
+        let mut ends = HashSet::new();
+        for (key, columns) in foreign_key_columns::joined(&keys, &columns) {
+            for end in ["child", "parent"] {
+                let table = comparable(key.text(end));
+                let names = columns
+                    .iter()
+                    .map(|column| Some(column.text(end).to_lowercase()));
+                let names = names.chain(columns.is_empty().then_some(None));
+                ends.extend(names.map(|name| (table.clone(), name)));
+            }
+        }
+        Ok(Self(ends))
     }
 
     pub fn contains(&self, name: &TableName, column: &str) -> bool {
         let path = format!("{}/{}", name.schema, name.table);
-        self.0.contains(&(comparable(&path), column.to_lowercase()))
+        [Some(column.to_lowercase()), None]
+            .into_iter()
+            .any(|column| self.0.contains(&(comparable(&path), column)))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use crate::config::thresholds::WRAPAROUND_AGE;
 use crate::sample::{FreezeAge, Gap, OldTable, SlowSample};
-use crate::source::postgres::PROVIDERS_OWN_DATABASES;
+use crate::source::postgres::providers_own_databases;
 use crate::source::{Query, Row, SlowRead, SlowReader, Sql, query};
 
 const AGES: Query = query!("postgres/slow/database_ages");
@@ -18,7 +18,7 @@ impl SlowRead for FreezeAgeRead {
     async fn read(&mut self, reader: SlowReader<'_>, slow: &mut SlowSample) -> Result<(), Gap> {
         slow.freeze_ages.clear();
         let databases = reader
-            .read_one(AGES.bind("providers_own", PROVIDERS_OWN_DATABASES))
+            .read_one(AGES.bind("providers_own", providers_own_databases()))
             .await?;
         let mut outcome = Ok(());
         for (is_multixact, column, of_table) in [

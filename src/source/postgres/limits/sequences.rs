@@ -6,7 +6,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use crate::sample::{Fix, Gap, GapKind, IdCounter, SlowSample};
-use crate::source::postgres::PROVIDERS_OWN_DATABASES;
+use crate::source::postgres::providers_own_databases;
 use crate::source::postgres::storage::indexes::DATABASES;
 use crate::source::{self, Query, Row, SlowRead, SlowReader, query};
 
@@ -45,7 +45,7 @@ impl SlowRead for SequenceRead {
     async fn read(&mut self, reader: SlowReader<'_>, slow: &mut SlowSample) -> Result<(), Gap> {
         slow.id_counters.clear();
         let listing = reader
-            .read_one(DATABASES.bind("providers_own", PROVIDERS_OWN_DATABASES))
+            .read_one(DATABASES.bind("providers_own", providers_own_databases()))
             .await?;
         // The read of indexes reports those that we may not connect to.
         let mut listed = Vec::from_iter(listing.iter().filter(|row| row.is_true("may_connect")));

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use crate::sample::{Collector, Fix, Gap, Outage, OutageReason, Server};
+use crate::sample::{Collector, Fix, Gap, Outage, OutageReason, Server, providers};
 use crate::source::postgres::sessions::Backends;
 use crate::source::schedule::background_lookup::{BackgroundLookup, TIMEOUT};
 use crate::source::{
@@ -137,9 +137,9 @@ impl Names {
                     asked,
                     rows,
                 });
-            } else if let Some(name) =
-                name.filter(|_| target.collects(Collector::Catalog) && self.may_visit(database))
-            {
+            } else if let Some(name) = name.filter(|name| {
+                target.collects(Collector::Catalog) && self.may_visit(database, name)
+            }) {
                 self.visit(server, database, name, query, asked);
                 self.collect(timeout_ends).await;
             }
@@ -171,7 +171,7 @@ impl Names {
                 .databases
                 .iter()
                 .filter(|(database, name)| {
-                    *name != home_database(&target.url) && self.may_visit(**database)
+                    *name != home_database(&target.url) && self.may_visit(**database, name)
                 })
                 .filter(|(database, _)| {
                     read_ahead_at(database).is_none_or(|at| at.elapsed() >= READ_AHEAD_EVERY)
@@ -211,12 +211,13 @@ impl Names {
         }
     }
 
-    fn may_visit(&self, database: u32) -> bool {
+    fn may_visit(&self, database: u32, name: &str) -> bool {
         let failure = self
             .visits
             .get(&database)
             .and_then(|visits| visits.failure.as_ref());
         !self.lookup.is_under_way()
+            && !providers::owns_database(name)
             && failure.is_none_or(|(failed_at, _)| failed_at.elapsed() >= RETRY_AFTER)
     }
 

@@ -28,7 +28,11 @@ pub async fn read(
     mut count_batch: impl FnMut(),
 ) -> Result<Result<Replication, ReadError>, Outage> {
     let is_standby = sample.server.role == Role::Replica;
-    let mut batch = vec![SENDERS, SLOTS, WAL];
+    let mut batch = vec![
+        SENDERS,
+        SLOTS,
+        WAL.bind("is_aurora", sample.server.is_aurora()),
+    ];
     batch.extend(is_standby.then_some(STANDBY));
     count_batch();
     let (mut replication, subscribes) = match physical(&mut connection.read(&batch).await?, sample)

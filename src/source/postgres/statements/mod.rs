@@ -117,7 +117,10 @@ _ => error.into(), })
             return None;
         }
         self.reads_until_search = SEARCH_PAUSE;
-        let hosts = reader.read_one(HOSTS).await.ok()?;
+        let hosts = reader
+            .read_one(HOSTS.bind("providers_own", super::providers_own_databases()))
+            .await
+            .ok()?;
         let databases: Vec<&str> = hosts.iter().map(|row| row.text("datname")).collect();
         for database in databases {
             let setup = reader.read_in(database, SETUP).await;
@@ -167,7 +170,7 @@ fn require_tracking(setup: Row<'_>) -> Result<(), Gap> {
     if !setup.is_true("is_loaded") {
         return Err(Gap::new(
             "pg_stat_statements is not loaded",
-            "Add pg_stat_statements to shared_preload_libraries, which needs a restart, and then create the extension.",
+            "Add pg_stat_statements to shared_preload_libraries in postgresql.conf or the parameter group, which needs a restart, and then create the extension.",
         ));
     }
     if !setup.is_true("sees_all") {
@@ -187,7 +190,7 @@ fn require_tracking(setup: Row<'_>) -> Result<(), Gap> {
     ] {
         if setup.text(column) == off {
             let remedy = format!(
-                "Set {parameter} = {on} and reload the server's settings. No restart is needed."
+                "Set {parameter} = {on} in postgresql.conf and reload, or in the parameter group. No restart is needed."
             );
             return Err(Gap::new(format!("{parameter} is {off}"), remedy));
         }

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use crate::config::thresholds::XMIN_AGE;
 use crate::sample::{DeadRows, Gap, Horizon, Role, Slot, SlowSample, Xid};
-use crate::source::postgres::PROVIDERS_OWN_DATABASES;
+use crate::source::postgres::providers_own_databases;
 use crate::source::{Query, Row, Rows, SlowRead, SlowReader, query};
 
 pub const HORIZON: Query = query!("postgres/poll/horizon").frequent();
@@ -38,6 +38,7 @@ pub fn horizon(rows: &Rows) -> Horizon {
         slots: of_kind("slot").map(slot).collect(),
         wal_senders: pids("wal_sender"),
         vacuums: pids("vacuum"),
+        aurora_readers: Vec::new(),
     }
 }
 
@@ -51,9 +52,12 @@ impl SlowRead for DeadRowsRead {
             return Ok(());
         }
         let age = reader.target().thresholds.get(XMIN_AGE) as u64;
+        let readers = slow.aurora.iter().flat_map(|cluster| &cluster.readers);
+        let readers_age = readers.filter_map(|reader| Some(reader.xmin?.age)).max();
         let churning = CHURNING_DATABASES
+            .bind("readers_age", readers_age.unwrap_or(0))
             .bind("age", age.div_ceil(2))
-            .bind("providers_own", PROVIDERS_OWN_DATABASES)
+            .bind("providers_own", providers_own_databases())
             .bind("most", MAX_DATABASES);
         let mut outcome = Ok(());
         for row in reader.read_one(churning).await?.iter() {

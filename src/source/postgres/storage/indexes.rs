@@ -8,7 +8,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use crate::sample::{Fix, Gap, Index, IndexedTable, InvalidIndex, SlowSample, TableName};
-use crate::source::postgres::{PROVIDERS_OWN_DATABASES, setting_is_off};
+use crate::source::postgres::{providers_own_databases, setting_is_off};
 use crate::source::{Query, Row, Rows, SlowRead, SlowReader, query};
 
 pub const DATABASES: Query = query!("postgres/slow/index_databases");
@@ -54,7 +54,7 @@ impl SlowRead for IndexRead {
     async fn read(&mut self, reader: SlowReader<'_>, slow: &mut SlowSample) -> Result<(), Gap> {
         slow.indexes = Arc::default();
         slow.invalid_indexes.clear();
-        let listing = DATABASES.bind("providers_own", PROVIDERS_OWN_DATABASES);
+        let listing = DATABASES.bind("providers_own", providers_own_databases());
         let databases = reader.read_one(listing).await?;
         if databases.iter().any(|row| !row.is_true("tracks_counts")) {
             return Err(setting_is_off("track_counts"));
