@@ -20,6 +20,9 @@ const BETWEEN_POLLS: Duration = Duration::from_millis(200);
 const BYSTANDER_ROUNDS: usize = 3;
 const BYSTANDER_ROUND: Duration = Duration::from_secs(3);
 
+/// The staged waiters stay for as long as they are measured, as PostgreSQL's do by default.
+const PATIENT: &str = "SET innodb_lock_wait_timeout = 3600";
+
 const BLOCKING_PIDS: &str =
     "SELECT pid, pg_blocking_pids(pid) FROM pg_stat_activity WHERE wait_event_type = 'Lock'";
 
@@ -108,12 +111,14 @@ async fn hot_row(kind: Kind) {
             waiter.start(UPDATE);
             waiters.push(waiter);
         }
+        // On PostgreSQL, until each has also had its one check for a deadlock. benches/load.rs watches those.
         let waiting = kind.pick(
-            "SELECT count(*) FROM pg_locks WHERE NOT granted",
+            "SELECT count(*) FROM pg_stat_get_activity(NULL)
+             WHERE wait_event_type = 'Lock' AND state_change < clock_timestamp() - interval '1.5 s'",
             "SELECT variable_value FROM performance_schema.global_status
              WHERE variable_name = 'Innodb_row_lock_current_waits'",
         );
-        eventually("the queue to form", async || {
+        eventually_within(5 * PATIENCE, "the queue to form", async || {
             let waiting = admin.value(waiting).await;
             ensure(waiting == count.to_string(), waiting)
         })
@@ -150,6 +155,7 @@ async fn million_locks(kind: Kind) {
         .run("BEGIN; UPDATE events SET state = 0 WHERE state = 5")
         .await;
     let mut waiter = server.session("checkout").await;
+    waiter.run(PATIENT).await;
     waiter
         .start_blocked("UPDATE events SET state = 1 WHERE id = 7")
         .await;
@@ -157,7 +163,7 @@ async fn million_locks(kind: Kind) {
 
     // In turns, so that whatever else the machine does falls on both.
     let (mut alone_ms, mut watched_ms) = (Vec::new(), Vec::new());
-    let config = Config::defaults().target(TARGET, &server.url());
+    let config = Config::defaults().target(TARGET, &server.verified_url());
     for _ in 0..BYSTANDER_ROUNDS {
         alone_ms.push(slowest_commit_ms(&mut bystander).await);
         let daemon = Daemon::start(&config).await;
@@ -192,16 +198,11 @@ fn print_header(columns: &[&str]) {
 }
 
 async fn roomy_server(kind: Kind) -> Server {
-    let mut builder = Server::builder(kind).setting("max_connections=1100");
-    if kind.is_postgres() {
-        // Each new waiter would search the whole queue for a deadlock, and stall the server while it is measured.
-        builder = builder.setting("deadlock_timeout=1h");
-    } else {
-        builder = builder
-            .setting("innodb-lock-wait-timeout=3600")
-            .setting("innodb-buffer-pool-size=256M");
-    }
-    let server = builder.start().await;
+    let server = Server::builder(kind)
+        .tls()
+        .setting("max_connections=1100")
+        .start()
+        .await;
     server.create_orders().await;
     server
 }
@@ -209,16 +210,20 @@ async fn roomy_server(kind: Kind) -> Server {
 async fn sessions(server: &Server, application: &str, count: usize) -> Vec<Session> {
     let mut sessions = Vec::new();
     for _ in 0..count {
-        sessions.push(server.session(application).await);
+        let mut session = server.session(application).await;
+        if !server.kind().is_postgres() {
+            session.run(PATIENT).await;
+        }
+        sessions.push(session);
     }
     sessions
 }
 
 /// All of a tick: every query, the graph and the findings.
 async fn time_poll(server: &Server, holders: &[Session], waiters: usize) -> f64 {
-    let target = Arc::new(Target::from_url(&server.url(), &Arc::default()).unwrap());
-    let mut source = Source::new(Arc::clone(&target));
-    let mut diagnostician = Diagnostician::new(target);
+    let target = Arc::new(Target::from_url(&server.verified_url(), &Arc::default()).unwrap());
+    let mut diagnostician = Diagnostician::new(Arc::clone(&target));
+    let mut source = Source::new(target);
     let mut times_ms = Vec::new();
     for _ in 0..POLLS {
         tokio::time::sleep(BETWEEN_POLLS).await;

@@ -1,4 +1,4 @@
-//! 500 targets with default settings. They are a few real servers, each under many names.
+//! 500 targets with default settings, TLS and SCRAM. They are a few real servers, each under many names.
 
 use std::time::{Duration, Instant};
 
@@ -6,23 +6,50 @@ use crate::harness::meters::process_cpu_ms;
 use crate::harness::*;
 
 const TARGETS: usize = 500;
-/// A target sees the connections of its server's other names, so fewer servers would mean unusually long lists.
-const SERVERS: usize = 20;
 const CLIENTS_PER_SERVER: usize = 10;
 const SCRAPE_INTERVAL: Duration = Duration::from_secs(5);
-const WARM_UP: Duration = Duration::from_secs(20);
+const START: Duration = Duration::from_secs(60);
 const SCRAPES: usize = 12;
 
 pub async fn run(kinds: &[Kind]) {
-    let (mut servers, mut clients) = (Vec::new(), Vec::new());
-    for &kind in kinds.iter().cycle().take(SERVERS) {
-        let server = Server::start(kind).await;
-        server.create_orders().await;
-        let unlimited = server.pick(
-            "CREATE EXTENSION pg_stat_statements; ALTER ROLE dbtriage CONNECTION LIMIT -1",
-            "ALTER USER dbtriage WITH MAX_USER_CONNECTIONS 0",
+    println!(
+        "| Servers | All up after, s | Called down | Logins | Polls | Missed | Cores | Peak memory, MB | Series | Scrape, ms |"
+    );
+    println!("|---|---|---|---|---|---|---|---|---|---|");
+    // A target sees the connections of its server's other names, so five servers mean unusually long lists.
+    for servers in [20, 5] {
+        fleet(kinds, servers).await;
+    }
+}
+
+/// To `shop` on PostgreSQL, which is the URL's database.
+async fn logins(servers: &[Server]) -> usize {
+    let mut total = 0;
+    for server in servers {
+        let count = server.pick(
+            "SELECT sessions FROM pg_stat_database WHERE datname = 'shop'",
+            "SELECT variable_value FROM performance_schema.global_status WHERE variable_name = 'Connections'",
         );
-        server.run(unlimited).await;
+        let mut admin = server.admin().await;
+        total += admin.value(count).await.parse::<usize>().unwrap();
+        admin.close().await;
+    }
+    total
+}
+
+async fn fleet(kinds: &[Kind], server_count: usize) {
+    let (mut servers, mut clients) = (Vec::new(), Vec::new());
+    for &kind in kinds.iter().cycle().take(server_count) {
+        let server = Server::builder(kind)
+            .tls()
+            .setting("max_connections=300")
+            .start()
+            .await;
+        server.create_orders().await;
+        server.lift_monitor_limit().await;
+        if kind.is_postgres() {
+            server.run("CREATE EXTENSION pg_stat_statements").await;
+        }
         for _ in 0..CLIENTS_PER_SERVER {
             clients.push(server.session("storefront").await);
         }
@@ -30,14 +57,20 @@ pub async fn run(kinds: &[Kind]) {
     }
     let names = (0..TARGETS).zip(servers.iter().cycle());
     let config = names.fold(Config::defaults(), |config, (number, server)| {
-        let url = format!("{}?sslmode=disable", server.url());
-        config.target(&format!("db-{number}"), &url)
+        config.target(&format!("db-{number}"), &server.verified_url())
     });
+    let (earlier_logins, began) = (logins(&servers).await, Instant::now());
     let daemon = Daemon::start(&config).await;
+    let ready_seconds = began.elapsed().as_secs_f64();
     let is_all_up = |metrics: &Metrics| metrics.sum("up", &[]) == TARGETS as f64;
-    daemon.metrics_where("all to be up", is_all_up).await;
-    // Until every target has had its first round of slow reads, and its second.
-    tokio::time::sleep(WARM_UP).await;
+    let up_seconds = if is_all_up(&daemon.metrics().await) {
+        ready_seconds
+    } else {
+        daemon.metrics_where("all to be up", is_all_up).await;
+        began.elapsed().as_secs_f64()
+    };
+    tokio::time::sleep(START.saturating_sub(began.elapsed())).await;
+    let start_logins = logins(&servers).await - earlier_logins;
 
     let before = daemon.metrics().await;
     let (began, cpu_ms) = (Instant::now(), process_cpu_ms(daemon.process.id()));
@@ -54,14 +87,10 @@ pub async fn run(kinds: &[Kind]) {
     assert!(is_all_up(&after));
     let added = |name| after.sum(name, &[]) - before.sum(name, &[]);
     println!(
-        "| Targets | Polls | Missed | Missed while starting | Cores | Peak memory, MB | Series | Scrape, ms |"
-    );
-    println!("|---|---|---|---|---|---|---|---|");
-    println!(
-        "| {TARGETS} | {} | {} | {} | {cores:.2} | {:.0} | {} | {:.0} |",
+        "| {server_count} | {up_seconds:.0} | {} | {start_logins} | {} | {} | {cores:.2} | {:.0} | {} | {:.0} |",
+        daemon.log().matches("kind=target_down").count(),
         added("polls_total"),
         added("polls_missed_total"),
-        before.sum("polls_missed_total", &[]),
         daemon.process.memory_mb("VmHWM"),
         after.series.len(),
         median(&scrapes_ms),

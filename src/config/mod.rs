@@ -133,6 +133,11 @@ impl Target {
         })
     }
 
+    /// Whether connections that were made for `other` serve this one too.
+    pub fn has_login_of(&self, other: &Self) -> bool {
+        self.url == other.url && self.password == other.password
+    }
+
     /// Whether `other` is another target of this one's cluster.
     pub fn is_peer_of(&self, other: &Self) -> bool {
         self.cluster.is_some() && self.cluster == other.cluster && self.name != other.name

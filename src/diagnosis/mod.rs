@@ -29,6 +29,7 @@ pub use self::context::Context;
 pub(crate) use self::declaration::diagnosis;
 pub use self::declaration::{Detector, Diagnosis, LabelBounds, Output, all, of_kind};
 use self::label_budget::Labels;
+use self::locks::retry_clock::RetryClock;
 use self::locks::wait_clock::WaitClock;
 use self::locks::wait_graph::WaitGraph;
 use self::measuring::Measuring;
@@ -56,6 +57,7 @@ pub struct Diagnostician {
     latest: Option<Arc<Sample>>,
     lost_contact: bool,
     wait_clock: WaitClock,
+    retry_clock: RetryClock,
     observer: Observer,
     open_findings: OpenFindings,
     cause_clocks: CauseClocks,
@@ -72,11 +74,17 @@ impl Diagnostician {
             latest: None,
             lost_contact: false,
             wait_clock: WaitClock::default(),
+            retry_clock: RetryClock::default(),
             observer: Observer::default(),
             open_findings: OpenFindings::default(),
             cause_clocks: CauseClocks::default(),
             labels: Labels::default(),
         }
+    }
+
+    /// Goes on with other thresholds, labels and the like.
+    pub fn follow(&mut self, target: &Arc<Target>) {
+        self.target = Arc::clone(target);
     }
 
     pub fn baselines(&mut self) -> &mut Baselines {
@@ -100,7 +108,9 @@ impl Diagnostician {
         let wait_seconds = self.wait_clock.time(&sample, previous.as_deref());
         (self.observer).observe(&mut sample, previous.as_deref(), &wait_seconds);
         let sample = Arc::clone(self.latest.insert(Arc::new(sample)));
-        let graph = WaitGraph::new(&sample, &wait_seconds);
+        let mut graph = WaitGraph::new(&sample, &wait_seconds);
+        self.retry_clock
+            .add_earlier_tries(&mut graph, sample.taken, previous.as_deref());
         let statements = self.statements.measure(&self.target, &sample);
         let context = Context {
             target: &self.target,

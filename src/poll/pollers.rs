@@ -8,19 +8,24 @@ use tokio::runtime::Handle;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
+use super::Fleet;
 use super::aurora::{self, Clusters};
 use super::recorder::Recorder;
-use super::{Fleet, target_loop};
+use super::target_loop::{self, Start};
 use crate::config::{Config, Target};
 use crate::store::Store;
 
-/// Logins cost CPU. Hundreds at once would all miss their deadline, and then all try again.
+/// A start runs a `password_command` and a first round of slow reads, and sets the time of all later rounds.
 const STARTS_PER_SECOND: usize = 25;
+
+/// In a fleet that starts in several waves, the first visit to a server's other databases comes after this,
+/// and after another second for each target before it.
+const FIRST_VISIT: Duration = Duration::from_secs(90);
 
 const GOODBYE: Duration = Duration::from_secs(1);
 
 struct Poller {
-    target: Arc<Target>,
+    target: watch::Sender<Arc<Target>>,
     /// Closed once the task has logged out.
     stop: watch::Sender<bool>,
 }
@@ -91,21 +96,43 @@ impl Pollers {
         config
     }
 
-    /// A target that is as it was goes on untouched.
+    /// A target whose login is as it was keeps its connections.
     fn watch(&mut self, config: &Config) {
         self.fleet.store.set_retention(config.settings.retention);
         self.fleet.enrol(&config.targets);
         let mut earlier = std::mem::take(&mut self.by_name);
         let spread = config.settings.interval.min(Duration::from_secs(1));
-        let mut waves = (0..config.targets.len().div_ceil(STARTS_PER_SECOND) as u64).cycle();
+        let goes_on =
+            |poller: &Poller, target: &Target| target.has_login_of(&poller.target.borrow());
+        let starts = (config.targets.iter())
+            .filter(|target| {
+                !earlier
+                    .get(&target.name)
+                    .is_some_and(|poller| goes_on(poller, target))
+            })
+            .count();
+        let wave_count = starts.div_ceil(STARTS_PER_SECOND) as u64;
+        let mut started = 0;
         for (position, target) in config.targets.iter().enumerate() {
             let poller = match earlier.remove(&target.name) {
-                Some(poller) if poller.target == *target => poller,
+                Some(poller) if goes_on(&poller, target) => {
+                    if *poller.target.borrow() != *target {
+                        poller.target.send_replace(Arc::clone(target));
+                    }
+                    poller
+                }
                 outdated => {
                     // Spread over the tick, so that a large fleet does not poll all at once.
                     let delay = spread.mul_f64(position as f64 / config.targets.len() as f64);
-                    let wave = Duration::from_secs(waves.next().unwrap_or(0));
-                    self.spawn(target, wave + delay, outdated)
+                    let start = Start {
+                        first_poll: Duration::from_secs(started % wave_count) + delay,
+                        first_visit: match wave_count {
+                            1 => Duration::ZERO,
+                            _ => FIRST_VISIT + Duration::from_secs(started),
+                        },
+                    };
+                    started += 1;
+                    self.spawn(target, start, outdated)
                 }
             };
             self.by_name.insert(target.name.clone(), poller);
@@ -115,23 +142,21 @@ impl Pollers {
         }
     }
 
-    fn spawn(&mut self, target: &Arc<Target>, delay: Duration, outdated: Option<Poller>) -> Poller {
+    fn spawn(&mut self, target: &Arc<Target>, start: Start, outdated: Option<Poller>) -> Poller {
         let stop = watch::Sender::new(false);
         let (fleet, recorder) = (Arc::clone(&self.fleet), self.recorder.clone());
-        let (polled, stopped) = (Arc::clone(target), stop.subscribe());
+        let target = watch::Sender::new(Arc::clone(target));
+        let (polled, stopped) = (target.subscribe(), stop.subscribe());
         let polling = async move {
             // Else the server would see four connections for a moment.
             if let Some(outdated) = outdated {
                 outdated.stop.send_replace(true);
                 outdated.stop.closed().await;
             }
-            target_loop::run(polled, &fleet, &recorder, delay, stopped).await;
+            target_loop::run(polled, &fleet, &recorder, start, stopped).await;
         };
         self.tasks.spawn_on(polling, &self.runtime);
-        Poller {
-            target: Arc::clone(target),
-            stop,
-        }
+        Poller { target, stop }
     }
 
     /// Keeps up with Aurora's instances. It resolves only if a poller has died, which would leave its last report

@@ -7,7 +7,7 @@ use tokio::task::JoinSet;
 
 use crate::report::Report;
 use crate::sample::{Collector, Gap, Sample, Server, SlowSample, StatementsToInspect};
-use crate::source::{SlowConnection, SlowScheduler};
+use crate::source::{Limits, SlowConnection, SlowScheduler};
 
 pub(super) struct SlowReads {
     connection: Arc<SlowConnection>,
@@ -56,6 +56,15 @@ impl SlowReads {
     /// A server that does not answer the fast poll is spared the slow reads.
     pub fn pause(&self) {
         self.is_up.send_replace(false);
+    }
+
+    /// The next sample begins a new schedule. A read under way may end first, or it would take its connection along.
+    pub async fn start_over(&mut self) {
+        let _idle =
+            tokio::time::timeout(Limits::FAST.statement, self.connection.until_idle()).await;
+        if let Some(mut running) = self.current.take() {
+            running.task.shutdown().await;
+        }
     }
 
     /// The next round looks closely at the statements that stand out in `report`.

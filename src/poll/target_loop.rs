@@ -15,39 +15,86 @@ use crate::config::Target;
 use crate::diagnosis::Diagnostician;
 use crate::report::{Polling, Report};
 use crate::sample::{Collector, OutageReason};
-use crate::source::{self, Source};
+use crate::source::{self, Limits, Source};
 
 const MAX_RETRY: Duration = Duration::from_secs(5);
+/// With a short `interval`, a target that is down is tried at least once in this many.
+const MAX_RETRY_INTERVALS: u32 = 5;
 
+/// How long from now.
+#[derive(Clone, Copy)]
+pub(super) struct Start {
+    pub first_poll: Duration,
+    pub first_visit: Duration,
+}
+
+/// Each of `targets` has the login of the first.
 pub(super) async fn run(
-    target: Arc<Target>,
+    mut targets: watch::Receiver<Arc<Target>>,
     fleet: &Fleet,
     recorder: &Recorder,
-    delay: Duration,
+    start: Start,
     mut stop: watch::Receiver<bool>,
 ) {
+    let mut target = Arc::clone(&targets.borrow_and_update());
     let mut source = Source::new(Arc::clone(&target));
+    source.slow_connection().put_off_visits(start.first_visit);
     let mut slow_reads = SlowReads::new(source.slow_connection());
     let mut diagnostician = Diagnostician::new(Arc::clone(&target));
     let mut keeper = BaselineKeeper::new(Arc::clone(&target), Arc::clone(&fleet.store));
     let mut feed = recorder.feed(&target);
     let mut absence = Absence::default();
+    let mut outdated_feed = None;
     let mut polling = Polling::default();
     let mut previous: Option<Arc<Report>> = None;
-    let mut due = Instant::now() + delay;
+    let mut failures = 0;
+    let mut due = Instant::now() + start.first_poll;
     loop {
         tokio::select! {
             biased;
             _ = stop.changed() => break,
+            Ok(()) = targets.changed() => {
+                let earlier = std::mem::replace(&mut target, Arc::clone(&targets.borrow_and_update()));
+                source.follow(&target);
+                diagnostician.follow(&target);
+                // It is dropped after the new one's first poll, which tells the recorder that someone still watches.
+                let earlier_feed = std::mem::replace(&mut feed, recorder.feed(&target));
+                outdated_feed.get_or_insert(earlier_feed);
+                if !reads_alike(&earlier, &target) {
+                    outdated_feed = None;
+                    slow_reads.start_over().await;
+                    keeper.close(diagnostician.baselines()).await;
+                    keeper = BaselineKeeper::new(Arc::clone(&target), Arc::clone(&fleet.store));
+                    diagnostician = Diagnostician::new(Arc::clone(&target));
+                }
+                if target.settings.interval < earlier.settings.interval {
+                    due = due.min(Instant::now() + target.settings.interval.mul_f64(fastrand::f64()));
+                }
+                continue;
+            }
             () = sleep_until(due) => {}
         }
         let started = Instant::now();
         let peers = fleet.peer_reports(&target);
         source.seeks_replayed_locks = peers.iter().any(|peer| peer.locks.waits_for_replay());
         drop(peers);
-        let mut report = match source.poll().await {
+        let outcome = tokio::select! {
+            biased;
+            outcome = source.poll() => outcome,
+            // It may wait long for its turn to log in.
+            () = stopped_for(&mut stop, Limits::FAST.deadline) => break,
+        };
+        failures = if outcome.is_ok() {
+            0
+        } else {
+            u32::saturating_add(failures, 1)
+        };
+        let mut report = match outcome {
             Ok(mut sample) => {
                 slow_reads.attach_to(&mut sample);
+                if source.finds_locks_stalled() {
+                    slow_reads.pause();
+                }
                 if let Some(health) = fleet
                     .store
                     .health()
@@ -69,7 +116,7 @@ pub(super) async fn run(
         count(&mut polling, &report, started, due);
         polling.incidents_total = feed.incidents_total();
         report.polling = polling.clone();
-        due = next_due(due, &report);
+        due = next_due(due, &report, failures);
         if absence.excuses(&report, || fleet.peer_reports(&target)) {
             if previous.take().is_some() {
                 journal::log_absence(&report);
@@ -82,11 +129,31 @@ pub(super) async fn run(
         let report = Arc::new(report);
         fleet.publish(&report);
         feed.record(&report);
+        drop(outdated_feed.take());
         journal::log_changes(previous.as_deref(), &report);
         previous = Some(report);
     }
     drop(slow_reads);
     tokio::join!(source.close(), keeper.close(diagnostician.baselines()));
+}
+
+/// Resolves that long after the order to stop, which it leaves for the loop to see too.
+async fn stopped_for(stop: &mut watch::Receiver<bool>, grace: Duration) {
+    let _ = stop.changed().await;
+    stop.mark_changed();
+    tokio::time::sleep(grace).await;
+}
+
+/// Whether what has been read and learnt for one holds for the other.
+fn reads_alike(a: &Target, b: &Target) -> bool {
+    let shape = |of: &Target| {
+        (
+            of.settings.slow_interval,
+            of.settings.explain,
+            of.settings.statement_text,
+        )
+    };
+    shape(a) == shape(b) && a.disabled_collectors == b.disabled_collectors
 }
 
 fn count(polling: &mut Polling, report: &Report, started: Instant, due: Instant) {
@@ -101,22 +168,20 @@ fn count(polling: &mut Polling, report: &Report, started: Instant, due: Instant)
     }
 }
 
-/// Ticks that a slow poll overran are skipped, not made up for.
-fn next_due(due: Instant, report: &Report) -> Instant {
+/// Ticks that a slow poll overran are skipped, not made up for. `failures` counts the polls in a row with no answer.
+fn next_due(due: Instant, report: &Report, failures: u32) -> Instant {
     let interval = report.target.settings.interval;
-    let period = match &report.sample {
-        Ok(_) => interval,
-        // Failed logins fill the server's log and can get this host blocked, and a failing command is costly.
-        Err(outage)
-            if matches!(
-                outage.reason,
-                OutageReason::PasswordRejected | OutageReason::Misconfigured
-            ) =>
-        {
-            MAX_RETRY
-        }
-        Err(_) => return (due + interval.min(MAX_RETRY)).max(Instant::now()),
+    let Err(outage) = &report.sample else {
+        let overrun_ticks = due.elapsed().div_duration_f64(interval).floor();
+        return due + interval.mul_f64(overrun_ticks + 1.0);
     };
-    let overrun_ticks = due.elapsed().div_duration_f64(period).floor();
-    due + period.mul_f64(overrun_ticks + 1.0)
+    let pause = match outage.reason {
+        // Failed logins fill the server's log and can get this host blocked, and a failing command is costly.
+        OutageReason::PasswordRejected | OutageReason::Misconfigured => MAX_RETRY,
+        _ => {
+            (interval * 2_u32.saturating_pow(failures - 1).min(MAX_RETRY_INTERVALS)).min(MAX_RETRY)
+        }
+    };
+    // So that targets which failed together do not return together.
+    (due + pause.mul_f64(1.0 - fastrand::f64() / 4.0)).max(Instant::now())
 }

@@ -36,6 +36,9 @@ pub struct Edge {
     /// What the waiter asks for, in the server's words.
     pub mode: Option<String>,
     pub inferred: bool,
+    /// It is from an earlier reading of the locks, and cannot be confirmed now.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub stale: bool,
 }
 
 /// A wait whose other end the server does not show.

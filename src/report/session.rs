@@ -36,6 +36,9 @@ pub struct Session {
     /// Set for a backend that a pooler holds. If its client is known, `application` and `host` are the client's.
     #[serde(default)]
     pub via: Option<Via>,
+    /// Set if it blocks others only by an earlier reading of the locks: how old that is.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stale_seconds: Option<u32>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -92,6 +95,7 @@ impl Session {
         Self {
             target: target.name.as_str().into(),
             purpose: session.purpose,
+            stale_seconds: session.stale_seconds,
             wait_event: session.wait_event.clone(),
             wait_kind: Some(session.wait)
                 .filter(|wait| session.state == SessionState::Active && *wait != WaitKind::None),
@@ -133,6 +137,12 @@ impl Session {
     /// What took its lock, unless that is the statement that is shown anyway.
     pub fn earlier_lock_statement(&self) -> Option<&String> {
         (self.lock_statement.as_ref()).filter(|_| self.lock_statement != self.statement)
+    }
+
+    /// `stale: last seen blocking 12 s ago`.
+    pub fn staleness(&self) -> Option<String> {
+        let age = human::duration(self.stale_seconds?.into());
+        Some(format!("stale: last seen blocking {age} ago"))
     }
 
     /// `session 812 (checkout)`.
@@ -191,8 +201,9 @@ impl Session {
     pub fn introduced(&self) -> String {
         let (who, route) = (self.who(), self.route().unwrap_or_default());
         let space = if route.is_empty() { "" } else { " " };
+        let stale = human::optional(self.staleness(), |stale| format!("; {stale}"));
         format!(
-            "{} ({who}{space}{route}, {})",
+            "{} ({who}{space}{route}, {}{stale})",
             self.name(),
             self.condition()
         )

@@ -128,6 +128,7 @@ fn notes(branch: &Branch<'_>, first: &Session) -> Vec<String> {
                 human::list(branch.sessions.iter().map(|session| &session.id), 10)
             )
         }),
+        first.staleness(),
         first.route().filter(|_| branch.sessions.len() == 1),
         first
             .earlier_lock_statement()

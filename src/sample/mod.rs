@@ -87,6 +87,8 @@ pub struct Sample {
     pub digested: Vec<DigestedStatement>,
     /// A parallel query can wait for several locks at once; any other session for one.
     pub waits: Vec<Wait>,
+    /// Waits so young that no one has asked for their objects and holders. They are counted, and in no graph.
+    pub brief_waits: Vec<Wait>,
     pub connections_used: Option<u64>,
     /// The slots that ordinary users may take.
     pub connections_limit: Option<u64>,

@@ -105,6 +105,9 @@ pub struct Session {
     /// Filled in by the diagnosis, not by the source.
     #[serde(skip)]
     pub observed: Option<Box<Observed>>,
+    /// Set if it blocks others only by an earlier reading of the locks: how old that is.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stale_seconds: Option<u32>,
     /// MySQL does not tell.
     pub connected_seconds: Option<f64>,
     /// What tells this session from a later one with its id: PostgreSQL's `backend_start`.
@@ -138,6 +141,7 @@ impl Session {
             purpose: Purpose::Client,
             wait_event: None,
             observed: None,
+            stale_seconds: None,
             user: CompactString::default(),
             application: CompactString::default(),
             host: CompactString::default(),

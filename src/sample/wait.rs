@@ -53,6 +53,18 @@ pub struct Wait {
 }
 
 impl Wait {
+    /// All that a session's own state tells.
+    pub fn without_holder(waiter: SessionId, layer: Layer, age: WaitAge) -> Self {
+        Self {
+            waiter,
+            layer,
+            object: UNKNOWN_OBJECT.to_owned(),
+            mode: None,
+            age,
+            blockers: Vec::new(),
+        }
+    }
+
     pub fn blocker_ids(&self) -> impl Iterator<Item = &SessionId> {
         self.blockers.iter().map(|blocker| &blocker.id)
     }
@@ -74,20 +86,36 @@ pub enum WaitAge {
     AtMostSeconds(f64),
 }
 
+impl WaitAge {
+    pub fn at_most_seconds(self) -> f64 {
+        let (Self::Seconds(seconds) | Self::AtMostSeconds(seconds)) = self;
+        seconds
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Blocker {
     pub id: SessionId,
     /// Reasoned from circumstances, since the lock tables do not show it.
     pub inferred: bool,
+    /// How long ago it was last seen in the way, if that cannot be confirmed now.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stale_seconds: Option<u32>,
 }
 
 impl Blocker {
     pub fn shown(id: SessionId) -> Self {
-        let inferred = false;
-        Self { id, inferred }
+        Self {
+            id,
+            inferred: false,
+            stale_seconds: None,
+        }
     }
 
     pub fn inferred(id: SessionId) -> Self {
-        Self { id, inferred: true }
+        Self {
+            inferred: true,
+            ..Self::shown(id)
+        }
     }
 }

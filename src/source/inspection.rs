@@ -68,7 +68,9 @@ impl Inspection {
     pub async fn holdings(&mut self) -> Result<Holdings, InspectionError> {
         let reading = async {
             Ok(match self.target.url.engine {
-                Engine::Postgres => postgres::preflight::holders::read(&mut self.connection).await,
+                Engine::Postgres => {
+                    postgres::preflight::holders::read(&mut self.connection, &self.target).await
+                }
                 _ => mysql::preflight::holders::read(&mut self.connection, &self.target).await,
             })
         };

@@ -13,6 +13,7 @@ mod schedule;
 mod statements;
 mod temp_files;
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock};
 use std::time::SystemTime;
 
@@ -30,10 +31,11 @@ pub use self::inspection::{Inspection, InspectionError};
 pub use self::login::encryption::encryption;
 pub use self::login::home_database;
 use self::login::hung_logins::FastLogin;
+use self::schedule::lock_memory::LockMemory;
 pub use self::schedule::slow_scheduler::{SlowRead, SlowScheduler};
 use crate::config::Target;
 use crate::sample::{
-    Engine, Layer, Moment, Outage, OutageReason, Sample, SessionKind, SessionState,
+    Engine, Layer, Moment, Outage, OutageReason, Sample, SessionId, SessionKind, SessionState, Wait,
 };
 
 pub fn now() -> Moment {
@@ -53,6 +55,8 @@ pub struct Source {
     name_check: NameCheck,
     has_timed_out: bool,
     postgres_counters: postgres::Counters,
+    /// It outlives a connection that is given up over a read that stalled.
+    lock_memory: LockMemory,
     /// Whether a standby waits behind a lock that it has replayed, so that polls look for its holder here.
     pub seeks_replayed_locks: bool,
 }
@@ -75,6 +79,7 @@ impl Source {
             has_timed_out: false,
             seeks_replayed_locks: false,
             postgres_counters: postgres::Counters::default(),
+            lock_memory: LockMemory::default(),
         }
     }
 
@@ -82,12 +87,24 @@ impl Source {
         Arc::clone(&self.slow_connection)
     }
 
-    /// Ends by the fast deadline, once a `password_command` has run. The sample's slow sample is left empty.
-    pub async fn poll(&mut self) -> Result<Sample, Outage> {
-        if self.connected.is_none() {
-            login::credentials::prepare(&self.target).await?;
+    /// Goes on with other settings, and the same connections. The login must be as it was.
+    pub fn follow(&mut self, target: &Arc<Target>) {
+        let earlier = std::mem::replace(&mut self.target, Arc::clone(target));
+        self.slow_connection.follow(Arc::clone(target));
+        if earlier.disabled_collectors != target.disabled_collectors {
+            self.connected =
+                (self.connected.take()).map(|(connection, _)| (connection, self.new_watcher()));
         }
-        let outcome = Limits::FAST.bound(self.poll_without_deadline()).await;
+    }
+
+    /// Whether the server's lock manager is stuck, so that any slow read would cost the second connection.
+    pub fn finds_locks_stalled(&self) -> bool {
+        self.lock_memory.pace.has_stalled()
+    }
+
+    /// A login and the reads each end by the fast deadline. The sample's slow sample is left empty.
+    pub async fn poll(&mut self) -> Result<Sample, Outage> {
+        let outcome = self.poll_or_log_in().await;
         let times_out = matches!(&outcome, Err(outage) if outage.reason == OutageReason::TimedOut);
         if std::mem::replace(&mut self.has_timed_out, times_out) || times_out {
             self.slow_connection.interrupt();
@@ -124,7 +141,7 @@ impl Source {
         self.slow_connection.close().await;
     }
 
-    async fn poll_without_deadline(&mut self) -> Result<Sample, Outage> {
+    async fn poll_or_log_in(&mut self) -> Result<Sample, Outage> {
         match self.connected.take() {
             Some((connection, Watcher::MySql(watcher))) if watcher.wants_new_login() => {
                 connection.close().await;
@@ -137,6 +154,7 @@ impl Source {
             },
             None => {}
         }
+        login::credentials::prepare(&self.target).await?;
         let mut connection = self.login.open(&self.target).await?;
         connection.missing_columns = self.slow_connection.missing_columns.clone();
         self.poll_on(connection, self.new_watcher()).await
@@ -151,8 +169,21 @@ impl Source {
         }
     }
 
-    /// The connection is put back only after a whole poll, so a failure or the deadline discards it.
     async fn poll_on(
+        &mut self,
+        mut connection: Connection,
+        watcher: Watcher,
+    ) -> Result<Sample, Outage> {
+        connection.begin_poll();
+        let outcome = Limits::FAST.bound(self.read(connection, watcher)).await;
+        if outcome.is_err() {
+            self.lock_memory = LockMemory::default();
+        }
+        outcome
+    }
+
+    /// The connection is put back only after a whole poll, so a failure or the deadline discards it.
+    async fn read(
         &mut self,
         mut connection: Connection,
         mut watcher: Watcher,
@@ -160,14 +191,20 @@ impl Source {
         loop {
             let known = connection.missing_columns.count();
             let (target, counters) = (&self.target, &mut self.postgres_counters);
+            let memory = &mut self.lock_memory;
             let sample = match &mut watcher {
                 Watcher::Postgres(watcher) => {
                     watcher.seeks_replayed_locks = self.seeks_replayed_locks;
-                    watcher.poll(&mut connection, target, counters).await
+                    watcher
+                        .poll(&mut connection, target, counters, memory)
+                        .await
                 }
-                Watcher::MySql(watcher) => watcher.poll(&mut connection, target).await,
+                Watcher::MySql(watcher) => watcher.poll(&mut connection, target, memory).await,
                 Watcher::PgBouncer(watcher) => watcher.poll(&mut connection, target).await,
             }?;
+            if connection.has_stalled() {
+                return Ok(sample);
+            }
             if connection.missing_columns.count() == known {
                 self.connected = Some((connection, watcher));
                 return Ok(sample);
@@ -181,11 +218,12 @@ impl Source {
 fn reconcile(sample: &mut Sample) {
     let Sample {
         waits,
+        brief_waits,
         sessions,
         coverage,
         ..
     } = sample;
-    waits.retain_mut(|wait| {
+    let mut holds = |wait: &mut Wait| {
         let had_blockers = !wait.blockers.is_empty();
         wait.blockers
             .retain(|blocker| blocker.id != wait.waiter && sessions.contains(&blocker.id));
@@ -200,10 +238,25 @@ fn reconcile(sample: &mut Sample) {
             .iter()
             .any(|(collector, _)| collector == wait.layer.collector());
         still_waits && is_collected && had_blockers != wait.blockers.is_empty()
-    });
-    for wait in waits {
+    };
+    waits.retain_mut(&mut holds);
+    brief_waits.retain_mut(holds);
+    for wait in waits.iter().chain(&*brief_waits) {
         if let Some(waiter) = sessions.get_mut(&wait.waiter) {
             waiter.state = SessionState::Waiting;
+        }
+    }
+    let mut stale_seconds: BTreeMap<&SessionId, Option<u32>> = BTreeMap::new();
+    for blocker in waits.iter().flat_map(|wait| &wait.blockers) {
+        // One fresh edge is enough, and `None` is the least.
+        let least = stale_seconds
+            .entry(&blocker.id)
+            .or_insert(blocker.stale_seconds);
+        *least = blocker.stale_seconds.min(*least);
+    }
+    for (id, seconds) in stale_seconds {
+        if let Some(blocker) = sessions.get_mut(id) {
+            blocker.stale_seconds = seconds;
         }
     }
 }

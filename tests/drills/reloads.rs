@@ -17,10 +17,9 @@ async fn only_changed_targets_start_anew(server: &Server) {
         Proxy::start(server).await,
         Proxy::start(server).await,
     );
-    let config = Config::quick()
-        .target(TARGET, kept.url())
-        .target("edited", edited.url());
-    let daemon = Daemon::start(&config.clone().target("dropped", dropped.url())).await;
+    let config = Config::quick().target(TARGET, kept.url());
+    let first = config.clone().target("edited", edited.url());
+    let daemon = Daemon::start(&first.target("dropped", dropped.url())).await;
     let scene = PileUp::stage(server, 2).await;
     let of_kept = |finding: &serde_json::Value| finding["target"] == TARGET;
     let before = daemon.finding_where("metadata_lock_queue", of_kept).await;
@@ -32,6 +31,7 @@ async fn only_changed_targets_start_anew(server: &Server) {
     save(
         &daemon,
         &config
+            .target("edited", &format!("{}?sslmode=disable", edited.url()))
             .with("labels.team", "payments")
             .target("added", &server.url()),
     );
@@ -78,6 +78,59 @@ async fn only_changed_targets_start_anew(server: &Server) {
         )
     })
     .await;
+}
+
+drill!(
+    a_change_of_anything_but_the_login_keeps_the_connections,
+    both_engines
+);
+async fn a_change_of_anything_but_the_login_keeps_the_connections(server: &Server) {
+    server.create_orders().await;
+    let proxy = Proxy::start(server).await;
+    // The reads that visit other databases log in there whenever they run.
+    let config = (Config::quick()
+        .set("slow_interval", "1h")
+        .target(TARGET, proxy.url()))
+    .with(
+        "disable_collectors",
+        ["indexes", "id_counters", "statements", "catalog"],
+    );
+    let scene = PileUp::stage(server, 2).await;
+    let daemon = Daemon::start(&config.clone().threshold("lock_wait", "1h")).await;
+    daemon
+        .until_metric("collector_up", &[("collector", "settings")], 1.0)
+        .await;
+    daemon.stays_quiet(&["metadata_lock_queue"], 4).await;
+    let logins = proxy.accepted();
+
+    save(&daemon, &config);
+    daemon.process.signal("HUP");
+    let before = daemon.finding("metadata_lock_queue").await;
+    assert_eq!(culprit_ids(&before), [scene.holder.id()]);
+
+    let config = config
+        .set("interval", "100ms")
+        .with("labels.team", "payments");
+    save(&daemon, &config);
+    daemon.process.signal("HUP");
+    daemon
+        .until_metric("up", &[("team", "payments")], 1.0)
+        .await;
+    assert_eq!(
+        daemon.finding("metadata_lock_queue").await["since"],
+        before["since"]
+    );
+    assert_eq!(proxy.accepted(), logins);
+
+    let fast_connection = meters::monitor_threads(server).await.remove(0);
+    save(&daemon, &config.set("statement_text", "none"));
+    daemon.process.signal("HUP");
+    let has_no_text = |finding: &serde_json::Value| finding["culprits"][0]["statement"].is_null();
+    assert!(!has_no_text(&before));
+    daemon
+        .finding_where("metadata_lock_queue", has_no_text)
+        .await;
+    assert_eq!(meters::monitor_threads(server).await[0], fast_connection);
 }
 
 #[tokio::test]

@@ -75,3 +75,26 @@ pub fn clients_cpu_ms(server: &Server) -> f64 {
         .sum::<f64>()
         + ticks_ms(&pid, ENDED_CHILDREN_TICKS)
 }
+
+/// The processes or threads that serve the monitor's connections, the oldest first.
+pub async fn monitor_threads(server: &Server) -> Vec<String> {
+    let list = server.pick(
+        "SELECT pid FROM pg_stat_activity WHERE usename = 'dbtriage' ORDER BY backend_start",
+        "SELECT thread_os_id FROM performance_schema.threads WHERE processlist_user = 'dbtriage' ORDER BY processlist_id",
+    );
+    server.run(list).await.into_iter().flatten().collect()
+}
+
+/// Of threads that must still be there.
+pub fn exact_cpu_ms(thread_ids: &[String]) -> f64 {
+    let nanoseconds = |id: &String| {
+        let schedule = read(format!("/proc/{id}/task/{id}/schedstat"));
+        schedule
+            .split(' ')
+            .next()
+            .unwrap()
+            .parse::<f64>()
+            .expect("a living thread")
+    };
+    thread_ids.iter().map(nanoseconds).sum::<f64>() / 1e6
+}

@@ -221,6 +221,26 @@ impl Server {
         self.url_as(&format!("{MONITOR_USER}:{MONITOR_PASSWORD}"))
     }
 
+    /// [`Server::url`], for a server with [`ServerBuilder::tls`] whose certificate is to be verified.
+    pub fn verified_url(&self) -> String {
+        let authority = self
+            .certificates()
+            .expect("a server with TLS")
+            .authority
+            .display();
+        let url = self.url().replace("127.0.0.1", "localhost");
+        format!("{url}?sslmode=verify-full&sslrootcert={authority}")
+    }
+
+    /// Lets the monitor's user log in for any number of targets.
+    pub async fn lift_monitor_limit(&self) {
+        self.run(self.pick(
+            "ALTER ROLE dbtriage CONNECTION LIMIT -1",
+            "ALTER USER dbtriage WITH MAX_USER_CONNECTIONS 0",
+        ))
+        .await;
+    }
+
     /// A URL for `user` or `user:password`. On PostgreSQL it names the database `shop`.
     pub fn url_as(&self, credentials: &str) -> String {
         let (scheme, path) = self.pick(("postgres", "/shop"), ("mysql", ""));

@@ -1,4 +1,4 @@
--- Whom the backends in :pids queue behind. pg_locks does not show the order of a queue, and each call
--- locks the whole lock table, so this is asked only where the order decides.
+-- Whom the backends in :pids wait for, or queue behind. Each call stops the lock manager for as long as it takes to
+-- copy one queue, however many other locks there are.
 SELECT pid, unnest(pg_blocking_pids(pid)) AS blocker
 FROM unnest(ARRAY[:pids]::int[]) AS pid;

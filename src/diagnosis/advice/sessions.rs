@@ -9,6 +9,9 @@ use crate::sample::{Engine, Purpose, Role, Session, SessionKind, SessionState};
 /// A finding offers to end no more sessions than this.
 pub const MAX_ENDED: usize = 5;
 
+const STALE: &str = "was in the way when the locks could last be read, which is stale: it may hold nothing by now, so no \
+    statement is offered. Ask its owner, or wait for the next reading. Fewer waiters, as by pausing their retries, bring that sooner.";
+
 impl Advisor<'_> {
     /// Why nothing may be offered for a session, and what to wait for instead. `None` if it may be stopped.
     pub fn instead_of_ending(self, session: &Session) -> Option<String> {
@@ -34,6 +37,10 @@ impl Advisor<'_> {
             (_, _, SessionKind::Background) => "is the server's own. Wait for it",
             (_, _, SessionKind::Monitor) => {
                 "is dbtriage's own, and its statements end within seconds"
+            }
+            (_, _, SessionKind::Client) if session.stale_seconds.is_some() => {
+                let title = human::capitalized(&self.title(session));
+                return Some(format!("{title} {STALE}"));
             }
             (_, _, SessionKind::Client) => return None,
         };

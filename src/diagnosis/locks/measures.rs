@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use strum::IntoEnumIterator;
 
-use super::wait_graph::{Root, longest_seconds};
+use super::wait_graph::Root;
 use crate::diagnosis::Context;
 use crate::diagnosis::label_budget::Labels;
 use crate::report::{LayerMeasures, Measures, RootBlocker};
@@ -23,17 +23,23 @@ impl LockMeasures {
         let (graph, coverage) = (context.graph, &context.sample.coverage);
         let elapsed_seconds = context.elapsed_seconds().unwrap_or(0.0);
         for layer in Layer::iter() {
-            let of_layer = || (graph.waiters.iter()).filter(move |one| one.wait.layer == layer);
+            let in_graph = graph.waiters.iter().map(|one| (one.wait, one.seconds));
+            let brief =
+                (context.sample.brief_waits.iter()).map(|one| (one, one.age.at_most_seconds()));
+            let of_layer = in_graph
+                .chain(brief)
+                .filter(|(wait, _)| wait.layer == layer);
+            let seconds = of_layer.map(|(_, seconds)| seconds);
             let total = self.wait_seconds_total.entry(layer).or_default();
-            *total += of_layer()
-                .map(|waiter| waiter.seconds.min(elapsed_seconds))
+            *total += (seconds.clone())
+                .map(|seconds| seconds.min(elapsed_seconds))
                 .sum::<f64>();
             // Blind to a layer, we may still know of waiters, but never that there are none.
-            let waiters = of_layer().count();
+            let waiters = seconds.clone().count();
             if waiters > 0 || coverage.sees(layer.collector()) {
                 let measures = LayerMeasures {
                     waiters,
-                    wait_max_seconds: longest_seconds(of_layer()),
+                    wait_max_seconds: seconds.fold(0.0, f64::max),
                     wait_seconds_total: *total,
                 };
                 out.layers.insert(layer, measures);

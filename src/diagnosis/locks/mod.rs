@@ -9,6 +9,7 @@ pub mod metadata_deadlock;
 pub mod metadata_deadlock_risk;
 pub mod queue;
 mod queue_advice;
+pub mod retry_clock;
 pub mod stuck;
 pub mod wait_clock;
 pub mod wait_graph;

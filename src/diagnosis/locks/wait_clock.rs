@@ -35,7 +35,10 @@ impl WaitClock {
         };
         let seconds: Vec<f64> = sample.waits.iter().map(time).collect();
         let keys = sample.waits.iter().map(key);
-        self.seconds_at_previous = keys.zip(seconds.iter().copied()).collect();
+        // A brief one began since the poll before, and MySQL may tell no more than that.
+        let elapsed = previous.map_or(0.0, |previous| sample.taken.seconds_since(previous.taken));
+        let brief = sample.brief_waits.iter().map(|wait| (key(wait), elapsed));
+        self.seconds_at_previous = keys.zip(seconds.iter().copied()).chain(brief).collect();
         seconds
     }
 }

@@ -160,6 +160,7 @@ impl<'a> WaitGraph<'a> {
                 object: wait.object.clone(),
                 mode: wait.mode.map(|mode| mode.to_string()),
                 inferred: blocker.inferred,
+                stale: blocker.stale_seconds.is_some(),
             })
         };
         let unseen = |wait: &Wait| UnseenHolder {

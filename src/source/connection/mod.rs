@@ -37,6 +37,8 @@ const USUAL_BATCH_QUERIES: usize = 8;
 const POSTGRES_LOCK_TIMEOUT: Duration = Duration::from_millis(500);
 /// The least that MySQL takes.
 const MYSQL_LOCK_TIMEOUT: Duration = Duration::from_secs(1);
+/// The end of a poll's time is kept for what it does after its reads, such as waiting for a look-up.
+const AFTER_READS: Duration = Duration::from_secs(1);
 const FIRST_BACKOFF: Duration = Duration::from_secs(2);
 const MAX_BACKOFF: Duration = Duration::from_secs(60);
 
@@ -57,20 +59,25 @@ impl Limits {
         deadline: Duration::from_secs(10),
     };
 
+    /// For the one read that may have to outwait a queue for PostgreSQL's lock manager.
+    pub const PATIENT: Self = Self {
+        statement: Duration::from_secs(60),
+        deadline: Duration::from_secs(90),
+    };
+
     /// Runs `work` until the deadline. It must own the connection that it uses, so that both end together.
     pub async fn bound<T>(
         self,
         work: impl Future<Output = Result<T, Outage>>,
     ) -> Result<T, Outage> {
-        let late = || {
-            OutageReason::TimedOut.because(format!(
-                "no answer within {} s",
-                self.deadline.as_secs_f64()
-            ))
-        };
         tokio::time::timeout(self.deadline, work)
             .await
-            .unwrap_or_else(|_| Err(late()))
+            .unwrap_or_else(|_| Err(self.no_answer()))
+    }
+
+    pub fn no_answer(self) -> Outage {
+        let seconds = self.deadline.as_secs_f64();
+        OutageReason::TimedOut.because(format!("no answer within {seconds} s"))
     }
 }
 
@@ -84,6 +91,18 @@ pub struct Connection {
     backoffs: FnvHashMap<QueryName, Backoff>,
     prepared: Prepared,
     pub(super) missing_columns: MissingColumns,
+    progress: Progress,
+}
+
+/// How far a poll has come, which decides what a read without an answer means.
+#[derive(Clone, Copy)]
+enum Progress {
+    /// The server may be down.
+    Unanswered { began: Instant },
+    /// The server is up, and a read that lasts past this fails alone.
+    Answered { reads_end: Instant },
+    /// A read was left half-way, so no other can follow it.
+    Stalled,
 }
 
 struct Backoff {
@@ -139,6 +158,9 @@ impl Connection {
             backoffs: FnvHashMap::default(),
             prepared: Prepared::default(),
             missing_columns: MissingColumns::default(),
+            progress: Progress::Unanswered {
+                began: Instant::now(),
+            },
         };
         let statement_ms = limits.statement.as_millis();
         match connection.engine {
@@ -224,6 +246,25 @@ impl Connection {
         Ok(self.read(std::slice::from_ref(&query)).await?.rows(&query))
     }
 
+    pub(super) fn begin_poll(&mut self) {
+        self.progress = Progress::Unanswered {
+            began: Instant::now(),
+        };
+    }
+
+    /// The poll knows that the server is up. Whatever it reads from here on cannot make it miss its deadline.
+    pub(super) fn note_answer(&mut self) {
+        if let Progress::Unanswered { began } = self.progress {
+            let reads_end = began + Limits::FAST.deadline - AFTER_READS;
+            self.progress = Progress::Answered { reads_end };
+        }
+    }
+
+    /// If so, it must be dropped.
+    pub(super) fn has_stalled(&self) -> bool {
+        matches!(self.progress, Progress::Stalled)
+    }
+
     /// How long a statement waits for a lock before it fails.
     pub(super) fn lock_timeout(&self) -> Duration {
         match self.engine {
@@ -249,6 +290,24 @@ impl Connection {
 
     /// At least one outcome; the last is an error if the batch stopped early.
     async fn run(&mut self, statements: &str) -> Result<Vec<Result<Rows, ReadError>>, Outage> {
+        let outcomes = match self.progress {
+            Progress::Unanswered { .. } => return self.send(statements).await,
+            Progress::Answered { reads_end } if Instant::now() < reads_end => {
+                let outcomes = tokio::time::timeout_at(reads_end, self.send(statements)).await;
+                outcomes
+                    .inspect_err(|_| self.progress = Progress::Stalled)
+                    .ok()
+            }
+            _ => None,
+        };
+        let late = || ReadError {
+            kind: ReadErrorKind::TimedOut,
+            message: "the read had no answer within the poll's time".to_owned(),
+        };
+        outcomes.unwrap_or_else(|| Ok(vec![Err(late())]))
+    }
+
+    async fn send(&mut self, statements: &str) -> Result<Vec<Result<Rows, ReadError>>, Outage> {
         let batch = sqlx::raw_sql(AssertSqlSafe([&self.guards, statements].concat()));
         let mut results = Vec::with_capacity(self.guard_count + USUAL_BATCH_QUERIES);
         let ended = match &mut self.driver {

@@ -10,6 +10,7 @@ use tokio::time::Instant;
 use super::missing_columns::MissingColumns;
 use crate::config::Target;
 use crate::sample::{Engine, Outage, OutageReason, Server, providers};
+use crate::source::login::gate::Pass;
 use crate::source::login::home_database;
 use crate::source::login::hung_logins::SlowLogins;
 use crate::source::{
@@ -20,7 +21,7 @@ use crate::source::{
 const SLOT_RELEASE: Duration = Duration::from_millis(100);
 
 pub struct SlowConnection {
-    target: Arc<Target>,
+    target: watch::Sender<Arc<Target>>,
     pub(in crate::source) missing_columns: MissingColumns,
     /// Locked for the whole of a visit too, so that there is never a third connection.
     line: Mutex<Line>,
@@ -32,6 +33,7 @@ pub struct SlowConnection {
     interrupted_at: watch::Sender<Option<Instant>>,
     wants_new_login: AtomicBool,
     latest_login_reached: watch::Sender<Option<String>>,
+    visits_from: watch::Sender<Instant>,
 }
 
 /// The slow connection, provided that it reaches the same server as the fast one.
@@ -39,11 +41,12 @@ pub struct SlowConnection {
 pub struct SlowReader<'a> {
     pub connection: &'a SlowConnection,
     pub server: &'a Server,
+    target: &'a Target,
 }
 
 impl<'a> SlowReader<'a> {
     pub fn target(self) -> &'a Target {
-        &self.connection.target
+        self.target
     }
 
     pub async fn read(self, queries: &[Query]) -> Result<BatchResults, ReadError> {
@@ -89,7 +92,8 @@ struct Line {
 impl SlowConnection {
     pub fn new(target: Arc<Target>) -> Self {
         Self {
-            target,
+            target: watch::Sender::new(target),
+            visits_from: watch::Sender::new(Instant::now()),
             missing_columns: MissingColumns::default(),
             line: Mutex::default(),
             connection_id: AtomicU64::new(0),
@@ -102,8 +106,32 @@ impl SlowConnection {
         }
     }
 
-    pub fn target(&self) -> &Target {
-        &self.target
+    pub fn target(&self) -> Arc<Target> {
+        Arc::clone(&self.target.borrow())
+    }
+
+    /// For a target with the same login.
+    pub fn follow(&self, target: Arc<Target>) {
+        self.target.send_replace(target);
+    }
+
+    /// A visit to another database costs two logins. Those that can wait do so while a large fleet logs in.
+    pub fn put_off_visits(&self, delay: Duration) {
+        self.visits_from.send_replace(Instant::now() + delay);
+    }
+
+    pub fn puts_off_visits(&self) -> bool {
+        Instant::now() < *self.visits_from.borrow()
+    }
+
+    /// Whether a read would begin at once, with no login.
+    pub fn is_ready(&self) -> bool {
+        self.line.try_lock().is_ok_and(|line| line.home.is_some())
+    }
+
+    /// Resolves between two reads, when a task that uses this can be ended without the connection being lost.
+    pub async fn until_idle(&self) -> impl Sized {
+        self.line.lock().await
     }
 
     /// Our session's id on the server, or 0.
@@ -146,11 +174,35 @@ impl SlowConnection {
         self.latest_login_reached.send_replace(None)
     }
 
-    pub fn to<'a>(&'a self, server: &'a Server) -> SlowReader<'a> {
+    pub fn to<'a>(&'a self, target: &'a Target, server: &'a Server) -> SlowReader<'a> {
         SlowReader {
             connection: self,
             server,
+            target,
         }
+    }
+
+    /// On PostgreSQL, when the lock manager may keep it waiting. A login would wait there too, so the connection
+    /// is kept for as long as possible.
+    pub async fn read_patiently(
+        &self,
+        server: &Server,
+        queries: &[Query],
+    ) -> Result<BatchResults, ReadError> {
+        if !self.is_ready() {
+            self.read(server, None, &[]).await?;
+        }
+        let mut line = self.line.lock().await;
+        let lost = || OutageReason::ConnectionLost.because("it has left for another database");
+        let mut connection = line.home.take().ok_or_else(lost)?;
+        let batch = [&[postgres::SERVER], queries].concat();
+        let mut results = Limits::PATIENT.bound(connection.read(&batch)).await?;
+        if results.rows(&postgres::SERVER)?.first().text("identity") != server.identity {
+            connection.close().await;
+            return Err(other_server());
+        }
+        line.home = Some(connection);
+        Ok(results)
     }
 
     async fn read(
@@ -159,15 +211,14 @@ impl SlowConnection {
         visited: Option<&str>,
         queries: &[Query],
     ) -> Result<BatchResults, ReadError> {
-        if self.target.url.engine == Engine::Postgres
-            && visited.is_some_and(providers::owns_database)
-        {
+        let target = self.target();
+        if target.url.engine == Engine::Postgres && visited.is_some_and(providers::owns_database) {
             return Err(ReadError {
                 kind: ReadErrorKind::Forbidden,
                 message: "the database belongs to the hosting provider".to_owned(),
             });
         }
-        let identity = if self.target.url.engine == Engine::MySql {
+        let identity = if target.url.engine == Engine::MySql {
             mysql::SERVER
         } else {
             postgres::SERVER
@@ -179,9 +230,17 @@ impl SlowConnection {
             line.server_identity.clone_from(&server.identity);
             line.logins = SlowLogins::default();
         }
+        let logs_in = line.home.is_none()
+            || visited.is_some()
+            || self.is_interrupted()
+            || self.wants_new_login.load(Ordering::Relaxed);
+        let pass = match logs_in {
+            true => line.logins.pass(&target).await,
+            false => None,
+        };
         let (started, logins_before) = (Instant::now(), self.logins_total());
         let outcome = Limits::SLOW
-            .bound(self.run(&mut line, visited, &batch))
+            .bound(self.run(&mut line, &target, visited, &batch, pass))
             .await;
         if !self.is_interrupted() && !line.logins.hangs(visited) {
             self.spent_microseconds
@@ -210,11 +269,7 @@ impl SlowConnection {
         self.connection_id
             .store(connection_id.unwrap_or(0), Ordering::Relaxed);
         if !is_same {
-            let message = "the two connections to this target reach different servers".to_owned();
-            return Err(ReadError {
-                kind: ReadErrorKind::OtherServer,
-                message,
-            });
+            return Err(other_server());
         }
         Ok(results)
     }
@@ -235,12 +290,14 @@ impl SlowConnection {
     async fn run(
         &self,
         line: &mut Line,
+        target: &Arc<Target>,
         visited: Option<&str>,
         batch: &[Query],
+        pass: Option<Pass>,
     ) -> Result<(Connection, BatchResults), Outage> {
         let interrupted_at = self.interrupted_at.send_replace(None);
         if let Some(at) = interrupted_at {
-            line.logins.abandon_the_lost(&self.target, at);
+            line.logins.abandon_the_lost(target, at);
         }
         let is_stale =
             self.wants_new_login.swap(false, Ordering::Relaxed) || interrupted_at.is_some();
@@ -255,10 +312,10 @@ impl SlowConnection {
         }
         line.logins.await_turn(visited).await?;
         self.logins_total.fetch_add(1, Ordering::Relaxed);
-        let mut connection = match line.logins.open(&self.target, visited).await {
+        let mut connection = match line.logins.open(target, visited, pass).await {
             Err(outage) if outage.reason == OutageReason::TooManyConnections => {
                 tokio::time::sleep(SLOT_RELEASE).await;
-                line.logins.open(&self.target, visited).await?
+                line.logins.open(target, visited, None).await?
             }
             outcome => outcome?,
         };
@@ -285,5 +342,12 @@ impl SlowConnection {
                 .fetch_add(busy.as_micros() as u64, Ordering::Relaxed);
         }
         outcome
+    }
+}
+
+fn other_server() -> ReadError {
+    ReadError {
+        kind: ReadErrorKind::OtherServer,
+        message: "the two connections to this target reach different servers".to_owned(),
     }
 }

@@ -26,6 +26,11 @@ impl Sql {
         Self(Cow::Borrowed(sql))
     }
 
+    /// A PostgreSQL array as one value, which a prepared statement can take.
+    pub fn id_array(ids: impl IntoIterator<Item = u64>) -> Self {
+        Self(format!("'{{{}}}'", Self::list(ids, Self::from).0).into())
+    }
+
     /// For `IN (...)` or `ARRAY[...]`.
     pub fn list<T>(items: impl IntoIterator<Item = T>, quote: fn(T) -> Self) -> Self {
         Self::join(", ", items.into_iter().map(quote))

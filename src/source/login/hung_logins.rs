@@ -5,11 +5,11 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::future::BoxFuture;
-use tokio::sync::oneshot;
+use tokio::sync::{oneshot, watch};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, timeout, timeout_at};
 
+use super::gate::{Gate, Pass, Priority};
 use crate::config::Target;
 use crate::sample::{Engine, Outage, OutageReason};
 use crate::source::{Connection, Limits};
@@ -22,33 +22,75 @@ const MAX_HUNG: usize = 2;
 
 #[derive(Default)]
 pub struct FastLogin {
-    /// Gives `None` when its patience ends.
-    attempt: Option<BoxFuture<'static, Option<Result<Connection, Outage>>>>,
+    attempt: Option<FastAttempt>,
     unanswered_since: Option<Instant>,
+    /// Of the latest login.
+    failure: Option<Outage>,
+}
+
+struct FastAttempt {
+    gate: Arc<Gate>,
+    has_begun: watch::Receiver<bool>,
+    /// Gives `None` when its patience ends.
+    task: JoinSet<Option<Result<Connection, Outage>>>,
 }
 
 impl FastLogin {
-    /// If this is dropped, the next call goes on with the same attempt. Each lasts as long as all before it together.
+    /// The deadline runs from when the login has its turn. If that passes, the next call goes on with the same attempt.
     pub async fn open(&mut self, target: &Arc<Target>) -> Result<Connection, Outage> {
-        loop {
-            let unanswered = self
-                .unanswered_since
-                .get_or_insert_with(Instant::now)
-                .elapsed();
-            let attempt = self.attempt.get_or_insert_with(|| {
-                let timeout = unanswered.clamp(Limits::FAST.deadline, MAX_FAST_TIMEOUT);
-                let target = Arc::clone(target);
-                Box::pin(async move {
-                    let login = Connection::open(&target, None, Limits::FAST);
-                    tokio::time::timeout(timeout, login).await.ok()
-                })
-            });
-            let outcome = attempt.await;
-            self.attempt = None;
-            if let Some(outcome) = outcome {
-                self.unanswered_since = None;
-                return outcome;
+        let mut attempt = (self.attempt.take()).unwrap_or_else(|| self.start(target));
+        let outage = match self.await_turn(&mut attempt).await {
+            Ok(()) => {
+                self.unanswered_since.get_or_insert_with(Instant::now);
+                let ended = timeout(Limits::FAST.deadline, attempt.task.join_next()).await;
+                if let Ok(Some(Ok(Some(answer)))) = ended {
+                    self.unanswered_since = None;
+                    self.failure = answer.as_ref().err().cloned();
+                    return answer;
+                }
+                Limits::FAST.no_answer()
             }
+            Err(outage) => outage,
+        };
+        self.attempt = Some(attempt).filter(|attempt| !attempt.task.is_empty());
+        Err(self.failure.insert(outage).clone())
+    }
+
+    /// A wait for our own gate says nothing of the server, so it ends early only if more is known.
+    async fn await_turn(&self, attempt: &mut FastAttempt) -> Result<(), Outage> {
+        loop {
+            let turn = attempt.has_begun.wait_for(|has_begun| *has_begun);
+            if timeout(Limits::FAST.deadline, turn).await.is_ok() {
+                return Ok(());
+            }
+            if let Some(outage) = self.failure.clone().or_else(|| attempt.gate.silence()) {
+                return Err(outage);
+            }
+        }
+    }
+
+    /// Each attempt lasts as long as all before it together.
+    fn start(&self, target: &Arc<Target>) -> FastAttempt {
+        let unanswered = (self.unanswered_since).map_or(Duration::ZERO, |since| since.elapsed());
+        let patience = unanswered.clamp(Limits::FAST.deadline, MAX_FAST_TIMEOUT);
+        let priority = match self.failure {
+            Some(_) => Priority::Low,
+            None => Priority::High,
+        };
+        let (gate, target) = (Gate::to(&target.url), Arc::clone(target));
+        let turn = Arc::clone(&gate).enter(priority);
+        let (begin, has_begun) = watch::channel(false);
+        let mut task = JoinSet::new();
+        task.spawn(async move {
+            let pass = turn.await;
+            begin.send_replace(true);
+            let login = Box::pin(Connection::open(&target, None, Limits::FAST));
+            timeout(patience, pass.spend_on(login)).await.ok()
+        });
+        FastAttempt {
+            gate,
+            has_begun,
+            task,
         }
     }
 }
@@ -65,6 +107,15 @@ struct Attempt {
 impl SlowLogins {
     pub fn hangs(&self, database: Option<&str>) -> bool {
         self.0.contains_key(&database.map(str::to_owned))
+    }
+
+    /// Waits for the gate ahead of a login, so that the wait is not held against the server.
+    pub async fn pass(&self, target: &Target) -> Option<Pass> {
+        // It would lie unused while a login that hangs is awaited.
+        if !self.0.is_empty() {
+            return None;
+        }
+        Some(Gate::to(&target.url).enter(Priority::Low).await)
     }
 
     /// Gives up those that an outage, noticed at `interrupted_at`, may have swallowed. One that already hung while
@@ -97,14 +148,19 @@ impl SlowLogins {
         &mut self,
         target: &Arc<Target>,
         database: Option<&str>,
+        pass: Option<Pass>,
     ) -> Result<Connection, Outage> {
+        let pass = match pass {
+            Some(pass) => pass,
+            None => Gate::to(&target.url).enter(Priority::Low).await,
+        };
         let key = database.map(str::to_owned);
         let (target, database) = (Arc::clone(target), key.clone());
         let (answer, answered) = oneshot::channel();
         let mut task = JoinSet::new();
         task.spawn(async move {
-            let login = Connection::open(&target, database.as_deref(), Limits::SLOW);
-            if let Ok(outcome) = timeout(SLOW_TIMEOUT, login).await
+            let login = Box::pin(Connection::open(&target, database.as_deref(), Limits::SLOW));
+            if let Ok(outcome) = timeout(SLOW_TIMEOUT, pass.spend_on(login)).await
                 && let Err(Ok(unwanted)) = answer.send(outcome)
             {
                 unwanted.close().await;

@@ -5,6 +5,7 @@ mod certificates;
 mod cleartext;
 pub mod credentials;
 pub mod encryption;
+pub mod gate;
 pub mod hung_logins;
 mod mysql;
 mod postgres;

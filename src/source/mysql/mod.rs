@@ -14,12 +14,14 @@ mod storage;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
+use tokio::time::Instant;
+
 pub use self::capabilities::Capabilities;
 use self::counters::Counters;
 pub use self::locks::deadlock_report;
 use self::locks::deadlocks::DeadlockWatch;
 use self::locks::foreign_keys::ForeignKeys;
-use self::locks::metadata_locks::MetadataLocks;
+use self::locks::metadata_reader::{MetadataReader, Scene};
 use self::locks::row_waits::RowWaits;
 use self::replication::binlog_end::BinlogEndRead;
 use self::replication::channels::Channels;
@@ -29,19 +31,18 @@ use self::sessions::digests::CurrentDigests;
 use self::sessions::transactions::{InnodbTransactions, TransactionReader};
 use self::storage::{buffer_pool::ReadLatency, read_views::ReadViews};
 use super::aurora::AuroraRead;
-use super::schedule::old_transactions::KnownTableLocks;
+use super::schedule::known_waits::Trust;
+use super::schedule::lock_memory::LockMemory;
 use super::schedule::slow_scheduler::{KeepAlive, Scheduled, scheduled};
 use super::statements::StatementRead;
 use super::temp_files::TempFileRead;
 use super::{Connection, Query, SlowConnection, Sql, query};
 use crate::config::Target;
 use crate::config::thresholds::LOCK_WAIT;
-use crate::sample::{Collector, Flavor, Gap, Outage, Role, Sample, Server, Version};
+use crate::sample::{Collector, Flavor, Gap, Layer, Outage, Role, Sample, Server, Version};
 
 pub const SERVER: Query = query!("mysql/poll/server");
 const INNODB_METRICS: Query = query!("mysql/poll/innodb_metrics");
-const METADATA_LOCKS: Query = query!("mysql/poll/metadata_locks");
-const OPEN_TABLES: Query = query!("mysql/poll/open_tables");
 
 pub(super) fn slow_reads(server: &Server) -> Vec<Scheduled> {
     let mut reads = vec![
@@ -97,7 +98,7 @@ pub(super) struct Watcher {
     program_names: ProgramNames,
     digests: CurrentDigests,
     foreign_keys: ForeignKeys,
-    known_table_locks: KnownTableLocks,
+    metadata_locks: MetadataReader,
 }
 
 /// What the steps of one poll share.
@@ -136,14 +137,14 @@ impl Watcher {
             deadlocks: DeadlockWatch::default(),
             program_names: ProgramNames::default(),
             digests: CurrentDigests::default(),
-            known_table_locks: KnownTableLocks::default(),
+            metadata_locks: MetadataReader::default(),
         }
     }
 
     /// A newly granted global privilege reaches only new connections.
     pub fn wants_new_login(&self) -> bool {
         let lacks_process = |known: &Capabilities| {
-            !known.has_process && known.is_stale(self.slow_connection.target())
+            !known.has_process && known.is_stale(&self.slow_connection.target())
         };
         self.has_spare_slots
             && (self.channels.wants_new_login
@@ -154,6 +155,7 @@ impl Watcher {
         &mut self,
         connection: &mut Connection,
         target: &Target,
+        memory: &mut LockMemory,
     ) -> Result<Sample, Outage> {
         let capabilities = match self.capabilities.take() {
             Some(known) if !known.is_stale(target) => known,
@@ -169,7 +171,7 @@ impl Watcher {
 
             sample: Sample::default(),
         };
-        self.run(&mut poll).await?;
+        self.run(&mut poll, memory).await?;
         self.channels.record(&mut poll).await?;
         let sample = poll.sample;
         self.has_spare_slots = sample.has_spare_slots();
@@ -177,7 +179,7 @@ impl Watcher {
         Ok(sample)
     }
 
-    async fn run(&mut self, poll: &mut Poll<'_>) -> Result<(), Outage> {
+    async fn run(&mut self, poll: &mut Poll<'_>, memory: &mut LockMemory) -> Result<(), Outage> {
         // The errors come before InnoDB's count, so that a deadlock between the two never looks unexplained.
         let mut batch: Vec<Query> = DeadlockWatch::first_query(poll).into_iter().collect();
         let sees_sessions = poll.wants(Collector::Sessions);
@@ -226,6 +228,7 @@ impl Watcher {
                 .ok()
                 .map(|threads| threads.sessions.iter().len() as u64),
         );
+        poll.connection.note_answer();
         let threads = poll.record(Collector::Sessions, threads);
         let threads = match threads.filter(|_| sees_sessions) {
             Some(threads) => {
@@ -234,7 +237,7 @@ impl Watcher {
                     .finish(poll, &mut results, &threads, row_waiters)
                     .await?;
                 Some(
-                    self.examine(poll, threads, &innodb, own_ids, row_waiters)
+                    self.examine(poll, memory, threads, &innodb, own_ids, row_waiters)
                         .await?,
                 )
             }
@@ -264,61 +267,47 @@ impl Watcher {
     async fn examine(
         &mut self,
         poll: &mut Poll<'_>,
+        memory: &mut LockMemory,
         mut threads: Threads,
         innodb: &InnodbTransactions,
         own_ids: [u64; 2],
         row_waiters: u64,
     ) -> Result<Threads, Outage> {
         innodb.describe(&mut threads.sessions);
-        let sees_metadata = poll.wants(Collector::Locks);
-        let any_waits = threads.any_waits() || innodb.any_waits(row_waiters);
-        let mut locks = None;
-        let mut events = LockEvents::default();
-        if sees_metadata
-            && (any_waits
-                || self
-                    .known_table_locks
-                    .is_due(&threads.sessions, poll.target))
-        {
-            // Sessions are read again after the locks, so that every holder is among them.
-            let mut batch = vec![METADATA_LOCKS];
-            batch.extend(Threads::queries(poll.capabilities, poll.target));
-            batch.extend(threads.any_awaits_open_tables().then_some(OPEN_TABLES));
-            batch.extend(threads.progress_query());
-            let mut results = poll.connection.read(&batch).await?;
-            if let Ok(later) = Threads::new(&mut results, own_ids) {
-                threads = later;
-                innodb.describe(&mut threads.sessions);
-            }
-            let read = results.rows(&METADATA_LOCKS).map_err(Gap::from);
-            let read = read.and_then(|rows| {
-                MetadataLocks::new(&rows, &threads).ok_or_else(|| {
-                    (self.lock_gap.clone()).unwrap_or_else(|| poll.capabilities.unrecorded_locks())
-                })
-            });
-            locks = poll.record(Collector::Locks, read);
-            threads.record_progress(&mut results);
-            if let Some(locks) = &locks {
-                poll.sample.waits = locks::metadata_waits::resolve(
-                    locks,
-                    &threads,
-                    poll.capabilities.lets_readers_overtake,
-                    &mut events,
-                );
-                poll.sample.waits.extend(locks::table_flushes::resolve(
-                    &threads,
-                    locks,
-                    &results.rows(&OPEN_TABLES).unwrap_or_default(),
-                ));
-                locks.describe_holders(&mut threads.sessions);
-                self.known_table_locks
-                    .remember(&threads.sessions, poll.target);
-            }
-        } else {
-            self.known_table_locks.recall(&mut threads.sessions);
+        let mut waits = threads.waits_without_holders();
+        waits.extend(innodb.waits_without_holders(&threads, &memory.known_rows, row_waiters));
+        // Without InnoDB's list, only a count says that rows are waited for.
+        let is_worth = memory.are_worth_a_read(&waits, &threads.sessions, poll.target)
+            || innodb.all.is_err() && row_waiters > 0;
+        if !is_worth {
+            poll.sample.brief_waits = std::mem::take(&mut waits);
         }
-        if locks.is_none() && poll.target.collects(Collector::Locks) {
-            poll.sample.waits = threads.waits_without_holders();
+        let mut events = LockEvents::default();
+        let mut read = None;
+        if poll.wants(Collector::Locks) {
+            let mut scene = Scene {
+                threads: &mut threads,
+                innodb,
+                own_ids,
+                waits: &waits,
+            };
+            let outcome = self
+                .metadata_locks
+                .read(poll, &mut scene, memory, &mut events)
+                .await?;
+            let unrecorded =
+                || (self.lock_gap.clone()).unwrap_or_else(|| poll.capabilities.unrecorded_locks());
+            let outcome = outcome.and_then(|waits| waits.ok_or_else(unrecorded));
+            read = poll.record(Collector::Locks, outcome);
+        }
+        if is_worth && poll.target.collects(Collector::Locks) {
+            poll.sample.waits = read.unwrap_or_else(|| {
+                memory.known.recall(
+                    threads.waits_without_holders(),
+                    &threads.sessions,
+                    Trust::Nothing,
+                )
+            });
         }
         if let Some(gap) = self.lock_gap.take() {
             // The holder may be among what is missing, so a guess could hit an innocent session.
@@ -327,18 +316,30 @@ impl Watcher {
                 .iter_mut()
                 .for_each(|wait| wait.blockers.retain(|blocker| !blocker.inferred));
             let mut unlisted = threads.waits_without_holders();
-            unlisted.retain(|wait| waits.iter().all(|known| known.waiter != wait.waiter));
+            unlisted
+                .retain(|wait| is_worth && waits.iter().all(|known| known.waiter != wait.waiter));
             waits.extend(unlisted);
             poll.record::<()>(Collector::Locks, Err(gap));
         }
-        if poll.wants(Collector::RowLocks) {
-            let waits = self
+        if poll.wants(Collector::RowLocks) && is_worth {
+            let asked_at = Instant::now();
+            let read = self
                 .row_waits
                 .read(poll, &threads, innodb, row_waiters, &mut events)
                 .await?;
-            let waits = poll.record(Collector::RowLocks, waits).unwrap_or_default();
+            let known = &mut memory.known_rows;
+            waits.retain(|wait| wait.layer == Layer::Row);
+            let waits = match poll.record(Collector::RowLocks, read) {
+                Some(read) => {
+                    known.remember(&read, &threads.sessions, [asked_at, Instant::now()], false);
+                    read
+                }
+                None => known.recall(waits, &threads.sessions, Trust::Nothing),
+            };
             poll.sample.waits.extend(waits);
             self.foreign_keys.record(poll, &threads.sessions).await;
+        } else {
+            self.row_waits = RowWaits::default();
         }
         sessions::details::read(poll, &mut threads, &mut self.program_names, &events).await?;
         self.digests.read(poll, &threads).await?;

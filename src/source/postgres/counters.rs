@@ -34,6 +34,7 @@ impl Counters {
     pub(super) fn record(
         &mut self,
         rows: Result<Rows, ReadError>,
+        logins: &Rows,
         tracks_counts: bool,
         target: &Target,
         sample: &mut Sample,
@@ -51,7 +52,7 @@ impl Counters {
         };
         if let Ok(rows) = &rows {
             sample.traffic.transactions_total = self.transactions.advance(rows, "transactions");
-            sample.traffic.logins_total = self.logins.advance(rows, "sessions");
+            sample.traffic.logins_total = self.logins.advance(logins, "sessions");
         }
         let mut rows_for = |collector| {
             sample

@@ -1,4 +1,4 @@
-//! The fast poll of PostgreSQL: one round trip while nothing waits.
+//! The fast poll of PostgreSQL: one round trip while nothing waits. That one needs no lock and no catalog.
 
 mod connections;
 mod counters;
@@ -14,18 +14,17 @@ use std::sync::Arc;
 
 use self::connections::retained_session_state::RetainedStateRead;
 pub(super) use self::counters::Counters;
-use self::locks::LockTable;
-use self::locks::names::Names;
-use self::sessions::idle_session_cache::IdleSessionCache;
-use self::sessions::{Backend, Backends};
+use self::locks::reader::{LockReader, Poll};
+use self::sessions::reader::{SessionReader, Texts};
+use self::sessions::shared_names::SharedNames;
 use self::storage::horizon::HORIZON;
 use super::aurora::{self, AuroraRead};
-use super::schedule::old_transactions::{self, KnownTableLocks};
+use super::schedule::lock_memory::{CROWD, LockMemory};
 use super::schedule::replication_pace::LatestReplication;
 use super::schedule::slow_scheduler::{KeepAlive, Scheduled, scheduled};
 use super::statements::StatementRead;
 use super::temp_files::TempFileRead;
-use super::{BatchResults, Connection, Query, ReadError, Row, SlowConnection, Sql, query};
+use super::{BatchResults, Connection, Query, Row, SlowConnection, Sql, query};
 use crate::config::Target;
 use crate::config::thresholds::LOCK_WAIT;
 use crate::sample::{
@@ -34,13 +33,9 @@ use crate::sample::{
 };
 
 pub const SERVER: Query = query!("postgres/poll/server").frequent();
-const SESSIONS: Query = query!("postgres/poll/sessions").frequent();
-const PREPARED: Query = query!("postgres/poll/prepared").frequent();
 const DATABASES: Query = query!("postgres/poll/databases").frequent();
-const BACKEND_IDS: Query = query!("postgres/poll/backend_ids").frequent();
+const DATABASE_LOGINS: Query = query!("postgres/poll/database_logins").frequent();
 const IS_DIRECT: Query = query!("postgres/poll/is_direct");
-const LOCKS: Query = query!("postgres/poll/locks");
-const PROGRESS: Query = query!("postgres/poll/progress");
 
 const AURORA_INSTANCES: Query = query!("postgres/poll/aurora_instances");
 
@@ -99,28 +94,22 @@ pub fn server(row: Row<'_>) -> Server {
 
 pub(super) struct Watcher {
     /// Behind a pooler, one connection can reach another server from one poll to the next.
-    identity: String,
-    allows_prepared: bool,
-    is_direct: bool,
-    idle_sessions: IdleSessionCache,
-    names: Names,
+    server: Option<Server>,
+    sessions: SessionReader,
+    locks: LockReader,
     replication: LatestReplication,
     slow_connection: Arc<SlowConnection>,
-    known_table_locks: KnownTableLocks,
     pub seeks_replayed_locks: bool,
 }
 
 impl Watcher {
     pub fn new(slow_connection: Arc<SlowConnection>) -> Self {
         Self {
-            identity: String::new(),
-            allows_prepared: true,
-            is_direct: false,
-            idle_sessions: IdleSessionCache::default(),
+            server: None,
             replication: LatestReplication::default(),
-            names: Names::new(Arc::clone(&slow_connection)),
+            sessions: SessionReader::default(),
+            locks: LockReader::new(Arc::clone(&slow_connection)),
             slow_connection,
-            known_table_locks: KnownTableLocks::default(),
             seeks_replayed_locks: false,
         }
     }
@@ -130,18 +119,27 @@ impl Watcher {
         connection: &mut Connection,
         target: &Target,
         counters: &mut Counters,
+        memory: &mut LockMemory,
     ) -> Result<Sample, Outage> {
-        if self.is_direct {
+        if self.sessions.is_direct {
             connection.prepare_frequent_queries();
         }
-        let mut batch = vec![SERVER, DATABASES, BACKEND_IDS];
-        let changed_since = self.idle_sessions.changed_since(target);
-        batch.extend(self.session_queries(target, false, changed_since));
+        let first = match self.server.take() {
+            Some(first) => first,
+            None => self.greet(connection).await?,
+        };
+        let first = self.server.insert(first);
+        let mut batch = vec![SERVER];
+        let oids = self.sessions.names.database_oids();
+        if let Ok(oids) = &oids {
+            batch.push(DATABASES.bind("oids", oids.clone()));
+            batch.extend(
+                (first.version.major >= 14).then(|| DATABASE_LOGINS.bind("oids", oids.clone())),
+            );
+        }
+        batch.extend(self.sessions.queries(target, Texts::default()));
         batch.extend(target.collects(Collector::XminHorizon).then_some(HORIZON));
-        batch.extend(self.identity.is_empty().then_some(IS_DIRECT));
         let mut results = connection.read(&batch).await?;
-        self.is_direct |=
-            (results.rows(&IS_DIRECT)).is_ok_and(|rows| rows.first().is_true("is_direct"));
         let facts = results
             .rows(&SERVER)
             .map_err(|error| OutageReason::ConnectionLost.because(error))?;
@@ -151,21 +149,37 @@ impl Watcher {
             server: server(facts),
             ..Sample::default()
         };
-        if self.identity.is_empty() {
-            self.identity.clone_from(&sample.server.identity);
+        if sample.server.identity != first.identity {
+            return Err(other_server());
         }
-        self.require_same_server(facts)?;
-        self.allows_prepared = facts.is_true("allows_prepared");
+        connection.note_answer();
+
+        self.sessions.lacks_prepared = !facts.is_true("allows_prepared");
         sample.connections_limit = facts.get("connections_limit");
         counters.record(
-            results.rows(&DATABASES),
+            oids.and(results.rows(&DATABASES)),
+            &results.rows(&DATABASE_LOGINS).unwrap_or_default(),
             facts.is_true("tracks_counts"),
             target,
             &mut sample,
         );
+
+        let backends = match sees_all_sessions(facts) {
+            Ok(()) => (self
+                .sessions
+                .finish(connection, target, &mut results, &mut memory.pace)
+                .await?)
+                .map_err(Gap::from),
+            Err(gap) => Err(gap),
+        };
+        // These two read shared catalogs.
+        if self.sessions.names.is_due(target) && !memory.pace.has_stalled() {
+            counters.count_batch();
+            (self.sessions.names).learn(connection.read_one(SharedNames::query([])).await?, true);
+        }
         // Aurora's readers share the writer's storage, and refuse the functions that tell of WAL.
         let has_wal = !sample.server.is_aurora() || sample.server.role == Role::Primary;
-        if has_wal && self.replication.is_due(target, &sample) {
+        if has_wal && self.replication.is_due(target, &sample) && !memory.pace.has_stalled() {
             let outcome = match sees_all_sessions(facts) {
                 Ok(()) => (replication::read(connection, &sample, || counters.count_batch())
                     .await?)
@@ -179,11 +193,6 @@ impl Watcher {
         }
         sample.traffic.own_transactions_total =
             counters.count_poll(self.slow_connection.logins_total());
-
-        let backends = match sees_all_sessions(facts) {
-            Ok(()) => (self.backends(connection, target, &mut results).await?).map_err(Gap::from),
-            Err(gap) => Err(gap),
-        };
         for collector in SESSION_COLLECTORS.into_iter().chain(LOCK_COLLECTORS) {
             sample
                 .coverage
@@ -197,7 +206,7 @@ impl Watcher {
             sample.horizon = sample
                 .coverage
                 .record(Collector::XminHorizon, rows)
-                .map(|rows| storage::horizon::horizon(&rows));
+                .map(|rows| storage::horizon::horizon(&rows, &self.sessions.names));
         }
         let has_readers = sample.server.is_aurora() && sample.server.role == Role::Primary;
         if let Some(horizon) = sample
@@ -230,27 +239,31 @@ impl Watcher {
         sample.coverage.record(Collector::SessionTracking, tracking);
         let seeks =
             self.seeks_replayed_locks && backends.sessions.iter().any(|one| one.xid.is_some());
-        let reads_locks = LOCK_COLLECTORS
+        if LOCK_COLLECTORS
             .into_iter()
             .any(|collector| target.collects(collector))
-            && (backends.any_waits
-                || seeks
-                || self.known_table_locks.is_due(&backends.sessions, target));
-        if reads_locks {
-            let outcome = self
-                .read_locks(connection, target, &mut backends, &mut sample)
-                .await?;
+        {
+            let mut poll = Poll {
+                connection,
+                target,
+                sessions: &mut self.sessions,
+                memory,
+                sample: &mut sample,
+                backends: &mut backends,
+            };
+            let outcome = self.locks.read(&mut poll, seeks).await?;
             for collector in LOCK_COLLECTORS {
                 sample.coverage.record(collector, outcome.clone());
             }
-            self.known_table_locks.remember(&backends.sessions, target);
-        } else {
-            self.known_table_locks.recall(&mut backends.sessions);
         }
         if target.collects(Collector::Catalog) {
             sample.coverage.record(
                 Collector::Catalog,
-                self.names.read_ahead(&sample.server, &backends),
+                self.locks.names.read_ahead(
+                    &sample.server,
+                    &backends,
+                    !memory.pace.has_stalled() && backends.waiting.len() < CROWD,
+                ),
             );
         }
         let stall_seconds = target.thresholds.get(LOCK_WAIT);
@@ -262,110 +275,32 @@ impl Watcher {
         Ok(sample)
     }
 
-    fn require_same_server(&self, facts: Row<'_>) -> Result<(), Outage> {
-        if facts.text("identity") == self.identity {
-            return Ok(());
-        }
-        Err(OutageReason::ConnectionLost.because("the connection now reaches another server"))
-    }
-
-    fn session_queries(
-        &self,
-        target: &Target,
-        all_text: bool,
-        changed_since: Sql,
-    ) -> impl Iterator<Item = Query> + use<> {
-        let sessions = SESSIONS
-            .bind("is_direct", self.is_direct)
-            .bind("all_text", all_text)
-            .bind("busy_text", target.collects(Collector::Activity))
-            .bind(
-                "text_from_seconds",
-                old_transactions::text_from_seconds(target),
-            )
-            .bind("changed_since", changed_since);
-        std::iter::once(sessions).chain(self.allows_prepared.then_some(PREPARED))
-    }
-
-    /// Those that the server has sent, and the others from memory. If memory cannot serve, all are read.
-    async fn backends(
-        &mut self,
-        connection: &mut Connection,
-        target: &Target,
-        results: &mut BatchResults,
-    ) -> Result<Result<Backends, ReadError>, Outage> {
-        let (changed, prepared) = match (results.rows(&SESSIONS), results.rows(&PREPARED)) {
-            (Ok(changed), Ok(prepared)) => (changed, prepared),
-            (Err(error), _) | (_, Err(error)) => return Ok(Err(error)),
-        };
-        let present = results.rows(&BACKEND_IDS).unwrap_or_default();
-        if let Some(all) = self.idle_sessions.complete(&changed, present.first()) {
-            return Ok(Ok(Backends::new(all, &prepared)));
-        }
-        let batch: Vec<Query> = self
-            .session_queries(target, false, sessions::idle_session_cache::ALWAYS)
-            .collect();
-        Ok(read_backends(&mut connection.read(&batch).await?))
-    }
-
-    /// Sessions are read again after the locks, so that every holder is among them.
-    async fn read_locks(
-        &mut self,
-        connection: &mut Connection,
-        target: &Target,
-        backends: &mut Backends,
-        sample: &mut Sample,
-    ) -> Result<Result<(), ReadError>, Outage> {
-        let examined = backends.worth_examining(target, self.seeks_replayed_locks);
-        let mut batch = vec![SERVER, LOCKS.bind_ids("pids", examined.iter().copied())];
-        batch.extend(self.session_queries(
-            target,
-            backends.any_waits || self.seeks_replayed_locks,
-            sessions::idle_session_cache::ALWAYS,
-        ));
-        batch.extend(backends.any_changes_schema().then_some(PROGRESS));
-        batch.extend(locks::safe_snapshots::query(backends));
-        let mut results = connection.read(&batch).await?;
-        if let Ok(facts) = results.rows(&SERVER) {
-            self.require_same_server(facts.first())?;
-        }
-        let (rows, later) = match (results.rows(&LOCKS), read_backends(&mut results)) {
-            (Ok(rows), Ok(later)) => (rows, later),
-            (Err(error), _) | (_, Err(error)) => return Ok(Err(error)),
-        };
-        *backends = later;
-        let table = LockTable::new(&rows, backends);
-        self.names
-            .look_up(
-                connection,
-                &sample.server,
-                backends,
-                table.relations_to_name(&examined),
-            )
-            .await?;
-        sample.waits =
-            match locks::waits::resolve(connection, &table, backends, &self.names).await? {
-                Ok(waits) => waits,
-                Err(error) => return Ok(Err(error)),
-            };
-        sample
-            .waits
-            .extend(locks::safe_snapshots::waits(&mut results, backends));
-        table.describe_holders(
-            &examined,
-            &self.names,
-            &results.rows(&PROGRESS).unwrap_or_default(),
-            &mut backends.sessions,
-        );
-        Ok(Ok(()))
+    /// What the polls of a new connection build on. Its login has just read the same catalogs.
+    async fn greet(&mut self, connection: &mut Connection) -> Result<Server, Outage> {
+        let names = SharedNames::query([]);
+        let mut results = connection.read(&[SERVER, IS_DIRECT, names.clone()]).await?;
+        self.sessions.is_direct =
+            (results.rows(&IS_DIRECT)).is_ok_and(|rows| rows.first().is_true("is_direct"));
+        self.sessions.names.learn(results.rows(&names), true);
+        let facts = results.rows(&SERVER);
+        Ok(server(
+            facts
+                .map_err(|error| OutageReason::ConnectionLost.because(error))?
+                .first(),
+        ))
     }
 }
 
-fn read_backends(results: &mut BatchResults) -> Result<Backends, ReadError> {
-    Ok(Backends::new(
-        &Backend::all(&results.rows(&SESSIONS)?),
-        &results.rows(&PREPARED)?,
-    ))
+/// For a batch that began with [`SERVER`].
+fn require_same_server(results: &mut BatchResults, server: &Server) -> Result<(), Outage> {
+    match results.rows(&SERVER) {
+        Ok(facts) if facts.first().text("identity") != server.identity => Err(other_server()),
+        _ => Ok(()),
+    }
+}
+
+fn other_server() -> Outage {
+    OutageReason::ConnectionLost.because("the connection now reaches another server")
 }
 
 /// Without the privilege the server gives no error, only NULLs for other roles' sessions.

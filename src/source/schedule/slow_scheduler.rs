@@ -13,6 +13,8 @@ use crate::source::{SlowConnection, SlowReader, mysql, postgres};
 pub trait SlowRead: Send + 'static {
     /// It runs at most once in this many slow intervals.
     const MIN_ROUNDS: u32 = 1;
+    /// Whether it logs in to every database in turn.
+    const VISITS_DATABASES: bool = false;
 
     /// Replaces its part of `slow`. If it fails it must leave that part empty, not stale.
     fn read(
@@ -63,6 +65,7 @@ pub struct Scheduled {
     collector: Collector,
     read: Box<dyn AnyRead>,
     min_rounds: u32,
+    visits_databases: bool,
     rounds_to_skip: u32,
     latest: Effort,
 }
@@ -73,6 +76,7 @@ pub fn scheduled<R: SlowRead>(collector: Collector, read: R) -> Scheduled {
         collector,
         read: Box::new(read),
         min_rounds: R::MIN_ROUNDS,
+        visits_databases: R::VISITS_DATABASES,
         rounds_to_skip: 0,
         latest: Effort::default(),
     }
@@ -109,14 +113,18 @@ impl SlowScheduler {
     }
 
     pub async fn read_what_is_due(&mut self) -> Arc<SlowSample> {
-        let slow_interval = self.connection.target().settings.slow_interval;
+        let target = self.connection.target();
+        let slow_interval = target.settings.slow_interval;
         self.next_round = Instant::now() + slow_interval;
         self.pace.earn(slow_interval);
         let mut costly_reads: u32 = (self.schedule.iter())
             .map(|entry| u32::from(entry.latest.is_costly()))
             .sum();
-        let (connection, reader) = (&self.connection, self.connection.to(&self.server));
+        let (connection, reader) = (&self.connection, self.connection.to(&target, &self.server));
         for entry in &mut self.schedule {
+            if entry.visits_databases && connection.puts_off_visits() {
+                continue;
+            }
             if entry.rounds_to_skip > 0 {
                 entry.rounds_to_skip -= 1;
                 continue;

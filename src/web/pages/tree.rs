@@ -40,6 +40,7 @@ fn branch(branch: &Branch<'_>) -> Markup {
             div.node.root[branch.awaited.is_none()].crowd[is_crowd] {
                 p.who {
                     @if branch.awaited.is_none() { span.badge data-tone="critical" { "root" } " " }
+                    @if let Some(stale) = first.staleness() { span.badge data-tone="info" { (stale) } " " }
                     @if branch.is_in_cycle { span.badge data-tone="critical" { "cycle" } " " }
                     strong { (human::list(branch.clients(), 3)) } " "
                     @if is_crowd { strong.count { (branch.sessions.len()) " sessions" } } @else { (first.name()) }

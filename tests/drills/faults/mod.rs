@@ -6,6 +6,8 @@ mod failovers;
 mod full_disk;
 mod harm;
 mod limits;
+mod lock_load;
+mod login_load;
 mod network;
 mod odd_servers;
 mod replicas;

@@ -58,7 +58,12 @@ pub struct Monitor {
 
 impl Monitor {
     pub fn new(server: &Server) -> Monitor {
-        let target = Arc::new(Target::from_url(&server.url(), &Arc::default()).unwrap());
+        // With no time between polls, no wait is too brief to be looked into.
+        let settings = dbtriage::config::Settings {
+            interval: Duration::ZERO,
+            ..Default::default()
+        };
+        let target = Arc::new(Target::from_url(&server.url(), &Arc::new(settings)).unwrap());
         Monitor {
             source: Source::new(Arc::clone(&target)),
             diagnostician: Diagnostician::new(target),

@@ -63,8 +63,12 @@ impl ForeignKeys {
                 Arc::clone(&self.slow_connection),
                 poll.sample.server.clone(),
             );
-            self.lookup
-                .start(async move { connection.to(&server).read_one(query).await });
+            self.lookup.start(async move {
+                connection
+                    .to(&connection.target(), &server)
+                    .read_one(query)
+                    .await
+            });
             reply = self.lookup.result_within(TIMEOUT).await.or(reply);
         }
         if let Some(reply) = reply {

@@ -6,8 +6,8 @@ use super::rules::LockType;
 use crate::sample::{
     Layer, LockMode, MetadataMode, Session, SessionId, SessionState, Sessions, TableLock,
 };
+use crate::source::Row;
 use crate::source::mysql::sessions::Threads;
-use crate::source::{Row, Rows};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Key {
@@ -89,8 +89,8 @@ pub struct MetadataLocks {
 
 impl MetadataLocks {
     /// `None` if the rows lack the lock that reading them took, which means that locks go unrecorded.
-    pub fn new(rows: &Rows, threads: &Threads) -> Option<Self> {
-        rows.iter().find(|row| {
+    pub fn new<'a>(rows: impl Iterator<Item = Row<'a>> + Clone, threads: &Threads) -> Option<Self> {
+        rows.clone().find(|row| {
             row.text("object_schema") == "performance_schema"
                 && row.text("object_name") == "metadata_locks"
         })?;
@@ -101,7 +101,7 @@ impl MetadataLocks {
             .filter(|id| matches!(id, SessionId::Prepared(_)))
             .collect();
         let mut locks = Self::default();
-        for row in rows.iter() {
+        for row in rows {
             let Some(lock_type) = row.get("lock_type") else {
                 continue;
             };

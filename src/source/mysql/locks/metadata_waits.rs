@@ -61,8 +61,8 @@ pub fn resolve(
                 if let Some(id) = &obstacle.owner {
                     events.note(id, obstacle.event_id);
                     blockers.push(Blocker {
-                        id: id.clone(),
                         inferred: is_guess || obstacle.owner_is_guessed,
+                        ..Blocker::shown(id.clone())
                     });
                 }
             }
@@ -178,7 +178,7 @@ mod tests {
              TABLE       | shop               | orders         | EXCLUSIVE   | PENDING     | 42
              TABLE       | shop               | orders         | SHARED_READ | PENDING     | 43",
 );
-        let locks = MetadataLocks::new(&locks, &threads).unwrap();
+        let locks = MetadataLocks::new(locks.iter(), &threads).unwrap();
         let waits = resolve(&locks, &threads, false, &mut LockEvents::default());
         assert_eq!(waits.len(), 1);
         assert_eq!(

@@ -4,6 +4,7 @@ pub mod deadlock_report;
 pub mod deadlocks;
 pub mod foreign_keys;
 pub mod metadata_locks;
+pub mod metadata_reader;
 pub mod metadata_waits;
 pub mod row_queues;
 pub mod row_waits;

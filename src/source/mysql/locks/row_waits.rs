@@ -283,8 +283,8 @@ fn blockers<'a>(
                     events.note(candidate, pair.get("blocker_event"));
                 }
                 known.push(Blocker {
-                    id: (*candidate).clone(),
                     inferred: candidates.len() > 1,
+                    ..Blocker::shown((*candidate).clone())
                 });
             }
         }

@@ -6,11 +6,12 @@ use crate::config::Target;
 use crate::sample::schema::{HeldLock, Holder, Holdings};
 use crate::sample::{Collector, Gap, LockMode, MetadataMode, Sample, SessionKind, Sessions};
 use crate::source::mysql::locks::metadata_locks::{Key, MetadataLocks, mode_while_copying};
+use crate::source::mysql::locks::metadata_reader::{self, METADATA_LOCKS};
 use crate::source::mysql::locks::rules::{BackupType, LockType};
 use crate::source::mysql::sessions::Threads;
 use crate::source::mysql::sessions::details::{self, LockEvents, ProgramNames};
 use crate::source::mysql::sessions::transactions::TransactionReader;
-use crate::source::mysql::{Capabilities, METADATA_LOCKS, Poll, SERVER};
+use crate::source::mysql::{Capabilities, Poll, SERVER};
 use crate::source::{Connection, InspectionError};
 
 pub async fn read(
@@ -31,7 +32,7 @@ pub async fn read(
     };
     let mut transactions = TransactionReader::default();
     // Sessions are read after the locks, so that every holder is among them.
-    let mut batch = vec![SERVER, METADATA_LOCKS];
+    let mut batch = vec![SERVER, metadata_reader::first_rows(usize::MAX)];
     batch.extend(Threads::queries(&capabilities, target));
     batch.extend(transactions.query(poll, false).await);
     let mut results = poll.connection.read(&batch).await?;
@@ -51,7 +52,7 @@ pub async fn read(
         .allow(Collector::Locks)
         .and_then(|()| results.rows(&METADATA_LOCKS).map_err(Gap::from));
     let locks = rows.and_then(|rows| {
-        MetadataLocks::new(&rows, &threads).ok_or_else(|| capabilities.unrecorded_locks())
+        MetadataLocks::new(rows.iter(), &threads).ok_or_else(|| capabilities.unrecorded_locks())
     });
     details::read(
         poll,

@@ -15,7 +15,7 @@ use super::Capabilities;
 use crate::config::Target;
 use crate::sample::{
     Collector, Flavor, Layer, Purpose, SchemaChange, Session, SessionId, SessionKind, SessionState,
-    Sessions, Transaction, UNKNOWN_OBJECT, Wait, WaitAge, WaitKind,
+    Sessions, Transaction, Wait, WaitAge, WaitKind,
 };
 use crate::source::{BatchResults, Query, ReadError, Row, Rows, query};
 use crate::sql_text::{Dialect, StatementText, Verb};
@@ -174,10 +174,6 @@ impl Threads {
         self.sessions.get_mut(&id)
     }
 
-    pub fn any_waits(&self) -> bool {
-        !self.stalls.is_empty()
-    }
-
     pub fn any_awaits_open_tables(&self) -> bool {
         self.stalls.values().any(|stall| *stall == Stall::OpenTable)
     }
@@ -221,17 +217,13 @@ impl Threads {
 
     /// All that the states tell when the lock table cannot be read.
     pub fn waits_without_holders(&self) -> Vec<Wait> {
-        let wait = |(waiter, stall): (&SessionId, &Stall)| Wait {
-            waiter: waiter.clone(),
-            layer: if *stall == Stall::UserLock {
+        let wait = |(waiter, stall): (&SessionId, &Stall)| {
+            let layer = if *stall == Stall::UserLock {
                 Layer::Advisory
             } else {
                 Layer::Metadata
-            },
-            object: UNKNOWN_OBJECT.to_owned(),
-            mode: None,
-            age: self.wait_age(waiter),
-            blockers: Vec::new(),
+            };
+            Wait::without_holder(waiter.clone(), layer, self.wait_age(waiter))
         };
         self.stalls.iter().map(wait).collect()
     }

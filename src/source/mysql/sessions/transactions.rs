@@ -1,15 +1,17 @@
 //! `information_schema.innodb_trx`, with the XA transactions that no session owns.
 
+use std::cmp::Reverse;
 use std::time::Duration;
 
 use tokio::time::Instant;
 
 use super::{Threads, enter_transaction};
 use crate::sample::{
-    Collector, Gap, Outage, PreparedHandle, Session, SessionId, SessionState, Sessions, Snapshot,
-    WaitKind,
+    Collector, Gap, Layer, Outage, PreparedHandle, Session, SessionId, SessionState, Sessions,
+    Snapshot, Wait, WaitKind,
 };
 use crate::source::mysql::Poll;
+use crate::source::schedule::known_waits::KnownWaits;
 use crate::source::{BatchResults, Query, Row, Rows, query};
 
 const INNODB_TRX: Query = query!("mysql/poll/innodb_trx");
@@ -21,6 +23,14 @@ const CACHE_REST: Duration = Duration::from_millis(110);
 /// on, one reading serves for several polls.
 const CROWD: u64 = 200;
 const CROWDED_REST: Duration = Duration::from_secs(5);
+const ROW_WAIT_STATES: [&str; 6] = [
+    "update",
+    "Update",
+    "updating",
+    "Updating",
+    "statistics",
+    "Statistics",
+];
 
 #[derive(Clone, Debug)]
 pub struct InnodbTransaction {
@@ -71,6 +81,10 @@ impl TransactionReader {
                 return None;
             }
             tokio::time::sleep_until(latest.read_at + CACHE_REST).await;
+            // It may stall, and so comes after the reads that tell whether the server is up.
+            if latest.iter().filter(|one| one.request.is_some()).count() as u64 > CROWD / 2 {
+                return None;
+            }
         }
         (!(may_wait && self.was_at_rest && self.latest.is_some())).then_some(INNODB_TRX)
     }
@@ -86,7 +100,8 @@ impl TransactionReader {
         let rows = match (results.take(&INNODB_TRX), &self.latest) {
             (Some(rows), _) => rows,
             (None, Some(latest))
-                if self.is_crowded || self.was_at_rest && threads.are_at_rest() =>
+                if self.is_crowded && latest.read_at.elapsed() < CROWDED_REST
+                    || self.was_at_rest && threads.are_at_rest() =>
             {
                 return Ok(latest.clone());
             }
@@ -136,11 +151,38 @@ impl InnodbTransactions {
         self.all.iter().flatten()
     }
 
-    /// The status counter is known to drift, so it decides only when the list cannot be read.
-    pub fn any_waits(&self, row_waiters: u64) -> bool {
-        self.all.as_ref().map_or(row_waiters > 0, |all| {
-            all.iter().any(|transaction| transaction.request.is_some())
-        })
+    /// The status counter is known to drift, so it decides only when the list cannot be read. The waiters are then
+    /// those that were known, and the oldest statements in the states in which one waits for a row.
+    pub fn waits_without_holders(
+        &self,
+        threads: &Threads,
+        known: &KnownWaits,
+        row_waiters: u64,
+    ) -> Vec<Wait> {
+        let wait =
+            |id: &SessionId| Wait::without_holder(id.clone(), Layer::Row, threads.wait_age(id));
+        if self.all.is_ok() {
+            let waiting = self.iter().filter(|one| one.request.is_some());
+            return waiting.map(|one| wait(&one.owner)).collect();
+        }
+        let is_known = |one: &Session| known.layer_of(&one.id).is_some();
+        let may_wait = |one: &&Session| {
+            one.statement_seconds >= Some(1.0)
+                && (one.wait_event.as_deref())
+                    .is_some_and(|state| is_known(one) || ROW_WAIT_STATES.contains(&state))
+        };
+        let mut likely = Vec::from_iter(threads.sessions.iter().filter(may_wait));
+        likely.sort_by_key(|one| {
+            Reverse((
+                is_known(one),
+                one.statement_seconds.map(|seconds| seconds as u64),
+            ))
+        });
+        likely
+            .iter()
+            .take(row_waiters as usize)
+            .map(|one| wait(&one.id))
+            .collect()
     }
 
     /// With no prepared transaction on the server, those without a session are InnoDB's own.

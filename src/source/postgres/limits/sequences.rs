@@ -41,6 +41,7 @@ struct Pass {
 
 impl SlowRead for SequenceRead {
     const MIN_ROUNDS: u32 = 20;
+    const VISITS_DATABASES: bool = true;
 
     async fn read(&mut self, reader: SlowReader<'_>, slow: &mut SlowSample) -> Result<(), Gap> {
         slow.id_counters.clear();

@@ -1,6 +1,7 @@
 //! `pg_locks`, typed, with each lock tied to the session that owns it.
 
 pub mod names;
+pub mod reader;
 pub mod safe_snapshots;
 pub mod waits;
 
@@ -14,9 +15,10 @@ use crate::sample::{
 };
 use crate::source::{Row, Rows};
 
+/// As `pg_locks` and the wait events spell it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString)]
 #[strum(serialize_all = "lowercase")]
-enum LockType {
+pub(super) enum LockType {
     Relation,
     Tuple,
     TransactionId,
@@ -25,6 +27,16 @@ enum LockType {
     Advisory,
     Object,
     Other,
+}
+
+impl LockType {
+    pub fn layer(self) -> Layer {
+        match self {
+            Self::Tuple | Self::TransactionId | Self::SpecToken => Layer::Row,
+            Self::Advisory => Layer::Advisory,
+            Self::Relation | Self::VirtualXid | Self::Object | Self::Other => Layer::Metadata,
+        }
+    }
 }
 
 pub(super) struct Lock<'a> {
@@ -48,13 +60,7 @@ impl Lock<'_> {
     }
 
     pub fn layer(&self) -> Layer {
-        match self.kind {
-            LockType::Tuple | LockType::TransactionId | LockType::SpecToken => Layer::Row,
-            LockType::Advisory => Layer::Advisory,
-            LockType::Relation | LockType::VirtualXid | LockType::Object | LockType::Other => {
-                Layer::Metadata
-            }
-        }
+        self.kind.layer()
     }
 
     /// The mode, where it says something to a person: a row's waiter asks for a "ShareLock" on a transaction.
@@ -130,6 +136,19 @@ impl<'a> LockTable<'a> {
             .filter_map(|index| self.locks.get(*index));
         held.filter(move |lock| lock.kind == kind)
             .filter_map(|lock| Some((lock, lock.relation?)))
+    }
+
+    /// A tuple lock is only the head of a row's queue. Its holder may be on its way to wait for the row's own holder,
+    /// and is never a root.
+    pub fn heads_on_their_way(&self) -> impl Iterator<Item = &Lock<'a>> {
+        let awaited = self.locks.iter().filter(|lock| !lock.granted);
+        let (contended, waiters): (BTreeSet<_>, BTreeSet<_>) =
+            awaited.map(|lock| (lock.tag, &lock.owner)).unzip();
+        self.locks.iter().filter(move |lock| {
+            lock.kind == LockType::Tuple
+                && contended.contains(lock.tag)
+                && !waiters.contains(&lock.owner)
+        })
     }
 
     /// The relations that are waited for, then those held by anyone involved in a wait or `examined`.

@@ -98,10 +98,11 @@ impl Names {
         }
     }
 
-    /// Learns the names of `wanted`, most important first, as far as that is quickly done.
+    /// Learns the names of `wanted`, most important first, as far as that is quickly done. Without `connection`, all
+    /// goes by way of the slow one.
     pub async fn look_up(
         &mut self,
-        connection: &mut Connection,
+        mut connection: Option<&mut Connection>,
         server: &Server,
         backends: &Backends,
         wanted: Vec<RelationId>,
@@ -129,8 +130,10 @@ impl Names {
         for (database, asked) in by_database {
             let query = RELATION_NAMES.bind_ids("oids", asked.iter().copied().map(u64::from));
             let target = self.slow_connection.target();
-            let name = backends.databases.get(&database);
-            if database == 0 || name.is_some_and(|name| name == home_database(&target.url)) {
+            let home = home_database(&target.url);
+            let name = (backends.databases.get(&database).map(String::as_str))
+                .or((database == 0).then_some(home));
+            if let Some(connection) = connection.as_mut().filter(|_| name == Some(home)) {
                 let rows = connection.read_one(query).await?;
                 self.learn(Reply {
                     database,
@@ -148,7 +151,12 @@ impl Names {
     }
 
     /// Reads the table names of one more database in use, if it is time to. `Err` if some database is closed to us.
-    pub fn read_ahead(&mut self, server: &Server, backends: &Backends) -> Result<(), Gap> {
+    pub fn read_ahead(
+        &mut self,
+        server: &Server,
+        backends: &Backends,
+        may_visit: bool,
+    ) -> Result<(), Gap> {
         if let Some(reply) = self.lookup.result() {
             self.learn(reply);
         }
@@ -160,7 +168,10 @@ impl Names {
         });
         let now = Instant::now();
         // Not in a connection's first poll, which may be its only one.
-        if *self.next_read_ahead.get_or_insert(now) < now {
+        if *self.next_read_ahead.get_or_insert(now) < now
+            && may_visit
+            && !self.slow_connection.puts_off_visits()
+        {
             let target = self.slow_connection.target();
             let read_ahead_at = |database: &u32| {
                 self.visits
@@ -231,7 +242,10 @@ impl Names {
             Reply {
                 database,
                 asked,
-                rows: connection.to(&server).read_in(&name, query).await,
+                rows: connection
+                    .to(&connection.target(), &server)
+                    .read_in(&name, query)
+                    .await,
             }
         });
     }

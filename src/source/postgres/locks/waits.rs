@@ -7,11 +7,9 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use super::names::Names;
 use super::{Lock, LockTable};
-use crate::sample::{Blocker, Outage, PostgresMode, SessionId, Wait, WaitAge};
+use crate::sample::{Blocker, PostgresMode, SessionId, Wait, WaitAge};
+use crate::source::Rows;
 use crate::source::postgres::sessions::Backends;
-use crate::source::{Connection, Query, ReadError, query};
-
-const QUEUE_ORDER: Query = query!("postgres/poll/queue_order");
 
 /// From this many waiters in one mode on, one of them may stand for the rest.
 const CROWD: usize = 32;
@@ -82,12 +80,13 @@ impl Queue<'_> {
     }
 }
 
-pub async fn resolve(
-    connection: &mut Connection,
+/// Also gives the pids whose place in their queue matters. Call again with `order`, the server's answer about those.
+pub fn resolve(
     table: &LockTable<'_>,
     backends: &Backends,
     names: &Names,
-) -> Result<Result<Vec<Wait>, ReadError>, Outage> {
+    order: &Rows,
+) -> (Vec<Wait>, BTreeSet<u64>) {
     let mut queues: BTreeMap<&str, Queue<'_>> = BTreeMap::new();
     for lock in &table.locks {
         let queue = queues.entry(lock.tag).or_default();
@@ -153,35 +152,26 @@ pub async fn resolve(
             }
         }
     }
-    if undecided.is_empty() {
-        return Ok(Ok(waits));
-    }
-
     let asked: BTreeSet<u64> = undecided.iter().map(|waiter| waiter.asked_pid).collect();
-    let order = connection
-        .read_one(QUEUE_ORDER.bind_ids("pids", asked))
-        .await?;
-    Ok(order.map(|rows| {
-        let behind: HashSet<(u64, u64)> = rows
-            .iter()
-            .filter_map(|row| row.get("pid").zip(row.get("blocker")))
-            .collect();
-        for waiter in undecided {
-            // By now it may wait for something else, so only rivals in this queue count.
-            let ahead = conflicting(&waiter.queue.waiters, waiter.request).filter(|rival| {
-                rival
-                    .connection()
-                    .is_some_and(|rival| behind.contains(&(waiter.asked_pid, rival)))
-            });
-            let max = if waiter.is_in_crowd { 1 } else { usize::MAX };
-            let blocker = |rival: &SessionId| Blocker {
-                id: rival.clone(),
-                inferred: waiter.request.pid() != Some(waiter.asked_pid),
-            };
-            if let Some(wait) = waits.get_mut(waiter.wait_index) {
-                wait.blockers.extend(ahead.take(max).map(blocker));
-            }
+    let behind: HashSet<(u64, u64)> = order
+        .iter()
+        .filter_map(|row| row.get("pid").zip(row.get("blocker")))
+        .collect();
+    for waiter in undecided {
+        // By now it may wait for something else, so only rivals in this queue count.
+        let ahead = conflicting(&waiter.queue.waiters, waiter.request).filter(|rival| {
+            rival
+                .connection()
+                .is_some_and(|rival| behind.contains(&(waiter.asked_pid, rival)))
+        });
+        let max = if waiter.is_in_crowd { 1 } else { usize::MAX };
+        let blocker = |rival: &SessionId| Blocker {
+            inferred: waiter.request.pid() != Some(waiter.asked_pid),
+            ..Blocker::shown(rival.clone())
+        };
+        if let Some(wait) = waits.get_mut(waiter.wait_index) {
+            wait.blockers.extend(ahead.take(max).map(blocker));
         }
-        waits
-    }))
+    }
+    (waits, asked)
 }

@@ -2,26 +2,32 @@
 
 use std::collections::BTreeMap;
 
+use crate::config::Target;
 use crate::sample::schema::{HeldLock, Holder, Holdings};
 use crate::sample::{LockMode, SessionKind};
-use crate::source::postgres::sessions::idle_session_cache;
-use crate::source::postgres::{PREPARED, SERVER, SESSIONS, read_backends, sees_all_sessions};
+use crate::source::postgres::sessions::reader::{SessionReader, Texts};
+use crate::source::postgres::{SERVER, sees_all_sessions};
 use crate::source::{Connection, InspectionError, Query, query};
 
 const TABLE_HOLDERS: Query = query!("postgres/preflight/table_holders");
 
-pub async fn read(connection: &mut Connection) -> Result<Holdings, InspectionError> {
-    let sessions = SESSIONS
-        .bind("all_text", true)
-        .bind("busy_text", true)
-        .bind("text_from_seconds", 0.0)
-        .bind("changed_since", idle_session_cache::ALWAYS)
-        .bind("is_direct", false);
-    let mut results = connection
-        .read(&[SERVER, TABLE_HOLDERS, sessions, PREPARED])
-        .await?;
+pub async fn read(
+    connection: &mut Connection,
+    target: &Target,
+) -> Result<Holdings, InspectionError> {
+    let mut sessions = SessionReader::default();
+    let mut batch = vec![SERVER, TABLE_HOLDERS];
+    batch.extend(sessions.queries(
+        target,
+        Texts {
+            of_the_busy: true,
+            pids: Vec::new(),
+        },
+    ));
+    let mut results = connection.read(&batch).await?;
     sees_all_sessions(results.rows(&SERVER)?.first()).map_err(InspectionError::Blind)?;
-    let backends = read_backends(&mut results)?;
+    let backends =
+        (sessions.finish(connection, target, &mut results, &mut Default::default())).await??;
     let mut holders = BTreeMap::new();
     for row in results.rows(&TABLE_HOLDERS)?.iter() {
         let id = row

@@ -4,10 +4,10 @@ use tokio::time::Instant;
 
 use super::Backend;
 use crate::config::Target;
-use crate::source::{Row, Rows, Sql};
+use crate::source::{Row, Sql};
 
 /// As an SQL value for `changed_since`: leave no backend out.
-pub const ALWAYS: Sql = Sql::constant("'-infinity'");
+const ALWAYS: Sql = Sql::constant("'-infinity'");
 
 #[derive(Default)]
 pub struct IdleSessionCache {
@@ -35,13 +35,19 @@ impl IdleSessionCache {
             .map_or(ALWAYS, |latest| latest.read_at.clone())
     }
 
+    /// Those that were not at rest in the latest reading.
+    pub fn busy_pids(&self) -> impl Iterator<Item = u64> {
+        let busy = self.backends.iter().filter(|backend| !backend.is_at_rest);
+        busy.map(|backend| backend.pid)
+    }
+
     /// Every backend: those in `changed`, and the others from memory. `None` if one is in neither, or if the
     /// server's clock has stepped back; the next reading then leaves no one out.
-    pub fn complete(&mut self, changed: &Rows, present: Row<'_>) -> Option<&[Backend]> {
+    pub fn complete(&mut self, changed: Vec<Backend>, present: Row<'_>) -> Option<&[Backend]> {
         let now = Instant::now();
         let earlier = self.latest.take();
         let read_at_seconds = present.get("read_at_seconds");
-        let changed = Backend::all(changed);
+
         match &earlier {
             None => self.backends = changed,
             Some(earlier) => {
@@ -99,6 +105,7 @@ mod tests {
     use std::time::Duration;
 
     use super::*;
+    use crate::source::Rows;
 
     /// Each backend's pid and seconds idle.
     fn read(
@@ -109,7 +116,8 @@ mod tests {
     ) -> Option<Vec<(u64, f64)>> {
         let changed = Rows::from_table(&format!("pid|state|is_at_rest|state_seconds\n{changed}"));
         let present = Rows::from_table(&format!("read_at|read_at_seconds|pids\nt|{clock}|{pids}"));
-        let backends = idle_sessions.complete(&changed, present.first())?;
+        let backends =
+            idle_sessions.complete(Backend::all(&changed, &Default::default()), present.first())?;
         let idle = |backend: &Backend| (backend.pid, backend.session.idle_seconds.unwrap_or(-1.0));
         Some(backends.iter().map(idle).collect())
     }

@@ -1,10 +1,14 @@
 //! `pg_stat_activity` and `pg_prepared_xacts` as sessions.
 
-pub mod idle_session_cache;
+mod idle_session_cache;
+pub mod reader;
+pub mod shared_names;
 pub mod synchronous;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
+use self::shared_names::SharedNames;
+use super::locks::LockType;
 use super::storage::horizon::xid;
 use crate::config::Target;
 use crate::sample::{
@@ -20,7 +24,10 @@ pub(super) struct Backends {
     pub sessions: Sessions,
     pub parallel_workers: Vec<ParallelWorker>,
     pub slots_used: u64,
-    pub any_waits: bool,
+    /// The pids that wait for a lock, with its kind.
+    pub waiting: Vec<(u64, LockType)>,
+    /// The clients that wait for their turn at the lock manager.
+    pub at_lock_manager: Vec<u64>,
     /// Clients for which `track_activities` is off.
     pub untracked: usize,
     /// The databases that backends other than ours are in, by oid.
@@ -28,8 +35,6 @@ pub(super) struct Backends {
     /// Parallel workers are part of their leader's session.
     leaders: HashMap<u64, u64>,
     prepared_by_xid: HashMap<u32, SessionId>,
-    /// Backends that wait for a transaction to end, which does not say on which table.
-    awaiting_transaction: Vec<u64>,
 }
 
 /// A row of `pg_stat_activity`.
@@ -43,24 +48,23 @@ pub(super) struct Backend {
     is_untracked: bool,
     /// If it is a parallel worker.
     leader: Option<u64>,
-    awaits_transaction: bool,
 }
 
 impl Backend {
     /// In the order of their pids.
-    pub fn all(rows: &Rows) -> Vec<Self> {
+    pub fn all(rows: &Rows, names: &SharedNames) -> Vec<Self> {
         let mut backends = Vec::with_capacity(rows.iter().len());
-        backends.extend(rows.iter().filter_map(Self::new));
+        backends.extend(rows.iter().filter_map(|row| Self::new(row, names)));
         backends.sort_by_cached_key(|backend| backend.pid);
         backends
     }
 
-    fn new(row: Row<'_>) -> Option<Self> {
+    fn new(row: Row<'_>, names: &SharedNames) -> Option<Self> {
         let pid = row.get("pid")?;
         let backend_type = row.text("backend_type");
         Some(Self {
             pid,
-            session: session(pid, row),
+            session: session(pid, row, names),
             is_at_rest: row.is_true("is_at_rest"),
             database_oid: row.get("datid"),
             takes_slot: backend_type == "client backend",
@@ -68,10 +72,6 @@ impl Backend {
             leader: row
                 .get("leader_pid")
                 .filter(|_| backend_type == "parallel worker"),
-            awaits_transaction: matches!(
-                row.text("wait_event"),
-                "transactionid" | "virtualxid" | "spectoken"
-            ),
         })
     }
 
@@ -89,25 +89,29 @@ impl Backend {
 }
 
 impl Backends {
-    pub fn new(activity: &[Backend], prepared: &Rows) -> Self {
+    pub fn new(activity: &[Backend], prepared: &Rows, names: &SharedNames) -> Self {
         let mut backends = Self::default();
         let mut sessions = Vec::with_capacity(activity.len() + prepared.iter().len());
         for backend in activity {
             let (pid, session) = (backend.pid, &backend.session);
             if session.kind != SessionKind::Monitor {
-                if let Some(oid) = backend.database_oid {
+                if let Some(oid) = backend
+                    .database_oid
+                    .filter(|_| !session.database.is_empty())
+                {
                     backends
                         .databases
                         .entry(oid)
                         .or_insert_with(|| session.database.to_string());
                 }
                 backends.untracked += usize::from(backend.is_untracked && backend.takes_slot);
-                backends.any_waits |= awaits_safe_snapshot(session);
+                let wait_event = session.wait_event.as_deref().unwrap_or_default();
                 if session.wait == WaitKind::Lock {
-                    backends.any_waits = true;
                     backends
-                        .awaiting_transaction
-                        .extend(backend.awaits_transaction.then_some(pid));
+                        .waiting
+                        .push((pid, wait_event.parse().unwrap_or(LockType::Other)));
+                } else if wait_event == "LockManager" && backend.takes_slot {
+                    backends.at_lock_manager.push(pid);
                 }
             }
             backends.slots_used += u64::from(backend.takes_slot);
@@ -123,7 +127,7 @@ impl Backends {
             }
         }
         for row in prepared.iter() {
-            let session = prepared_transaction(row);
+            let session = prepared_transaction(row, names);
             backends
                 .prepared_by_xid
                 .extend(row.get("xid").map(|xid| (xid, session.id.clone())));
@@ -147,8 +151,15 @@ impl Backends {
             all_writers && session.xid.is_some()
                 || old_transactions::is_past_a_threshold(session, target)
         });
+        // A wait for a transaction to end does not say on which table.
+        let awaiting_transaction = self.waiting.iter().filter(|(_, kind)| {
+            matches!(
+                kind,
+                LockType::TransactionId | LockType::VirtualXid | LockType::SpecToken
+            )
+        });
         old.filter_map(|session| session.id.connection())
-            .chain(self.awaiting_transaction.iter().copied())
+            .chain(awaiting_transaction.map(|(pid, _)| *pid))
             .collect()
     }
 
@@ -169,7 +180,7 @@ pub(super) fn changes_schema(session: &Session) -> bool {
             .is_some_and(|text| text.verb() == Verb::SchemaChange)
 }
 
-fn session(pid: u64, row: Row<'_>) -> Session {
+fn session(pid: u64, row: Row<'_>, names: &SharedNames) -> Session {
     let state_name = row.text("state");
     let state = match state_name {
         "idle" => SessionState::Idle,
@@ -215,7 +226,7 @@ fn session(pid: u64, row: Row<'_>) -> Session {
         kind,
         purpose,
         wait_event: row.get("wait_event"),
-        user: row.text("usename").into(),
+        user: names.role(row, "usesysid"),
         application: application.into(),
         host: row.text("host").into(),
         port: row.get("client_port"),
@@ -230,7 +241,7 @@ fn session(pid: u64, row: Row<'_>) -> Session {
             _ => WaitKind::Other,
         },
         connected_seconds: row.seconds("connected_seconds"),
-        database: row.text("datname").into(),
+        database: names.database(row, "datid"),
         started: row.optional_text("backend_start").map(Into::into),
         idle_seconds: state_seconds.filter(|_| !state.is_running()),
         statement_seconds: state_seconds.filter(|_| state.is_running()),
@@ -241,7 +252,7 @@ fn session(pid: u64, row: Row<'_>) -> Session {
                 StatementText::new(text, Dialect::Postgres).may_have_failed(may_have_failed)
             }),
         statement_id: (row.optional_text("digest"))
-            .map(|digest| StatementId::of(row.text("datname"), digest)),
+            .map(|digest| StatementId::of(&names.database(row, "datid"), digest)),
         transaction: transaction.map(Box::new),
         xid: xid(row, "xid", "xid_age"),
         xmin: xid(row, "xmin", "xmin_age").filter(|_| is_logged_in),
@@ -249,12 +260,12 @@ fn session(pid: u64, row: Row<'_>) -> Session {
     }
 }
 
-fn prepared_transaction(row: Row<'_>) -> Session {
+fn prepared_transaction(row: Row<'_>, names: &SharedNames) -> Session {
     let gid = row.text("gid");
     let prepared_seconds = row.seconds("prepared_seconds");
     Session {
-        user: row.text("owner").into(),
-        database: row.text("database").into(),
+        user: names.role(row, "ownerid"),
+        database: names.database(row, "dbid"),
         idle_seconds: prepared_seconds,
         transaction: Some(Box::new(Transaction {
             age_seconds: prepared_seconds,

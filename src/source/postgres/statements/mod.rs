@@ -93,6 +93,12 @@ impl Extension {
         require_tracking(setup.first())?;
         let schema = match setup.first().optional_text("schema") {
             Some(schema) => schema.to_owned(),
+            None if reader.connection.puts_off_visits() => {
+                return Err(Gap::new(
+                    "pg_stat_statements is not in the URL's database, and the others have not been searched yet",
+                    "They are searched once the other targets have logged in.",
+                ).of_kind(GapKind::Extension));
+            }
             None => (self.search(reader).await).ok_or_else(|| not_created(reader))?,
         };
         self.schema = Sql::postgres_identifier(&schema);

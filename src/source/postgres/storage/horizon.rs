@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 use crate::config::thresholds::XMIN_AGE;
 use crate::sample::{DeadRows, Gap, Horizon, Role, Slot, SlowSample, Xid};
 use crate::source::postgres::providers_own_databases;
+use crate::source::postgres::sessions::shared_names::SharedNames;
 use crate::source::{Query, Row, Rows, SlowRead, SlowReader, query};
 
 pub const HORIZON: Query = query!("postgres/poll/horizon").frequent();
@@ -24,12 +25,12 @@ pub fn xid(row: Row<'_>, id: &str, age: &str) -> Option<Xid> {
     })
 }
 
-pub fn horizon(rows: &Rows) -> Horizon {
+pub fn horizon(rows: &Rows, names: &SharedNames) -> Horizon {
     let of_kind = |kind| rows.iter().filter(move |row| row.text("kind") == kind);
     let pids = |kind| of_kind(kind).filter_map(|row| row.get("pid")).collect();
     let slot = |row: Row<'_>| Slot {
         name: row.text("slot_name").to_owned(),
-        database: row.get("database"),
+        database: (row.optional_text("datoid")).map(|_| names.database(row, "datoid").into()),
         consumer: row.get("pid"),
         xmin: xid(row, "xmin", "xmin_age"),
         catalog_xmin: xid(row, "catalog_xmin", "catalog_xmin_age"),

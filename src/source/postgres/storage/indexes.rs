@@ -50,6 +50,7 @@ impl Visit {
 
 impl SlowRead for IndexRead {
     const MIN_ROUNDS: u32 = 4;
+    const VISITS_DATABASES: bool = true;
 
     async fn read(&mut self, reader: SlowReader<'_>, slow: &mut SlowSample) -> Result<(), Gap> {
         slow.indexes = Arc::default();

@@ -1,0 +1,115 @@
+//! Reads the sessions without the lock manager, whose queue no time limit cuts short.
+
+use super::idle_session_cache::IdleSessionCache;
+use super::shared_names::SharedNames;
+use super::{Backend, Backends};
+use crate::config::Target;
+use crate::sample::{Collector, Outage};
+use crate::source::schedule::lock_memory::CROWD;
+use crate::source::schedule::lock_pace::LockPace;
+use crate::source::schedule::old_transactions;
+use crate::source::{BatchResults, Connection, Query, ReadError, Row, Rows, Sql, query};
+
+const SESSIONS: Query = query!("postgres/poll/sessions").frequent();
+const PREPARED: Query = query!("postgres/poll/prepared").frequent();
+const BACKEND_IDS: Query = query!("postgres/poll/backend_ids").frequent();
+
+/// A busy server has some backends at the lock manager, but not this many with statements this old.
+const JAM_BACKENDS: usize = 3;
+const JAM_SECONDS: f64 = 0.5;
+
+/// Whose statements are wanted.
+#[derive(Clone, Default)]
+pub struct Texts {
+    /// Of all but the idle, and not only of old transactions.
+    pub of_the_busy: bool,
+    pub pids: Vec<u64>,
+}
+
+#[derive(Default)]
+pub struct SessionReader {
+    pub names: SharedNames,
+    pub is_direct: bool,
+    pub lacks_prepared: bool,
+    idle_sessions: IdleSessionCache,
+    texts: Texts,
+}
+
+impl SessionReader {
+    pub fn queries(
+        &mut self,
+        target: &Target,
+        texts: Texts,
+    ) -> impl Iterator<Item = Query> + use<> {
+        self.texts = texts;
+        let changed_since = self.idle_sessions.changed_since(target);
+        let sessions = SESSIONS
+            .bind("is_direct", self.is_direct)
+            .bind(
+                "busy_text",
+                self.texts.of_the_busy || target.collects(Collector::Activity),
+            )
+            .bind("text_pids", Sql::id_array(self.texts.pids.iter().copied()))
+            .bind(
+                "text_from_seconds",
+                old_transactions::text_from_seconds(target),
+            )
+            .bind("busy_pids", Sql::id_array(self.idle_sessions.busy_pids()))
+            .bind("changed_since", changed_since);
+        [BACKEND_IDS, sessions]
+            .into_iter()
+            .chain((!self.lacks_prepared).then_some(PREPARED))
+    }
+
+    /// Those that the server has sent, and the others from memory. If memory cannot serve, all are read.
+    pub async fn finish(
+        &mut self,
+        connection: &mut Connection,
+        target: &Target,
+        results: &mut BatchResults,
+        pace: &mut LockPace,
+    ) -> Result<Result<Backends, ReadError>, Outage> {
+        let mut again;
+        let mut results = results;
+        loop {
+            let (changed, prepared) = match (results.rows(&SESSIONS), results.rows(&PREPARED)) {
+                (Ok(changed), Ok(prepared)) => (changed, prepared),
+                (Err(error), _) | (_, Err(error)) => return Ok(Err(error)),
+            };
+            if is_jammed(&changed) {
+                pace.note_stall();
+            }
+            if let Some(query) = self
+                .names
+                .query_for(&changed, &prepared)
+                .filter(|_| !pace.has_stalled())
+            {
+                self.names.learn(connection.read_one(query).await?, false);
+            }
+            let present = results.rows(&BACKEND_IDS).unwrap_or_default();
+            let changed = Backend::all(&changed, &self.names);
+            if let Some(all) = self.idle_sessions.complete(changed, present.first()) {
+                return Ok(Ok(Backends::new(all, &prepared, &self.names)));
+            }
+            // The cache has been emptied, so this leaves no one out.
+            let batch = Vec::from_iter(self.queries(target, self.texts.clone()));
+            again = connection.read(&batch).await?;
+            results = &mut again;
+        }
+    }
+}
+
+/// Each waiter checks for a deadlock with the whole lock manager to itself. In a long queue those checks take longer
+/// than waiters take to arrive.
+fn is_jammed(backends: &Rows) -> bool {
+    let is_at_lock_manager = |row: &Row<'_>| row.text("wait_event") == "LockManager";
+    let stuck = backends.iter().filter(is_at_lock_manager);
+    let waiting = backends
+        .iter()
+        .filter(|row| is_at_lock_manager(row) || row.text("wait_event_type") == "Lock");
+    stuck
+        .filter(|row| row.seconds("state_seconds") >= Some(JAM_SECONDS))
+        .count()
+        >= JAM_BACKENDS
+        && waiting.count() >= CROWD
+}
