@@ -44,7 +44,9 @@ pub(super) struct Feed {
 
 impl Feed {
     /// Never waits. If the queue is full, the timelines miss this poll.
-    pub fn record(&self, report: &Report) {
+    pub fn record(&mut self, report: &Report) {
+        // A reload may have changed it.
+        self.target = Arc::clone(&report.target);
         let observation = Observation::new(report, source::now().monotonic_seconds);
         let news = News::Polled(
             Arc::clone(&self.target),

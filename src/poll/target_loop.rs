@@ -44,7 +44,6 @@ pub(super) async fn run(
     let mut keeper = BaselineKeeper::new(Arc::clone(&target), Arc::clone(&fleet.store));
     let mut feed = recorder.feed(&target);
     let mut absence = Absence::default();
-    let mut outdated_feed = None;
     let mut polling = Polling::default();
     let mut previous: Option<Arc<Report>> = None;
     let mut failures = 0;
@@ -57,11 +56,9 @@ pub(super) async fn run(
                 let earlier = std::mem::replace(&mut target, Arc::clone(&targets.borrow_and_update()));
                 source.follow(&target);
                 diagnostician.follow(&target);
-                // It is dropped after the new one's first poll, which tells the recorder that someone still watches.
-                let earlier_feed = std::mem::replace(&mut feed, recorder.feed(&target));
-                outdated_feed.get_or_insert(earlier_feed);
+
                 if !reads_alike(&earlier, &target) {
-                    outdated_feed = None;
+                    feed = recorder.feed(&target);
                     slow_reads.start_over().await;
                     keeper.close(diagnostician.baselines()).await;
                     keeper = BaselineKeeper::new(Arc::clone(&target), Arc::clone(&fleet.store));
@@ -129,7 +126,7 @@ pub(super) async fn run(
         let report = Arc::new(report);
         fleet.publish(&report);
         feed.record(&report);
-        drop(outdated_feed.take());
+
         journal::log_changes(previous.as_deref(), &report);
         previous = Some(report);
     }
