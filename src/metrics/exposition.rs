@@ -1,10 +1,8 @@
-//! Collects series and encodes them. The library's own vectors are not used: they would merge the label
-//! sets ("ab", "c") and ("a", "bc"), and keep series that no longer exist.
+//! Collects series and writes them in Prometheus's text format. Its library would copy every label of every series
+//! first, which for a fleet costs half as much as the polls.
 
 use std::collections::BTreeMap;
-
-use prometheus::TextEncoder;
-use prometheus::proto::{self, Counter, Gauge, LabelPair, MetricFamily};
+use std::fmt::Write as _;
 
 use super::scraper::Shown;
 use crate::config::Target;
@@ -15,11 +13,11 @@ type Name<'a> = (&'a str, &'a str);
 
 pub(super) type Write = for<'a> fn(&'a Report, &mut Series<'a>);
 
-/// Each family's text, in a piece for each target. A target's series are encoded as soon as they are whole, since
+/// Each family's text. A target's series are encoded as soon as they are whole, since
 /// text takes far less room.
 #[derive(Default)]
 pub(super) struct Exposition<'a> {
-    families: BTreeMap<Name<'a>, Vec<String>>,
+    families: BTreeMap<Name<'a>, String>,
 }
 
 /// The series of one target, or of the daemon itself.
@@ -55,58 +53,60 @@ impl<'a> Series<'a> {
 }
 
 impl<'a> Exposition<'a> {
-    pub fn add(&mut self, target: Option<&Target>, series: Series<'a>) -> prometheus::Result<()> {
-        let mut piece = String::new();
-        for (name, (metric, values)) in series.families {
-            piece.clear();
-            TextEncoder::new().encode_utf8(&[family(metric, target, values)], &mut piece)?;
-            let pieces = self.families.entry(name).or_default();
-            // A family has one HELP line and one TYPE line.
-            let repeated_lines = if pieces.is_empty() { 0 } else { 2 };
-            let own_lines = piece.splitn(repeated_lines + 1, '\n').last();
-            pieces.extend(own_lines.map(str::to_owned));
+    pub fn add(&mut self, target: Option<&Target>, series: Series<'a>) {
+        let (mut first, mut last) = (String::new(), String::new());
+        if let Some(target) = target {
+            write_label(&mut first, "target", &target.name);
+            for (name, value) in &target.labels {
+                write_label(&mut last, name, value);
+            }
         }
-        Ok(())
+        let mut labels = String::new();
+        for ((prefix, name), (metric, values_by_labels)) in series.families {
+            let text = (self.families.entry((prefix, name))).or_insert_with(|| header(metric));
+            for (values, value) in values_by_labels {
+                labels.clone_from(&first);
+                for (label, value) in metric.labels.iter().zip(&values) {
+                    write_label(&mut labels, label, value);
+                }
+                labels.push_str(&last);
+                text.extend([prefix, name]);
+                if let Some(labels) = labels.strip_prefix(',') {
+                    text.extend(["{", labels, "}"]);
+                }
+                let _ = writeln!(text, " {value}");
+            }
+        }
     }
 
     pub fn into_text(self) -> String {
-        Vec::from_iter(self.families.into_values().flatten()).concat()
+        let mut text = String::with_capacity(self.families.values().map(String::len).sum());
+        text.extend(self.families.into_values());
+        text
     }
 }
 
-fn family(metric: Metric<'_>, target: Option<&Target>, series: ValuesByLabels) -> MetricFamily {
-    let pair = |(name, value): (&str, String)| {
-        let mut pair = LabelPair::default();
-        pair.set_name(name.to_owned());
-        pair.set_value(value);
-        pair
+fn header(metric: Metric<'_>) -> String {
+    let Metric { prefix, name, .. } = metric;
+    let help = metric.help.replace('\\', r"\\").replace('\n', r"\n");
+    let kind = match metric.kind {
+        MetricType::Counter | MetricType::LateCounter => "counter",
+        MetricType::Gauge => "gauge",
     };
-    let one = |(values, value): (Vec<String>, f64)| {
-        let own = target.into_iter().flat_map(|target| &target.labels);
-        let labels = (target
-            .map(|target| ("target", target.name.clone()))
-            .into_iter())
-        .chain(metric.labels.iter().copied().zip(values))
-        .chain(own.map(|(name, value)| (name.as_str(), value.clone())));
-        let mut one = proto::Metric::from_label(labels.map(pair).collect());
-        if metric.kind != MetricType::Gauge {
-            let mut counter = Counter::default();
-            counter.set_value(value);
-            one.set_counter(counter);
-        } else {
-            let mut gauge = Gauge::default();
-            gauge.set_value(value);
-            one.set_gauge(gauge);
-        }
-        one
-    };
-    let mut family = MetricFamily::default();
-    family.set_name([metric.prefix, metric.name].concat());
-    family.set_help(metric.help.to_owned());
-    family.set_field_type(match metric.kind {
-        MetricType::Counter | MetricType::LateCounter => proto::MetricType::COUNTER,
-        MetricType::Gauge => proto::MetricType::GAUGE,
-    });
-    family.set_metric(series.into_iter().map(one).collect());
-    family
+    format!("# HELP {prefix}{name} {help}\n# TYPE {prefix}{name} {kind}\n")
+}
+
+/// With a comma before it.
+fn write_label(text: &mut String, name: &str, value: &str) {
+    text.extend([",", name, "=\""]);
+    let mut written = 0;
+    for at in memchr::memchr3_iter(b'\\', b'"', b'\n', value.as_bytes()) {
+        let escaped = match &value[at..=at] {
+            "\n" => "n",
+            itself => itself,
+        };
+        text.extend([&value[written..at], "\\", escaped]);
+        written = at + 1;
+    }
+    text.extend([&value[written..], "\""]);
 }

@@ -42,20 +42,20 @@ pub fn render(
     reloads: Reloads,
     external_url: &str,
     scraper: &mut Scraper,
-) -> Result<String, prometheus::Error> {
+) -> String {
     let mut exposition = Exposition::default();
     let mut series = Series::new(external_url);
     own::write_daemon(reloads, &mut series);
-    exposition.add(None, series)?;
+    exposition.add(None, series);
     for report in reports {
         let mut series = Series::new(external_url);
         for (_, write) in SUBJECTS {
             write(report, &mut series);
         }
         series.zero_the_new(scraper.of_target(&report.target.name));
-        exposition.add(Some(&report.target), series)?;
+        exposition.add(Some(&report.target), series);
     }
-    Ok(exposition.into_text())
+    exposition.into_text()
 }
 
 #[cfg(test)]

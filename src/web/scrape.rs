@@ -85,8 +85,5 @@ pub(super) async fn metrics(
     scraper.keep_targets(|name| fleet.has_target(name));
     scrapers.push_front((name, scraper));
     scrapers.truncate(MAX_SCRAPERS);
-    match text {
-        Ok(text) => ([(header::CONTENT_TYPE, metrics::CONTENT_TYPE)], text).into_response(),
-        Err(error) => (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()).into_response(),
-    }
+    ([(header::CONTENT_TYPE, metrics::CONTENT_TYPE)], text).into_response()
 }

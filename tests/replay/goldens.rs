@@ -21,8 +21,7 @@ fn metrics(report: &Arc<Report>) -> String {
         reloads,
         "http://dbtriage",
         &mut Default::default(),
-    )
-    .unwrap();
+    );
     // These say nothing of the diagnoses, and would be most of each file.
     let left_out = ["# HELP", "build_info", "collector_errors", "config_last"];
     let is_kept = |line: &&str| !left_out.iter().any(|part| line.contains(part));
