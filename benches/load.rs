@@ -220,11 +220,11 @@ async fn brief_waits(kind: Kind) {
     // Until the server has settled on its plans.
     daemon.polls(8).await;
     let (resting_ms, _) = poll_cost(&server, &daemon).await;
-    let pause = kind.pick("SELECT pg_sleep(0.002)", "DO SLEEP(0.002)");
+    let pause = kind.pick("SELECT pg_sleep(0.005)", "DO SLEEP(0.005)");
     clients.start(|number| {
         format!(
             "BEGIN; UPDATE orders SET total = total + 1 WHERE id = {}; {pause}; COMMIT",
-            2 + number % 8
+            2 + number % 4
         )
     });
     let (busy_ms, waiters) = poll_cost(&server, &daemon).await;

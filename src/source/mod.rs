@@ -102,7 +102,7 @@ impl Source {
         self.lock_memory.pace.has_stalled()
     }
 
-    /// A login and the reads each end by the fast deadline. The sample's slow sample is left empty.
+    /// A login, the first answer and each later read end by the fast deadline. The sample's slow sample is left empty.
     pub async fn poll(&mut self) -> Result<Sample, Outage> {
         let outcome = self.poll_or_log_in().await;
         let times_out = matches!(&outcome, Err(outage) if outage.reason == OutageReason::TimedOut);
@@ -175,7 +175,7 @@ impl Source {
         watcher: Watcher,
     ) -> Result<Sample, Outage> {
         connection.begin_poll();
-        let outcome = Limits::FAST.bound(self.read(connection, watcher)).await;
+        let outcome = self.read(connection, watcher).await;
         if outcome.is_err() {
             self.lock_memory = LockMemory::default();
         }

@@ -19,7 +19,7 @@ use futures_util::TryStreamExt;
 use sqlx::mysql::MySqlRow;
 use sqlx::postgres::PgRow;
 use sqlx::{AssertSqlSafe, Column, Either, Executor, Row};
-use tokio::time::Instant;
+use tokio::time::{Instant, timeout_at};
 
 use self::error::{ReadError, ReadErrorKind};
 use self::missing_columns::MissingColumns;
@@ -37,8 +37,7 @@ const USUAL_BATCH_QUERIES: usize = 8;
 const POSTGRES_LOCK_TIMEOUT: Duration = Duration::from_millis(500);
 /// The least that MySQL takes.
 const MYSQL_LOCK_TIMEOUT: Duration = Duration::from_secs(1);
-/// The end of a poll's time is kept for what it does after its reads, such as waiting for a look-up.
-const AFTER_READS: Duration = Duration::from_secs(1);
+
 const FIRST_BACKOFF: Duration = Duration::from_secs(2);
 const MAX_BACKOFF: Duration = Duration::from_secs(60);
 
@@ -97,10 +96,12 @@ pub struct Connection {
 /// How far a poll has come, which decides what a read without an answer means.
 #[derive(Clone, Copy)]
 enum Progress {
+    /// Its user keeps the time.
+    NoPoll,
     /// The server may be down.
     Unanswered { began: Instant },
-    /// The server is up, and a read that lasts past this fails alone.
-    Answered { reads_end: Instant },
+    /// The server is up. No read begins after the deadline, and one with no answer fails alone.
+    Answered { began: Instant },
     /// A read was left half-way, so no other can follow it.
     Stalled,
 }
@@ -158,9 +159,7 @@ impl Connection {
             backoffs: FnvHashMap::default(),
             prepared: Prepared::default(),
             missing_columns: MissingColumns::default(),
-            progress: Progress::Unanswered {
-                began: Instant::now(),
-            },
+            progress: Progress::NoPoll,
         };
         let statement_ms = limits.statement.as_millis();
         match connection.engine {
@@ -252,11 +251,10 @@ impl Connection {
         };
     }
 
-    /// The poll knows that the server is up. Whatever it reads from here on cannot make it miss its deadline.
+    /// The poll knows that the server is up. Whatever it reads from here on costs only itself.
     pub(super) fn note_answer(&mut self) {
         if let Progress::Unanswered { began } = self.progress {
-            let reads_end = began + Limits::FAST.deadline - AFTER_READS;
-            self.progress = Progress::Answered { reads_end };
+            self.progress = Progress::Answered { began };
         }
     }
 
@@ -291,9 +289,16 @@ impl Connection {
     /// At least one outcome; the last is an error if the batch stopped early.
     async fn run(&mut self, statements: &str) -> Result<Vec<Result<Rows, ReadError>>, Outage> {
         let outcomes = match self.progress {
-            Progress::Unanswered { .. } => return self.send(statements).await,
-            Progress::Answered { reads_end } if Instant::now() < reads_end => {
-                let outcomes = tokio::time::timeout_at(reads_end, self.send(statements)).await;
+            Progress::NoPoll => return self.send(statements).await,
+            Progress::Unanswered { began } => {
+                let outcomes =
+                    timeout_at(began + Limits::FAST.deadline, self.send(statements)).await;
+                return outcomes.unwrap_or_else(|_| Err(Limits::FAST.no_answer()));
+            }
+            // It has a deadline of its own: a poll that is merely slow must not lose its connection too.
+            Progress::Answered { began } if began.elapsed() < Limits::FAST.deadline => {
+                let outcomes =
+                    tokio::time::timeout(Limits::FAST.deadline, self.send(statements)).await;
                 outcomes
                     .inspect_err(|_| self.progress = Progress::Stalled)
                     .ok()

@@ -332,6 +332,10 @@ impl Watcher {
             let waits = match poll.record(Collector::RowLocks, read) {
                 Some(read) => {
                     known.remember(&read, &threads.sessions, [asked_at, Instant::now()], false);
+                    // The one that was asked about for its crowd may have just given up.
+                    let (mut read, unexplained): (Vec<_>, _) =
+                        read.into_iter().partition(|wait| !wait.blockers.is_empty());
+                    read.extend(known.recall(unexplained, &threads.sessions, Trust::Nothing));
                     read
                 }
                 None => known.recall(waits, &threads.sessions, Trust::Nothing),
