@@ -388,6 +388,15 @@ groups:
           runbook_url: "{{ $labels.external_url }}/runbook#dbtriagebufferpoolthrashing"
           incidents_url: *incidents
 
+      - alert: DbtriageLoadSpike
+        expr: dbtriage:open_seconds{kind="load_spike", level="warning"} >= 60
+        labels: *by_level
+        annotations:
+          summary: *summary
+          description: Far more sessions are at work than usual, and no lock explains it.
+          runbook_url: "{{ $labels.external_url }}/runbook#dbtriageloadspike"
+          incidents_url: *incidents
+
       - alert: DbtriageQueryDrift
         expr: dbtriage:open_seconds{kind="query_drift", level="warning"} >= 30 * 60
         labels: *by_level

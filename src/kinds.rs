@@ -28,6 +28,7 @@ macro_rules! each_kind {
             VacuumBlocked: storage::vacuum_blocked::DIAGNOSIS,
             BufferPoolThrashing: storage::thrashing::DIAGNOSIS,
             TempSpill: storage::temp_spill::DIAGNOSIS,
+            LoadSpike: activity::load_spike::DIAGNOSIS,
             QueryDrift: statements::query_drift::DIAGNOSIS,
             PooledSessionState: pooler::session_state::DIAGNOSIS,
             ConnectionLeak: connections::leak::DIAGNOSIS,

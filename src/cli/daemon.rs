@@ -53,6 +53,10 @@ impl Daemon {
         })
     }
 
+    pub fn url(&self) -> &str {
+        self.base.as_str()
+    }
+
     /// `path` is what follows `/api/v1/`. This blocks the thread, which has nothing else to do.
     pub fn get<T: DeserializeOwned>(&self, path: &[&str], query: &str) -> anyhow::Result<T> {
         let base = &self.base;

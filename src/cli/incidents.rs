@@ -9,7 +9,7 @@ use super::daemon::Daemon;
 use crate::terminal::{FAINT, GREEN, RED, STRONG, YELLOW, wrapped};
 use crate::{declared, terminal};
 
-use super::Outcome;
+use super::{Outcome, activity};
 use crate::config::Config;
 use crate::human::{self, printable};
 use crate::incident::{self, Filter, Incident, Page, Recording};
@@ -75,7 +75,7 @@ pub async fn run(arguments: Arguments, config_file: Option<&Path>) -> anyhow::Re
     let daemon = arguments.daemon.as_deref().map(Daemon::at).transpose()?;
     let config = || Config::load(config_file, &[], &declared());
     if let Some(id) = &arguments.id {
-        let recording: Recording = match daemon {
+        let recording: Recording = match &daemon {
             Some(daemon) => daemon.get(&["incidents", id], "")?,
             None => (Store::new(&config()?.settings).recording(id).await?)
                 .context("no incident has that id; it may have expired")?,
@@ -83,7 +83,9 @@ pub async fn run(arguments: Arguments, config_file: Option<&Path>) -> anyhow::Re
         if arguments.json {
             terminal::print_json(&recording)?;
         } else {
-            terminal::print(&incident::post_mortem(&recording))?;
+            let (target, span) = (&recording.incident.worst.target, recording.incident.span());
+            let ran = activity::what_ran(daemon.as_ref(), config_file, target, span).await;
+            terminal::print(&(incident::post_mortem(&recording) + &ran))?;
         }
     } else {
         let filter = Filter::from(arguments.choice)

@@ -1,6 +1,8 @@
 //! The command line.
 
 mod accept;
+mod activity;
+mod activity_text;
 
 mod check;
 mod completions;
@@ -50,6 +52,8 @@ enum Command {
     Preflight(preflight::Arguments),
     /// List the recorded incidents, or print one as a Markdown post-mortem
     Incidents(incidents::Arguments),
+    /// Show what ran, and what it waited for, over a span of the past
+    Activity(Box<activity::Arguments>),
     /// Check the config, logins, privileges, instruments and connection budgets, and print what fixes each gap
     Check(check::Arguments),
     /// Make what a drifting statement costs today its baseline
@@ -81,6 +85,7 @@ fn execute(cli: Cli) -> anyhow::Result<Outcome> {
     let outcome = match cli.command {
         Command::Serve(arguments) => runtime.block_on(serve::run(arguments, config_file)),
         Command::Accept(arguments) => runtime.block_on(accept::run(arguments, config_file)),
+        Command::Activity(arguments) => runtime.block_on(activity::run(*arguments, config_file)),
         Command::Check(arguments) => runtime.block_on(check::run(arguments, config_file)),
         Command::Preflight(arguments) => runtime.block_on(preflight::run(arguments, config_file)),
         Command::Incidents(arguments) => runtime.block_on(incidents::run(arguments, config_file)),

@@ -22,6 +22,7 @@ use crate::sample::{Collector, Engine};
 use crate::sql_text::TextPolicy;
 
 const DAY: Duration = Duration::from_secs(24 * 3600);
+const MIN_ACTIVITY_BYTES: u64 = 1 << 20;
 
 type GivenDuration = Option<Spanned<Serde<Duration>>>;
 
@@ -34,6 +35,8 @@ struct File {
     slow_interval: GivenDuration,
     window: GivenDuration,
     retention: GivenDuration,
+    activity_retention: GivenDuration,
+    activity_max_bytes: Option<Spanned<u64>>,
     statement_text: Option<TextPolicy>,
     explain: Option<bool>,
     state_dir: Option<PathBuf>,
@@ -127,17 +130,26 @@ impl File {
     fn into_config(self, directory: &Path, declared: &Declared) -> Result<Config, Problem> {
         let default = Settings::default();
         let usual = Duration::from_millis(50)..=DAY;
+        let ages = Duration::from_secs(1)..=DAY * 36_525;
+        if let Some(given) =
+            (self.activity_max_bytes.as_ref()).filter(|given| *given.get_ref() < MIN_ACTIVITY_BYTES)
+        {
+            return Err(problem(
+                given,
+                format!("`activity_max_bytes` must be {MIN_ACTIVITY_BYTES} at least"),
+            ));
+        }
         let settings = Arc::new(Settings {
             interval: within("interval", self.interval, &usual)?.unwrap_or(default.interval),
             slow_interval: within("slow_interval", self.slow_interval, &usual)?
                 .unwrap_or(default.slow_interval),
             window: within("window", self.window, &usual)?.unwrap_or(default.window),
-            retention: within(
-                "retention",
-                self.retention,
-                &(Duration::from_secs(1)..=DAY * 36_525),
-            )?
-            .unwrap_or(default.retention),
+            retention: within("retention", self.retention, &ages)?.unwrap_or(default.retention),
+            activity_retention: within("activity_retention", self.activity_retention, &ages)?
+                .unwrap_or(default.activity_retention),
+            activity_max_bytes: self
+                .activity_max_bytes
+                .map_or(default.activity_max_bytes, Spanned::into_inner),
             statement_text: self.statement_text.unwrap_or(default.statement_text),
             explain: self.explain.unwrap_or(default.explain),
             state_dir: self.state_dir.map(|path| directory.join(path)),

@@ -54,6 +54,8 @@ pub struct Settings {
     pub statement_text: TextPolicy,
     pub explain: bool,
     pub retention: Duration,
+    pub activity_retention: Duration,
+    pub activity_max_bytes: u64,
     pub state_dir: Option<PathBuf>,
     pub thresholds: Thresholds,
 }
@@ -67,6 +69,8 @@ impl Default for Settings {
             statement_text: TextPolicy::Redacted,
             explain: false,
             retention: Duration::from_secs(30 * 24 * 3600),
+            activity_retention: Duration::from_secs(30 * 24 * 3600),
+            activity_max_bytes: 768 << 20,
             state_dir: None,
             thresholds: Thresholds::default(),
         }

@@ -1,5 +1,6 @@
 //! The figures that several diagnoses or outputs need. They are computed before any diagnosis runs.
 
+use super::activity::Sampler;
 use super::connections::role_limits::Peaks;
 use super::connections::{applications, budget::Budgeter, load::Load, session_counts};
 use super::label_budget::Labels;
@@ -18,6 +19,7 @@ pub struct Measuring {
     aurora_readers: AuroraReaders,
     links: Links,
     load: Load,
+    sampler: Sampler,
     budgeter: Budgeter,
     peaks: Peaks,
 }
@@ -33,6 +35,7 @@ impl Measuring {
         self.aurora_readers.measure(context, &mut measures);
         measures.links = self.links.measure(context);
         self.load.measure(context, &mut measures);
+        measures.active_sessions = self.sampler.measure(context);
         measures.peak_connections = self.peaks.measure(context.sample);
         // The budget's limits must stay above those peaks.
         measures.connections.budget = self.budgeter.budget(&Context {

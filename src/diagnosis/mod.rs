@@ -1,5 +1,6 @@
 //! Samples in, reports out. Nothing here does I/O, reads a clock or sees an engine's rows.
 
+mod activity;
 pub mod advice;
 mod availability;
 mod cause_clocks;

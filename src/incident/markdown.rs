@@ -4,7 +4,7 @@ use crate::human::printable;
 
 /// For within a line or a table's cell, never a line's start. It leaves harmless punctuation alone, since the
 /// document is also read in a terminal.
-pub(super) fn text(foreign: &str) -> String {
+pub(crate) fn text(foreign: &str) -> String {
     let mut escaped = String::new();
     let shown = printable(foreign);
     let mut characters = shown.chars().peekable();
@@ -37,7 +37,7 @@ pub(super) fn block(language: &str, foreign: &str) -> String {
 }
 
 /// Every cell is taken as untrusted text.
-pub(super) fn table<const N: usize>(
+pub(crate) fn table<const N: usize>(
     heads: [&str; N],
     rows: impl IntoIterator<Item = [String; N]>,
 ) -> String {

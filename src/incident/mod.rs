@@ -4,7 +4,7 @@
 //! [`Recording`]s for the store.
 
 mod filter;
-mod markdown;
+pub(crate) mod markdown;
 mod observation;
 mod post_mortem;
 mod snapshot;
@@ -74,6 +74,11 @@ named_enum! {
 impl Incident {
     pub fn id(&self) -> &str {
         &self.worst.id
+    }
+
+    /// From its opening to its end, or to when it was last seen.
+    pub fn span(&self) -> (SystemTime, SystemTime) {
+        (self.opened, self.closed.unwrap_or(self.last_seen))
     }
 
     /// So far, if it is open.

@@ -1,5 +1,6 @@
 //! Reports as Prometheus series. A scrape reads only the latest reports, and so runs no SQL.
 
+mod activity;
 mod causes;
 mod connections;
 mod exposition;
@@ -27,6 +28,7 @@ const SUBJECTS: &[(&[Metric], exposition::Write)] = &[
     (connections::METRICS, connections::write),
     (storage::METRICS, storage::write),
     (statements::METRICS, statements::write),
+    (activity::METRICS, activity::write),
     (own::METRICS, own::write),
 ];
 

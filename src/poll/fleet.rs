@@ -5,12 +5,14 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 use super::recent::{Recent, Trends};
+use crate::activity::History;
 use crate::config::Target;
 use crate::report::{Reloads, Report};
 use crate::store::Store;
 
 pub struct Fleet {
     pub store: Arc<Store>,
+    pub activity: Arc<History>,
     roster: RwLock<Roster>,
     recent: Recent,
     has_been_ready: AtomicBool,
@@ -33,9 +35,10 @@ impl Roster {
 }
 
 impl Fleet {
-    pub(super) fn new(store: Arc<Store>) -> Self {
+    pub(super) fn new(store: Arc<Store>, activity: Arc<History>) -> Self {
         Self {
             store,
+            activity,
             roster: RwLock::new(Roster {
                 reports: BTreeMap::new(),
                 members_by_cluster: HashMap::new(),

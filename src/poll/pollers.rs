@@ -12,6 +12,7 @@ use super::Fleet;
 use super::aurora::{self, Clusters};
 use super::recorder::Recorder;
 use super::target_loop::{self, Start};
+use crate::activity::History;
 use crate::config::{Config, Target};
 use crate::store::Store;
 
@@ -60,8 +61,11 @@ impl Pollers {
         let (recorder, recording) =
             Recorder::new(config, Arc::clone(&store), stop_store.subscribe());
         tasks.spawn_on(recording, &runtime);
+        let activity = Arc::new(History::new(&config.settings));
+        let (saved, stopped) = (Arc::clone(&activity), stop_store.subscribe());
+        tasks.spawn_on(async move { saved.keep_saving(stopped).await }, &runtime);
         let mut pollers = Self {
-            fleet: Arc::new(Fleet::new(store)),
+            fleet: Arc::new(Fleet::new(store, activity)),
             by_name: HashMap::new(),
             config: Config::default(),
             clusters: Clusters::default(),
@@ -99,6 +103,7 @@ impl Pollers {
     /// A target whose login is as it was keeps its connections.
     fn watch(&mut self, config: &Config) {
         self.fleet.store.set_retention(config.settings.retention);
+        self.fleet.activity.follow(&config.settings);
         self.fleet.enrol(&config.targets);
         let mut earlier = std::mem::take(&mut self.by_name);
         let spread = config.settings.interval.min(Duration::from_secs(1));
@@ -196,5 +201,6 @@ impl Pollers {
             self.fleet.store.close().await;
         })
         .await;
+        self.fleet.activity.close().await;
     }
 }

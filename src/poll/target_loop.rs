@@ -99,6 +99,7 @@ pub(super) async fn run(
                 {
                     sample.coverage.record(Collector::Store, health);
                 }
+                fleet.activity.attach_to(&target, &mut sample);
                 diagnostician.on_sample(sample, &fleet.peer_reports(&target))
             }
             Err(outage) => {
@@ -126,7 +127,7 @@ pub(super) async fn run(
         let report = Arc::new(report);
         fleet.publish(&report);
         feed.record(&report);
-
+        fleet.activity.record(&report);
         journal::log_changes(previous.as_deref(), &report);
         previous = Some(report);
     }

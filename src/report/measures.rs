@@ -29,6 +29,7 @@ pub struct Measures {
     pub peak_connections: BTreeMap<CompactString, u64>,
     pub links: Vec<super::LinkMeasures>,
     pub connections: super::Connections,
+    pub active_sessions: Option<super::ActiveSessions>,
     pub statements: Option<Arc<super::StatementReport>>,
     /// The series that diagnoses declare.
     pub readings: Vec<super::Reading>,

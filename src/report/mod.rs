@@ -1,5 +1,6 @@
 //! What is known of one target after one poll. It never changes, and every output is made from it.
 
+mod activity;
 mod budget;
 mod causes;
 mod connections;
@@ -21,6 +22,7 @@ pub mod tree_text;
 use std::sync::Arc;
 use std::time::SystemTime;
 
+pub use self::activity::{ActiveSession, ActiveSessions, KeyedStatement, NO_NAME, SessionClass};
 pub use self::budget::{Budget, BudgetLine};
 pub use self::causes::{CauseLabels, Causes, Culprit, OpenCause};
 pub use self::connections::{ApplicationConnections, Connections, PoolMeasures};

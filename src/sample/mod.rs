@@ -107,6 +107,8 @@ pub struct Sample {
     /// Looked up only while a large transaction blocks a row.
     pub foreign_keys: Arc<[ForeignKey]>,
     pub slow: Arc<SlowSample>,
+    /// From the history, not from the server: the most sessions at work at this time of day in the week before.
+    pub usual_peak_sessions: Option<f64>,
 }
 
 impl Sample {

@@ -7,6 +7,7 @@ mod lex;
 mod lookup;
 mod mask;
 mod secrets;
+mod shape;
 mod tags;
 
 use std::fmt;
@@ -16,6 +17,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::explainable::{Explainable, Unexplainable};
 pub use self::lookup::Lookup;
+pub use self::shape::Shape;
 
 const MAX_TEXT_BYTES: usize = 4096;
 

@@ -8,7 +8,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use sqlx::sqlite::{SqliteAutoVacuum, SqliteConnectOptions, SqliteJournalMode, SqliteSynchronous};
 use sqlx::{ConnectOptions, Connection, SqliteConnection};
 
-use super::{StoreError, schema};
+use super::{Migrations, StoreError, schema};
 use crate::config::Settings;
 
 const NAME: &str = "dbtriage.db";
@@ -53,12 +53,16 @@ pub(super) async fn open_for_reading(path: &Path) -> Result<(SqliteConnection, i
 }
 
 /// Whether we may write to the file. Merely opening it for writing could change it, so this only reads.
-pub(super) async fn inspect(path: &Path, is_suspect: bool) -> Result<(), StoreError> {
+pub(super) async fn inspect(
+    path: &Path,
+    is_suspect: bool,
+    migrations: Migrations,
+) -> Result<(), StoreError> {
     let (mut connection, version) = match open_for_reading(path).await {
         Err(StoreError::Absent { .. }) => return Ok(()),
         outcome => outcome?,
     };
-    schema::refuse_newer(path, version)?;
+    schema::refuse_newer(path, version, migrations)?;
     if !is_suspect {
         return Ok(());
     }
@@ -78,6 +82,7 @@ pub(super) async fn inspect(path: &Path, is_suspect: bool) -> Result<(), StoreEr
 pub(super) async fn open_for_writing(
     path: &Path,
     max_bytes: u64,
+    migrations: Migrations,
 ) -> Result<SqliteConnection, StoreError> {
     let mut directories = tokio::fs::DirBuilder::new();
     // It holds statement text and users' names.
@@ -96,18 +101,19 @@ pub(super) async fn open_for_writing(
         .connect()
         .await
         .map_err(|error| StoreError::of(path, error))?;
-    schema::migrate(path, &mut connection).await?;
+    schema::migrate(path, &mut connection, migrations).await?;
     Ok(connection)
 }
 
 /// Renames the file together with its log, which may hold its latest transactions.
 pub(super) async fn set_aside(path: &Path) -> Result<PathBuf, StoreError> {
     let now = SystemTime::now().duration_since(UNIX_EPOCH);
-    let kept = format!("{NAME}.damaged-{}", now.unwrap_or_default().as_millis());
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let kept = format!("{name}.damaged-{}", now.unwrap_or_default().as_millis());
     // The file goes last: a log left without it would be taken for the new file's.
     for suffix in ["-shm", "-wal", ""] {
         let named = |name: &str| path.with_file_name(format!("{name}{suffix}"));
-        match tokio::fs::rename(named(NAME), named(&kept)).await {
+        match tokio::fs::rename(named(&name), named(&kept)).await {
             Err(error) if error.kind() != ErrorKind::NotFound => {
                 return Err(StoreError::of(path, error));
             }

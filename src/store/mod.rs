@@ -20,6 +20,7 @@ use sqlx::{Connection, SqliteConnection};
 use tokio::sync::{Mutex, Semaphore, watch};
 
 pub use self::error::StoreError;
+use self::schema::Migrations;
 use crate::config::Settings;
 use crate::sample::Gap;
 
@@ -42,6 +43,7 @@ const READERS_AT_ONCE: usize = 2;
 pub struct Store {
     /// `None` if neither the settings nor the environment name a directory.
     path: Option<PathBuf>,
+    migrations: Migrations,
     retention: watch::Sender<Duration>,
     max_bytes: u64,
     /// Put back only after a whole transaction, so a failure or a cancellation rolls it back.
@@ -58,12 +60,24 @@ impl Store {
     pub fn new(settings: &Settings) -> Self {
         Self {
             path: file::path(settings, |name| std::env::var_os(name)),
+            migrations: schema::MIGRATIONS,
             retention: watch::Sender::new(settings.retention),
             max_bytes: MAX_BYTES,
             writer: Mutex::new(None),
             readers: Semaphore::new(READERS_AT_ONCE),
             is_suspect: AtomicBool::new(true),
             health: watch::Sender::new(None),
+        }
+    }
+
+    /// Another file in the state directory, with a format of its own. Its owner keeps it within a size.
+    pub(crate) fn beside(settings: &Settings, name: &str, migrations: Migrations) -> Self {
+        let main = Self::new(settings);
+        Self {
+            path: main.path.map(|path| path.with_file_name(name)),
+            migrations,
+            max_bytes: MAX_BYTES << 12,
+            ..main
         }
     }
 
@@ -125,7 +139,7 @@ impl Store {
         let _turn = self.readers.acquire().await;
         let outcome = async {
             let (mut connection, version) = file::open_for_reading(path).await?;
-            schema::require_current(path, version)?;
+            schema::require_current(path, version, self.migrations)?;
             let outcome = async {
                 let mut snapshot = connection.begin().await?;
                 work(&mut snapshot).await
@@ -150,7 +164,13 @@ impl Store {
     }
 
     async fn open_for_writing(&self, path: &Path) -> Result<SqliteConnection, StoreError> {
-        match file::inspect(path, self.is_suspect.load(Ordering::Relaxed)).await {
+        match file::inspect(
+            path,
+            self.is_suspect.load(Ordering::Relaxed),
+            self.migrations,
+        )
+        .await
+        {
             Err(StoreError::Damaged { cause, .. }) => {
                 let kept = file::set_aside(path).await?;
                 tracing::error!(kept = %kept.display(), cause, "the store is damaged; it is kept, and a new one begins");
@@ -158,7 +178,7 @@ impl Store {
             outcome => outcome?,
         }
         self.is_suspect.store(false, Ordering::Relaxed);
-        file::open_for_writing(path, self.max_bytes).await
+        file::open_for_writing(path, self.max_bytes, self.migrations).await
     }
 
     fn note_damage<T>(&self, outcome: &Result<T, StoreError>) -> bool {
@@ -172,7 +192,10 @@ impl Store {
         let earlier = self.health.send_replace(health.clone());
         match outcome {
             _ if earlier == health => {}
-            Err(error) => tracing::error!("{error}; polls and metrics go on, but nothing is kept"),
+            Err(error) if self.migrations == schema::MIGRATIONS => {
+                tracing::error!("{error}; polls and metrics go on, but nothing is kept")
+            }
+            Err(error) => tracing::error!("{error}; polls and metrics go on"),
             Ok(()) if earlier.is_some() => tracing::info!("the store can be written again"),
             Ok(()) => {}
         }

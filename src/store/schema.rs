@@ -6,12 +6,13 @@ use sqlx::{AssertSqlSafe, Connection, Executor, SqliteConnection};
 
 use super::{StoreError, sql};
 
+pub(super) type Migrations = &'static [&'static str];
+
 /// A migration that has been released never changes; add another.
-const MIGRATIONS: &[&str] = &[
+pub(super) const MIGRATIONS: Migrations = &[
     sql!("migrations/1_baselines"),
     sql!("migrations/2_incidents"),
 ];
-const CURRENT: i64 = MIGRATIONS.len() as i64;
 
 pub(super) async fn version(connection: &mut SqliteConnection) -> sqlx::Result<i64> {
     sqlx::query_scalar("PRAGMA user_version")
@@ -19,19 +20,27 @@ pub(super) async fn version(connection: &mut SqliteConnection) -> sqlx::Result<i
         .await
 }
 
-pub(super) fn refuse_newer(path: &Path, version: i64) -> Result<(), StoreError> {
-    if version > CURRENT {
+pub(super) fn refuse_newer(
+    path: &Path,
+    version: i64,
+    migrations: Migrations,
+) -> Result<(), StoreError> {
+    if version > migrations.len() as i64 {
         let path = path.to_owned();
         return Err(StoreError::Newer { path, version });
     }
     Ok(())
 }
 
-pub(super) fn require_current(path: &Path, version: i64) -> Result<(), StoreError> {
-    refuse_newer(path, version)?;
+pub(super) fn require_current(
+    path: &Path,
+    version: i64,
+    migrations: Migrations,
+) -> Result<(), StoreError> {
+    refuse_newer(path, version, migrations)?;
     let path = path.to_owned();
     match version {
-        CURRENT => Ok(()),
+        _ if version == migrations.len() as i64 => Ok(()),
         0 => Err(StoreError::Absent { path }),
         _ => Err(StoreError::Older { path, version }),
     }
@@ -41,12 +50,13 @@ pub(super) fn require_current(path: &Path, version: i64) -> Result<(), StoreErro
 pub(super) async fn migrate(
     path: &Path,
     connection: &mut SqliteConnection,
+    migrations: Migrations,
 ) -> Result<(), StoreError> {
     let failed = |error| StoreError::of(path, error);
     let mut transaction = (connection.begin_with("BEGIN IMMEDIATE").await).map_err(failed)?;
     let version = version(&mut transaction).await.map_err(failed)?;
-    refuse_newer(path, version)?;
-    for (next, migration) in (1..).zip(MIGRATIONS).filter(|(next, _)| *next > version) {
+    refuse_newer(path, version, migrations)?;
+    for (next, migration) in (1..).zip(migrations).filter(|(next, _)| *next > version) {
         let script = format!("{migration}\nPRAGMA user_version = {next};");
         let script = sqlx::raw_sql(AssertSqlSafe(script));
         transaction.execute(script).await.map_err(failed)?;

@@ -43,7 +43,7 @@ pub(super) async fn one(
 }
 
 pub(super) async fn post_mortem(
-    State(fleet): State<Arc<Fleet>>,
+    State((fleet, external_url)): State<(Arc<Fleet>, Arc<str>)>,
     Path(id): Path<String>,
 ) -> Result<Response, ApiError> {
     let recording = recording(&fleet, &id).await?;
@@ -53,7 +53,13 @@ pub(super) async fn post_mortem(
         (header::CONTENT_DISPOSITION, file.as_str()),
         (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
     ];
-    Ok((headers, incident::post_mortem(&recording)).into_response())
+    let (target, span) = (&recording.incident.worst.target, recording.incident.span());
+    let ran = fleet
+        .activity
+        .what_ran(target, span)
+        .await
+        .markdown(&external_url);
+    Ok((headers, incident::post_mortem(&recording) + &ran).into_response())
 }
 
 async fn recording(fleet: &Fleet, id: &str) -> Result<Recording, ApiError> {

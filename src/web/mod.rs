@@ -1,5 +1,6 @@
 //! The HTTP routes. They read the latest reports and never reach a server.
 
+mod activity;
 mod api;
 mod discovery;
 mod external_url;
@@ -38,9 +39,11 @@ pub fn router(fleet: &Arc<Fleet>, external_url: &ExternalUrl, security: LatestSe
         .route("/api/v1/incidents/{id}", get(incidents::one))
         .route(
             "/api/v1/incidents/{id}/post-mortem.md",
-            get(incidents::post_mortem),
+            get(incidents::post_mortem)
+                .with_state((Arc::clone(fleet), Arc::from(external_url.as_str()))),
         )
         .route("/api/v1/targets", get(api::targets))
+        .route("/api/v1/targets/{name}/activity", get(activity::history))
         .route("/api/v1/targets/{name}/locks", get(api::locks))
         .route(
             "/api/v1/targets/{name}/statements",

@@ -3,6 +3,7 @@
 #[path = "../harness/mod.rs"]
 mod harness;
 
+mod activity;
 mod advice;
 mod aws_iam;
 mod chart;

@@ -296,14 +296,14 @@ async fn the_worst_of_500_targets_comes_first_and_old_news_says_so(server: &Serv
     browser
         .until_text("article .who", &format!("session {}", scene.holder.id()))
         .await;
-    let names = browser.texts("tbody a").await;
+    let names = browser.texts("tbody th a").await;
     assert_eq!((names.len(), names[0].as_str()), (500, "zebra"));
 
     browser.open(&daemon.url("/?q=shard-00")).await;
-    assert_eq!(browser.texts("tbody a").await.len(), 9);
+    assert_eq!(browser.texts("tbody th a").await.len(), 9);
     inspect(&browser, "targets").await;
     browser.open(&daemon.url("/?q=payments")).await;
-    assert_eq!(browser.texts("tbody a").await, ["zebra"]);
+    assert_eq!(browser.texts("tbody th a").await, ["zebra"]);
 
     daemon.process.signal("STOP");
     browser.until_text("#stale", "Stale").await;

@@ -172,6 +172,22 @@ impl Browser {
         .await;
     }
 
+    /// Moves the mouse to `from` in the first match, and drags it to `to`. Both are shares of its width and height.
+    pub async fn drag(&self, selector: &str, from: (f64, f64), to: (f64, f64)) {
+        let area = self
+            .evaluate(selector, "all[0].getBoundingClientRect().toJSON()")
+            .await;
+        let along = |start: &str, length: &str, share: f64| {
+            (area[start].as_f64().unwrap() + share * area[length].as_f64().unwrap()) as i64
+        };
+        let go = |(x, y)| json!({"type": "pointerMove", "x": along("left", "width", x), "y": along("top", "height", y)});
+        let [down, up] =
+            ["pointerDown", "pointerUp"].map(|kind| json!({"type": kind, "button": 0}));
+        let mouse =
+            json!({"type": "pointer", "id": "mouse", "actions": [go(from), down, go(to), up]});
+        self.call("actions", json!({ "actions": [mouse] })).await;
+    }
+
     /// Holds the keys down together, and lets go.
     pub async fn press(&self, keys: &[&str]) {
         let strokes = ["keyDown", "keyUp"].map(|kind| {

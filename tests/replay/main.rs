@@ -3,7 +3,9 @@
 //! Each folder of `tests/fixtures/replay` holds a config, the fewest samples that open one finding, and the report
 //! and `/metrics` that they must give. `tests/renew` writes them.
 
+mod activity;
 mod advice;
 mod cut;
 mod goldens;
+mod load_spike;
 mod recording;

@@ -704,6 +704,23 @@ tests:
               runbook_url: /runbook#dbtriagebufferpoolthrashing
               incidents_url: /incidents?target=db&kind=buffer_pool_thrashing
 
+  - name: DbtriageLoadSpike
+    interval: 5s
+    input_series:
+      - series: dbtriage_cause_open_seconds{target="db",kind="load_spike",level="warning",team="pay"}
+        values: 59 60
+    alert_rule_test:
+      - {alertname: DbtriageLoadSpike, eval_time: 0s, exp_alerts: []}
+      - alertname: DbtriageLoadSpike
+        eval_time: 5s
+        exp_alerts:
+          - exp_labels: {severity: warning, target: db, kind: load_spike, team: pay}
+            exp_annotations:
+              summary: "db: load spike, for 1m 0s"
+              description: "Far more sessions are at work than usual, and no lock explains it."
+              runbook_url: /runbook#dbtriageloadspike
+              incidents_url: /incidents?target=db&kind=load_spike
+
   - name: DbtriageQueryDrift
     interval: 5s
     input_series:

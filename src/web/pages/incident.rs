@@ -13,7 +13,7 @@ use strum::IntoEnumIterator;
 use super::chart::{Chart, Line};
 use super::frame::{self, Page};
 use super::links::Links;
-use super::{Site, evidence, finding, moments, words};
+use super::{Site, activity, evidence, finding, moments, words};
 use crate::human;
 use crate::incident::{
     Change, Event, Incident, Outcome, Point, RESUMES_WITHIN, Recording, Snapshot, Timeline, Waiters,
@@ -58,6 +58,7 @@ pub(super) async fn page(
         typed.and_then(|text| moments::parse(text, incident.opened)),
     );
     let snapshot = moments::choose(&recording, asked);
+    let ran = activity::what_ran(&site, &worst.target, incident.span()).await;
     let main = html! {
         div.heading {
             h1 { "Incident on " (worst.target) }
@@ -76,6 +77,7 @@ pub(super) async fn page(
         @if incident.occurrences.is_none() {
             section #waiters { h2 { "Over time " span.aside { "shaded while the incident was open" } } (charts(&recording, snapshot)) }
         }
+        (ran)
         div.columns {
             @if !timeline.snapshots.is_empty() { section #tree { (moments::replay(&recording, asked, snapshot, links)) } }
             section #timeline {

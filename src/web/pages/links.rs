@@ -30,6 +30,10 @@ impl Links {
         self.named("/targets/", name)
     }
 
+    pub fn activity(&self, name: &str) -> String {
+        self.target(name) + "/activity"
+    }
+
     pub fn incidents(&self, filter: &Filter) -> String {
         format!("{}?{}", self.to("/incidents"), filter.query_string())
     }

@@ -1,5 +1,6 @@
 //! The pages for people. The templates escape whatever they are given, and no route changes anything.
 
+mod activity;
 mod chart;
 mod connections;
 mod evidence;
@@ -46,6 +47,7 @@ pub(super) fn router<S>(fleet: Arc<Fleet>, prefix: &str) -> Router<S> {
     Router::new()
         .route("/", get(overview::page))
         .route("/targets/{name}", get(target::page))
+        .route("/targets/{name}/activity", get(activity::page))
         .route("/incidents", get(incidents::page))
         .route("/incidents/{id}", get(incident::page))
         .route("/runbook", get(runbook::page))
@@ -56,6 +58,14 @@ pub(super) fn router<S>(fleet: Arc<Fleet>, prefix: &str) -> Router<S> {
         .route("/assets/style.css", style)
         .route("/assets/live.js", script)
         .route("/assets/icon.svg", icon)
+        .route(
+            "/assets/activity.css",
+            asset("text/css", include_str!("assets/activity.css")),
+        )
+        .route(
+            "/assets/activity.js",
+            asset("text/javascript", include_str!("assets/activity.js")),
+        )
         .fallback(async |State(site): State<Arc<Site>>| {
             let why = "Nothing is served at this address.";
             frame::problem(&site.links, StatusCode::NOT_FOUND, why)

@@ -113,7 +113,7 @@ pub(super) async fn page(State(site): State<Arc<Site>>, Query(search): Query<Sea
             p.empty { "No target's name, cluster or labels hold that text." }
         } @else {
             table.list.targets {
-                thead { tr { th { "State" } th { "Target" } th { "What is wrong" } th.number { "Waiters" } th.number { "Connections" } } }
+                thead { tr { th { "State" } th { "Target" } th { "What is wrong" } th.number { "Waiters" } th.number { "Connections" } th.number { "Active sessions" } } }
                 tbody { @for each in &rows { (row(each, now, links)) } }
             }
             (replication::section(&site, rows.iter().filter(|row| row.status != TargetStatus::Stale).filter_map(|row| row.report.as_deref())))
@@ -168,6 +168,10 @@ fn row(row: &Row<'_>, now: SystemTime, links: &Links) -> Markup {
             }
             td.number data-label="Waiters" { (words::or_unknown(sample.and(row.waiters()))) }
             td.number data-label="Connections" { (connections::slots(sample.map(Arc::as_ref))) }
+            td.number {
+                @if let Some(mean) = sample.and(report).and_then(|report| report.measures.connections.mean_active_sessions) { (format!("{mean:.1} ")) }
+                a.activity href=(links.activity(row.name)) { "Activity" }
+            }
         }
     }
 }

@@ -35,7 +35,8 @@ pub(super) async fn page(State(site): State<Arc<Site>>, Path(name): Path<String>
             h1 { (name) }
             (status)
             @if let Some(report) = &report { span.aside { (server(report)) } (tags(&report.target)) }
-            a.last href=(site.links.incidents(&incidents)) { "Its incidents" }
+            a.last href=(site.links.activity(&name)) { "Its activity" }
+            a href=(site.links.incidents(&incidents)) { "Its incidents" }
         }
         @if let Some(report) = &report {
             @if status == TargetStatus::Stale {

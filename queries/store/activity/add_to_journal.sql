@@ -1,0 +1,1 @@
+INSERT INTO journal (target, block) VALUES (?1, ?2);

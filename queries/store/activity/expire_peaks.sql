@@ -1,0 +1,1 @@
+DELETE FROM peaks WHERE hour < ?1;

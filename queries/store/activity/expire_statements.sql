@@ -1,0 +1,1 @@
+DELETE FROM statements WHERE last_seen < ?1;

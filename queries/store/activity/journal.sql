@@ -1,0 +1,1 @@
+SELECT block FROM journal WHERE target = ?1;

@@ -1,0 +1,1 @@
+SELECT name, hour, sessions FROM peaks JOIN targets ON id = target ORDER BY hour;

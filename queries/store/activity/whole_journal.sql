@@ -1,0 +1,1 @@
+SELECT target, block FROM journal ORDER BY target;
