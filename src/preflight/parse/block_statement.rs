@@ -34,7 +34,11 @@ impl Reader<'_> {
         } else if self.eat("RETURN QUERY") {
             self.statement()
         } else if let Some((_, end)) = EXPRESSIONS.iter().find(|(words, _)| self.eat(words)) {
-            self.expression(end)
+            let mut commands = self.expression(end)?;
+            while self.eat("USING|, _ :=|=") {
+                commands.extend(self.expression(",")?);
+            }
+            Ok(commands)
         } else if self.sees("_ :=|=|.") || *self.token(1) == Token::LBracket {
             let variable = self.identifier()?;
             self.take_until(":=|=");

@@ -228,6 +228,14 @@ impl Replay<'_> {
             self.lock_family(&key.child, AccessExclusive, Role::ForeignKeyChild);
             self.catalog.remove_constraint(&key.child, &key.name);
         }
+        let is_known = self.catalog.foreign_key(table, name).is_some()
+            || self.catalog.index(table, name).is_some()
+            || (self.catalog.table(table).checks.iter()).any(|check| check.name == name);
+        // From 18 on it may be any column's NOT NULL, whose names are not read.
+        if !is_known && self.catalog.schema.server.version.major >= 18 {
+            (self.catalog.table_mut(table).columns.values_mut())
+                .for_each(|column| column.not_null = false);
+        }
         self.catalog.remove_constraint(table, name);
         self.catalog.remove_index(table, name);
     }

@@ -44,6 +44,16 @@ async fn every_statement_of_a_block_is_taken_to_run(server: &Server) {
         (&block(&each_row), "safe"),
         (&locked(&each_row), BLOCKS),
         (&block(counting), "safe"),
+        (
+            &locked("RAISE NOTICE 'n' USING HINT = 'h', DETAIL = (SELECT sum(qty) FROM orders);"),
+            BLOCKS,
+        ),
+        (
+            &block(
+                "ALTER TABLE orders DROP CONSTRAINT orders_total_not_null; ALTER TABLE orders ALTER total SET NOT NULL;",
+            ),
+            BLOCKS,
+        ),
         (&locked(counting), BLOCKS),
         (&locked("LOOP PERFORM pg_sleep(1); END LOOP;"), BLOCKS),
         (
