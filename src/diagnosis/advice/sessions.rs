@@ -5,6 +5,7 @@ use crate::human;
 use crate::quote::postgres_literal;
 use crate::report::{self, Action, ActionKind};
 use crate::sample::{Engine, Purpose, Role, Session, SessionKind, SessionState};
+use crate::sql_text::Verb;
 
 /// A finding offers to end no more sessions than this.
 pub const MAX_ENDED: usize = 5;
@@ -41,6 +42,9 @@ impl Advisor<'_> {
             (_, _, SessionKind::Client) if session.stale_seconds.is_some() => {
                 let title = human::capitalized(&self.title(session));
                 return Some(format!("{title} {STALE}"));
+            }
+            (SessionState::Active, ..) if quiesces(session) => {
+                "is a FLUSH that waits inside InnoDB, where it takes no notice of KILL. It goes on when the schema change of its table ends"
             }
             (_, _, SessionKind::Client) => return None,
         };
@@ -145,6 +149,11 @@ impl Advisor<'_> {
             ..self.action(kind, sql, effect)
         })
     }
+}
+
+fn quiesces(session: &Session) -> bool {
+    let is_flush = (session.statement.as_ref()).is_some_and(|text| text.verb() == Verb::Flush);
+    is_flush && session.wait_event.as_deref() == Some("System lock")
 }
 
 /// The end of a sentence that says to wait.
