@@ -7,6 +7,7 @@ use super::label_budget::Labels;
 use super::locks::measures::LockMeasures;
 use super::replication::aurora_readers::AuroraReaders;
 use super::replication::links::Links;
+use super::replication::slots::SlotUse;
 use super::storage::hit_ratio::HitRatio;
 use super::{Context, pooler};
 use crate::report::Measures;
@@ -18,6 +19,7 @@ pub struct Measuring {
     hit_ratio: HitRatio,
     aurora_readers: AuroraReaders,
     links: Links,
+    slot_use: SlotUse,
     load: Load,
     sampler: Sampler,
     budgeter: Budgeter,
@@ -34,6 +36,7 @@ impl Measuring {
         self.hit_ratio.measure(context, &mut measures);
         self.aurora_readers.measure(context, &mut measures);
         measures.links = self.links.measure(context);
+        measures.slots_in_use = self.slot_use.measure(context);
         self.load.measure(context, &mut measures);
         measures.active_sessions = self.sampler.measure(context);
         measures.peak_connections = self.peaks.measure(context.sample);

@@ -28,6 +28,8 @@ pub struct Measures {
     /// The most connections that each user has been seen to hold.
     pub peak_connections: BTreeMap<CompactString, u64>,
     pub links: Vec<super::LinkMeasures>,
+    /// The replication slots that have a consumer, or lately had one.
+    pub slots_in_use: Vec<String>,
     pub connections: super::Connections,
     pub active_sessions: Option<super::ActiveSessions>,
     pub statements: Option<Arc<super::StatementReport>>,

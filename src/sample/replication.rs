@@ -80,6 +80,7 @@ pub struct Channel {
     /// A table without a primary key, in which an applier is searching for rows.
     pub keyless_table: Option<TableName>,
     pub is_table_a_guess: bool,
+    /// It was told to apply only up to some point: `recovery_target`, or `START REPLICA UNTIL`.
     pub has_recovery_target: bool,
 }
 

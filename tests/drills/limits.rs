@@ -121,8 +121,14 @@ async fn wraparound_names_the_holder_and_then_the_tables(kind: Kind) {
         .await;
     daemon.stays_quiet(&[KIND], 2).await;
 
-    let mut holder = server.session("export").await;
-    holder.run("BEGIN; SELECT txid_current()").await;
+    // A mere snapshot, in a database that has no table, holds them all back.
+    server.run("CREATE DATABASE reports").await;
+    let mut login = server.login("export");
+    login.database = Some("reports".into());
+    let mut holder = login.connect().await;
+    holder
+        .run("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")
+        .await;
     // A row that a transaction and its subtransaction both lock takes a multixact.
     server.run(
         "DO $$ BEGIN FOR n IN 1..2100 LOOP

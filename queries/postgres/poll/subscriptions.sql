@@ -1,4 +1,4 @@
--- Joined by name, since not every release lets us read pg_subscription.oid. :errors needs PostgreSQL 15.
+-- Before PostgreSQL 15 the join is by name, since pg_subscription.oid may not be read, and there is no count of errors.
 -- Only the leading worker receives; a parallel one keeps a transaction open for as long as the publisher does.
 SELECT w.subid, w.subname, bool_or(s.subenabled) AS is_enabled, max(s.subslotname::text) AS slot_name,
        max(date_part('epoch', clock_timestamp() - a.backend_start)) AS worker_seconds, string_agg(DISTINCT a.pid::text, ' ') AS pids,
@@ -7,7 +7,7 @@ SELECT w.subid, w.subname, bool_or(s.subenabled) AS is_enabled, max(s.subslotnam
        max(date_part('epoch', clock_timestamp() - a.xact_start)) FILTER (WHERE w.received_lsn IS NOT NULL) AS transaction_seconds,
        :errors AS errors_total
 FROM pg_stat_subscription AS w
-JOIN pg_subscription AS s ON s.subname = w.subname
+JOIN pg_subscription AS s ON :is_same
 LEFT JOIN pg_stat_activity AS a ON a.pid = w.pid AND w.relid IS NULL
 GROUP BY w.subid, w.subname
 ORDER BY w.subid;

@@ -39,6 +39,10 @@ struct IdsRunningOut(BTreeMap<(String, String), Window<u64>>);
 impl Detector for IdsRunningOut {
     fn observe(&mut self, context: &Context<'_>, out: &mut Output) {
         let counters = &context.sample.slow.id_counters;
+        // A failed read must not erase the pace.
+        if counters.is_empty() {
+            return;
+        }
         let mut earlier = std::mem::take(&mut self.0);
         for counter in counters {
             let key = (counter.database.clone(), counter.object.clone());

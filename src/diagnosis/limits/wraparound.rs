@@ -57,12 +57,8 @@ fn holders_of<'a>(context: &Context<'a>, age: &FreezeAge, threshold: u64) -> Vec
     let mut holders = horizon
         .map(|horizon| holders(context, horizon))
         .unwrap_or_default();
-    holders.retain(|holder| {
-        holder.xid.age >= threshold / 2
-            && holder
-                .only_database()
-                .is_none_or(|only| only == age.database)
-    });
+    // A snapshot in any database holds the age of every one back.
+    holders.retain(|holder| holder.xid.age >= threshold / 2);
     holders
 }
 

@@ -136,6 +136,11 @@ fn of_channel(
             "is disabled".to_owned(),
             "Someone disabled it, or disable_on_error did. Enable it or drop it: meanwhile the publisher keeps WAL for its slot.",
         ),
+        LinkState::Stopped if channel.has_recovery_target => (
+            Some(Cause::Stopped),
+            "was started with UNTIL, and is stopped".to_owned(),
+            "Ask whoever set that point. Starting it again applies what comes after, which may be what they are rescuing data from.",
+        ),
         LinkState::Stopped if is_promoted => (
             Some(Cause::Stopped),
             format!("is stopped and seems promoted, but still names {source} as its source"),
@@ -158,6 +163,12 @@ fn of_channel(
             "has no worker that stays up".to_owned(),
             "This server's log says whether the worker cannot connect, fails on a change, or lacks room in max_logical_replication_workers.",
         ),
+        _ if channel.receiver == Receiver::Failed => (
+            Some(Cause::Disconnected),
+            format!("is not connected to {source}{error}"),
+            "It has given up, and will not try again by itself. Remove the cause that its log names, then start the replica. If the source \
+             has removed log that the replica needs, restore that from an archive or copy the replica anew.",
+        ),
         LinkState::Silent => (
             Some(Cause::Disconnected),
             format!("seems connected to {source}, but nothing arrives"),
@@ -173,8 +184,12 @@ fn of_channel(
     let is_stopped = cause == Some(Cause::Stopped);
     // One that takes writes may have been promoted, and starting it would mix two histories.
     // One that has been reset has lost its place, and would apply the source's oldest log again.
-    let may_start =
-        is_stopped && !is_subscription && own.is_read_only && channel.received.is_some();
+    // One that was to stop at some point would go on to whatever it was meant to miss.
+    let may_start = is_stopped
+        && !channel.has_recovery_target
+        && !is_subscription
+        && own.is_read_only
+        && channel.received.is_some();
     let level = match (is_stopped, is_promoted) {
         (true, true) => Level::Info,
         (true, false) => Level::Warning,

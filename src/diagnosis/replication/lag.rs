@@ -12,7 +12,7 @@ use crate::report::{
     Action, Blame, Evidence, Finding, Involvement, Kind, Level, Link, LinkMeasures, LinkState,
     Precedence,
 };
-use crate::sample::{Applier, Channel, ChannelKind, Purpose, Session, SessionId};
+use crate::sample::{Applier, Channel, ChannelKind, Purpose, Session, SessionId, SessionKind};
 
 diagnosis! {
     kind: ReplicationLag,
@@ -273,8 +273,9 @@ impl<'a> Lag<'a> {
             ))
         });
         let oldest = *suspects.first()?;
-        let is_sure = suspects
-            .iter()
+        // A young snapshot can be in the way too, since replay may be far behind.
+        let is_sure = (self.context.sample.logged_in())
+            .filter(|session| session.xmin.is_some() && session.kind != SessionKind::Monitor)
             .all(|session| session.database == oldest.database);
         let reason = format!(
             "replay waits for an old snapshot, most likely that of {}",

@@ -7,6 +7,7 @@ pub mod lag;
 pub mod links;
 mod progress;
 pub mod replayed_locks;
+pub mod slots;
 mod timeline;
 pub mod wal_retained;
 

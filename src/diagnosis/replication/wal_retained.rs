@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
+use super::slots;
 use crate::config::Threshold;
-use crate::diagnosis::cluster::{Member, other_servers};
+use crate::diagnosis::cluster::other_servers;
 use crate::diagnosis::window::Window;
 use crate::diagnosis::{Context, Detector, Output, diagnosis};
 use crate::human;
@@ -163,15 +164,7 @@ fn of_slot(context: &Context<'_>, own: &Replication, slot: &WalSlot, amount: Amo
         )
         .max();
     let freed_by_drop_bytes = slot.retained_bytes.saturating_sub(kept_anyway.unwrap_or(0));
-    let uses_it = |peer: &Member<'_>| {
-        let mut channels = peer
-            .sample
-            .replication
-            .iter()
-            .flat_map(|theirs| &theirs.channels);
-        channels.any(|channel| channel.slot.as_ref() == Some(&slot.name))
-    };
-    let standby = other_servers(context).filter_map(Member::of).find(uses_it);
+    let standby = slots::user(context, &slot.name);
     let cost = match slot.database {
         Some(_) => {
             "Its consumer misses for good every change that it has not read, and needs a fresh copy of the data."
@@ -183,14 +176,15 @@ fn of_slot(context: &Context<'_>, own: &Replication, slot: &WalSlot, amount: Amo
         (None, Some(standby)) => ("which nothing reads", format!("The replica {} needs it: get its replication going again.", standby.target.name)),
         (None, None) => ("which nothing reads", format!("Bring its consumer back, or drop the slot if that is gone for good. {cost}")),
     };
-    let drop = (standby.is_none() && super::may_drop(context, slot)).then(|| {
-        let down =
-            other_servers(context).find(|peer| peer.sample.is_err() && slot.database.is_none());
-        let hint = human::optional(down, |peer| {
-            format!(" That may be {}, which does not answer.", peer.target.name)
-        });
-        let mut action = (context.advisor().drop_slot(&slot.name)).risking(format!("{cost}{hint}"));
-        action.effect += &match freed_by_drop_bytes {
+    let drop =
+        (slots::is_abandoned(context, &slot.name) && super::may_drop(context, slot)).then(|| {
+            let down = other_servers(context).find(|peer| peer.sample.is_err());
+            let hint = human::optional(down, |peer| {
+                format!(" That may be {}, which does not answer.", peer.target.name)
+            });
+            let mut action =
+                (context.advisor().drop_slot(&slot.name)).risking(format!("{cost}{hint}"));
+            action.effect += &match freed_by_drop_bytes {
             0 => {
                 " That alone frees nothing, since another slot or the archiver keeps the same WAL."
                     .to_owned()
@@ -200,8 +194,8 @@ fn of_slot(context: &Context<'_>, own: &Replication, slot: &WalSlot, amount: Amo
                 human::bytes(bytes)
             ),
         };
-        action
-    });
+            action
+        });
     let consumer = slot
         .consumer
         .and_then(|pid| context.sample.sessions.get(&SessionId::Connection(pid)));

@@ -5,6 +5,7 @@ use crate::diagnosis::{Context, Output, diagnosis};
 use crate::human;
 use crate::report::{Evidence, Finding, Kind, Level};
 use crate::sample::{Engine, Session, SessionId, SessionState};
+use crate::sql_text::Verb;
 
 const TEMP_FILE_BYTES: Threshold = Threshold::count("temp_file_bytes", 1 << 30);
 
@@ -50,11 +51,16 @@ fn observe(context: &Context<'_>, out: &mut Output) {
             session.state == SessionState::Active
                 && session.statement_seconds >= Some(reading_seconds)
         };
+        // A table's rewrite shows in no progress view.
+        let is_query = |session: &&Session| {
+            (session.statement.as_ref()).is_none_or(|text| text.verb() != Verb::SchemaChange)
+        };
         let session = context
             .sample
             .sessions
             .get(&SessionId::Connection(spill.session))
-            .filter(still_runs);
+            .filter(still_runs)
+            .filter(is_query);
         out.findings
             .extend(session.map(|session| finding(context, session, spill.bytes)));
     }

@@ -50,6 +50,28 @@ async fn names_what_holds_the_applier_up(kind: Kind) {
         .await;
     until_healthy(&daemon, &pair).await;
 
+    // Whoever stops it at a point wants what comes after not to be applied.
+    on_replica("STOP REPLICA").await;
+    let end = primary
+        .run(if kind == Kind::Mysql84 || kind == Kind::Mysql96 {
+            "SHOW BINARY LOG STATUS"
+        } else {
+            "SHOW MASTER STATUS"
+        })
+        .await
+        .remove(0);
+    primary.run(WRITE).await;
+    on_replica(&format!(
+        "START REPLICA UNTIL SOURCE_LOG_FILE = '{}', SOURCE_LOG_POS = {}",
+        end[0], end[1]
+    ))
+    .await;
+    let is_told = |one: &Value| one["summary"].to_string().contains("UNTIL");
+    let finding = daemon.finding_where(BROKEN, is_told).await;
+    assert_eq!(finding["actions"], Value::Array(Vec::new()));
+    on_replica("STOP REPLICA; START REPLICA").await;
+    until_healthy(&daemon, &pair).await;
+
     change_source(&pair, "SOURCE_DELAY = 3600").await;
     daemon
         .metrics_where("the delay", |now| now.sum("replication_up", &[]) == 1.0)

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::statements;
-use crate::advice::{ActionKind, offered};
+use crate::advice::{ActionKind, actions, offered};
 use crate::harness::*;
 
 const KIND: &str = "vacuum_blocked";
@@ -181,6 +181,10 @@ async fn follows_a_standbys_feedback_to_its_query_and_to_the_slot_it_leaves(kind
     standby.kill().await;
     let finding = only_finding(&daemon, "replication_slot", "slot:reports").await;
     assert_eq!(finding["evidence"]["only_catalogs"], false);
+    // So far it may only be restarting.
+    assert!(actions(&finding, ActionKind::DropSlot).is_empty());
+    let may_drop = |one: &Value| !actions(one, ActionKind::DropSlot).is_empty();
+    let finding = daemon.finding_where(KIND, may_drop).await;
     primary.run(offered(&finding, ActionKind::DropSlot)).await;
     assert!(
         primary

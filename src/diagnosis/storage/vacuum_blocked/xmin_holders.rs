@@ -7,6 +7,7 @@ use super::Cause;
 use crate::diagnosis::Context;
 use crate::diagnosis::advice::MAX_ENDED;
 use crate::diagnosis::cluster::{Member, other_servers};
+use crate::diagnosis::replication::slots;
 use crate::report::{self, Action};
 use crate::sample::{
     Horizon, Purpose, Role, Session, SessionId, SessionKind, SessionState, Slot, Xid,
@@ -156,7 +157,9 @@ impl Holder<'_> {
                     .flat_map(|(peer, session)| stop(peer, session))
                     .collect()
             }
-            (_, Some(slot), _) if slot.consumer.is_none() => {
+            (_, Some(slot), _)
+                if slot.consumer.is_none() && slots::is_abandoned(context, &slot.name) =>
+            {
                 vec![context.advisor().drop_slot(&slot.name)]
             }
             (_, None, Some(session)) => stop(Member::own(context), session),

@@ -188,6 +188,7 @@ impl Words {
         let has_failed = applier == Applier::Failed;
         Channel {
             kind: ChannelKind::Binlog,
+            has_recovery_target: !matches!(text("until_condition"), "" | "None"),
             name: text("channel_name").to_owned(),
             source_address: Some(format!("{}:{}", text("source_host"), text("source_port"))),
             source_id: text("source_server_id").parse().ok().filter(|id| *id > 0),

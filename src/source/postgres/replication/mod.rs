@@ -42,15 +42,22 @@ pub async fn read(
     };
     // A standby has its primary's catalog, but runs no workers.
     if subscribes && !is_standby {
-        let errors = match sample.server.version.major {
-            15.. => Sql::constant(
-                "(SELECT apply_error_count + sync_error_count FROM pg_stat_get_subscription_stats(w.subid))",
+        let (is_same, errors) = match sample.server.version.major {
+            15.. => (
+                "s.oid = w.subid",
+                Sql::constant(
+                    "(SELECT apply_error_count + sync_error_count FROM pg_stat_get_subscription_stats(w.subid))",
+                ),
             ),
-            _ => Sql::NULL,
+            _ => ("s.subname = w.subname", Sql::NULL),
         };
         count_batch();
         match connection
-            .read_one(SUBSCRIPTIONS.bind("errors", errors))
+            .read_one(
+                SUBSCRIPTIONS
+                    .bind("is_same", Sql::constant(is_same))
+                    .bind("errors", errors),
+            )
             .await?
         {
             Ok(rows) => replication.channels = subscriptions(&rows),
