@@ -31,13 +31,12 @@ impl Following {
             .iter()
             .find_map(|prefix| domain.strip_prefix(prefix)))
         .unwrap_or(domain);
-        // Under a top-level domain, a listed name could be anyone's.
-        let is_own = domain.trim_end_matches('.').contains('.') || domain == "localhost";
-        let is_address = domain.ends_with(|c: char| c.is_ascii_digit());
+        // Beside an alias, a listed name could be anyone's.
+        let is_own = domain.split('.').skip(1).any(|label| label == "rds");
         let is_in_front = ["proxy-", "endpoint.proxy-", "global-"]
             .iter()
             .any(|prefix| domain.starts_with(prefix));
-        (is_own && !is_address && !is_in_front)
+        (is_own && !is_in_front)
             .then(|| Self::Instances {
                 domain: domain.to_owned(),
             })
@@ -118,6 +117,8 @@ mod tests {
             "db.example",
             "db.example.",
             "127.0.0.1",
+            "db.cluster-acme.example",
+            "acme.co.example",
             "[::1]",
             "a.proxy-abc1.rds.example",
             "a.global-abc1.rds.example",

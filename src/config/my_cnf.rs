@@ -19,6 +19,8 @@ const GROUPS: [&str; 5] = [
     "client-mariadb",
     "mariadb-client",
 ];
+/// TLS options that ask for no check.
+const HARMLESS: [&str; 3] = ["sslfipsmode", "sslsessiondata", "tlssniservername"];
 /// A file that includes itself would never end.
 const MAX_FILES: usize = 100;
 
@@ -28,6 +30,8 @@ pub struct ClientOptions {
     pub user: Option<String>,
     pub password: Option<SecretString>,
     pub tls: Tls,
+    /// If so, options in the spelling of MariaDB do not weaken it: MySQL's client may never see them.
+    has_ssl_mode: bool,
 }
 
 #[derive(Debug, PartialEq, thiserror::Error)]
@@ -40,6 +44,8 @@ pub enum MyCnfError {
         "line {0}: ssl-mode is none of disabled, preferred, required, verify_ca and verify_identity"
     )]
     TlsMode(usize),
+    #[error("line {0}: there is no such TLS option; correct its name")]
+    UnknownTls(usize),
     #[error("line {0}: {1}")]
     Unmet(usize, UnmetDemand),
     #[error("line {0}: {1}")]
@@ -85,7 +91,7 @@ impl Reader {
         ClientOptions {
             user: own.user.or(general.user),
             password: own.password.or(general.password),
-            tls: own.tls,
+            ..own
         }
     }
 
@@ -168,11 +174,12 @@ impl ClientOptions {
             Some((key, value)) => (key.trim_ascii(), Some(unquoted(value.trim_ascii()))),
             None => (line.trim_ascii(), None),
         };
+        let is_loose = key.starts_with("loose");
         let key = key
             .trim_start_matches("loose-")
             .trim_start_matches("loose_");
         let text = value.as_deref().unwrap_or_default();
-        check_demand(key, text).map_err(|unmet| MyCnfError::Unmet(number, unmet))?;
+        let is_known = check_demand(key, text).map_err(|unmet| MyCnfError::Unmet(number, unmet))?;
         let name = plain_name(key);
         let negated = name.strip_prefix("skip").or(name.strip_prefix("disable"));
         let is_on = negated.is_none() && switch(text) != Some(false);
@@ -181,15 +188,24 @@ impl ClientOptions {
         match negated.unwrap_or(name.trim_start_matches("enable")) {
             "user" => self.user = value,
             "password" | "password1" => self.password = value.map(SecretString::from),
-            "sslmode" => tls.mode = Some(text.parse().map_err(|_| MyCnfError::TlsMode(number))?),
+            "sslmode" => {
+                tls.mode = Some(text.parse().map_err(|_| MyCnfError::TlsMode(number))?);
+                self.has_ssl_mode = true;
+            }
             "sslca" => tls.ca = file,
             "sslcert" => tls.certificate = file,
             "sslkey" => tls.key = file,
             // MariaDB's spellings.
+            "ssl" | "sslverifyservercert" if !is_on && self.has_ssl_mode => {}
             "ssl" if is_on => tls.mode = tls.mode.max(Some(TlsMode::Require)),
             "ssl" => tls.mode = Some(TlsMode::Disable),
             "sslverifyservercert" if is_on => tls.mode = Some(TlsMode::VerifyFull),
             "sslverifyservercert" => tls.mode = tls.mode.min(Some(TlsMode::Require)),
+            other
+                if is_loose || is_known || HARMLESS.iter().any(|name| other.starts_with(name)) => {}
+            other if other.starts_with("ssl") || other.starts_with("tls") => {
+                return Err(MyCnfError::UnknownTls(number));
+            }
             _ => {}
         }
         Ok(())
@@ -260,9 +276,22 @@ mod tests {
             ("ssl-mode=required", MyCnfError::NoGroup(1)),
             ("[client\nssl-mode=required", MyCnfError::OpenGroup(1)),
             ("[client]\nssl-mode=yes", MyCnfError::TlsMode(2)),
+            (
+                "[client]\nssl-mod=VERIFY_IDENTITY",
+                MyCnfError::UnknownTls(2),
+            ),
         ] {
             assert_eq!(parse(text, "db").unwrap_err(), error);
         }
+    }
+
+    #[test]
+    fn a_group_for_mariadb_does_not_undo_ssl_mode() {
+        let text = "[client]\nloose-ssl-mode=VERIFY_IDENTITY\nloose-ssl-new\n[client-mariadb]\nskip-ssl\nssl-verify-server-cert=0";
+        assert_eq!(
+            parse(text, "db").unwrap().tls.mode,
+            Some(TlsMode::VerifyFull)
+        );
     }
 
     #[test]

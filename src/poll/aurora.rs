@@ -135,20 +135,34 @@ impl Absence {
             outage.reason,
             Certificate | Misconfigured | PasswordRejected | TooManyConnections
         );
-        self.is_reported |=
-            self.was_writer || is_there || is_overdue && is_said_to_run(&report.target, &peers());
+        let peers = peers();
+        let has_left = listing(&report.target, &peers)
+            .is_some_and(|(view, instance)| !view.has_running(instance));
+        self.is_reported = self.is_reported && !has_left
+            || self.was_writer
+            || is_there
+            || is_overdue && is_said_to_run(&report.target, &peers);
         !self.is_reported
     }
 }
 
 pub(super) fn is_said_to_run(target: &Target, reports: &[Arc<Report>]) -> bool {
+    listing(target, reports).is_some_and(|(view, instance)| view.has_running(instance))
+}
+
+/// The best list that has this instance, and its name there. One `cluster` may hold several Aurora clusters.
+fn listing<'a>(
+    target: &'a Target,
+    reports: &'a [Arc<Report>],
+) -> Option<(&'a AuroraCluster, &'a str)> {
     let Following::Found { instance, .. } = &target.following else {
-        return false;
+        return None;
     };
     let peers = reports
         .iter()
         .filter(|report| target.is_peer_of(&report.target));
     let views = peers.filter_map(|peer| Some((is_writer(peer), view(peer)?)));
-    let best = views.max_by_key(|(is_writer, _)| *is_writer);
-    best.is_some_and(|(_, view)| view.has_running(instance))
+    let lists = views.filter(|(_, view)| view.instances().any(|one| one == instance));
+    let (_, best) = lists.max_by_key(|(is_writer, _)| *is_writer)?;
+    Some((best, instance))
 }

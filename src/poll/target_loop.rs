@@ -67,6 +67,8 @@ pub(super) async fn run(
                 if target.settings.interval < earlier.settings.interval {
                     due = due.min(Instant::now() + target.settings.interval.mul_f64(fastrand::f64()));
                 }
+                // A poll stands for the `interval` before it.
+                due += target.settings.interval.saturating_sub(earlier.settings.interval);
                 continue;
             }
             () = sleep_until(due) => {}
@@ -116,9 +118,10 @@ pub(super) async fn run(
         report.polling = polling.clone();
         due = next_due(due, &report, failures);
         if absence.excuses(&report, || fleet.peer_reports(&target)) {
+            // The report may be that of a poller from before a reload.
+            fleet.withdraw(&target.name);
             if previous.take().is_some() {
                 journal::log_absence(&report);
-                fleet.withdraw(&target.name);
                 // Dropping the old one closes its incidents, whose end no one will see.
                 feed = recorder.feed(&target);
             }

@@ -84,7 +84,11 @@ pub(super) fn hide(lexed: &mut Lexed<'_>, dialect: Dialect, may_have_failed: boo
                     && (is_past_secret
                         || !(is_named || announces_secret(piece) && is_symbol(after, "=")))
             } else {
-                may_have_failed && is_name(piece) && is_symbol(after, "@")
+                // An address may have dots before its `@`.
+                let mut ends = statement[at + 1..].iter().step_by(2);
+                may_have_failed
+                    && is_name(piece)
+                    && is_symbol(ends.find(|end| !is_symbol(Some(end), ".")), "@")
             };
             let is_value = if is_of_settings {
                 let is_listed = dialect == Dialect::Postgres && is_symbol(before, ",");

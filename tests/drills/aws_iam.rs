@@ -140,6 +140,10 @@ async fn each_source_of_credentials_signs_a_token() {
             format!("{role}=stale {instance}"),
             Err("no AWS credentials"),
         ),
+        (
+            format!("AWS_PROFILE=misspelt {instance}"),
+            Err("AWS_PROFILE"),
+        ),
         (String::new(), Err("AWS_ACCESS_KEY_ID")),
     ] {
         let mut command = dbtriage();

@@ -157,6 +157,8 @@ async fn nothing_that_a_client_writes_is_shown(server: &Server) {
         "/api/v1/findings",
         "/api/v1/targets/db/locks",
         "/api/v1/targets/db/statements",
+        "/api/v1/targets/db/activity",
+        "/targets/db/activity",
     ]
     .map(String::from)
     .to_vec();

@@ -242,6 +242,11 @@ fn bare_values_are_masked_and_names_stay() {
             true,
             "DELETE FROM accounts WHERE email = ? ...",
         ),
+        (
+            "DELETE FROM accounts WHERE email = al.b.c@b.example",
+            true,
+            "DELETE FROM accounts WHERE email = ? ...",
+        ),
         ("ALTR ROLE app hunter", true, "? ..."),
     ] {
         assert_eq!(

@@ -5,9 +5,11 @@ use std::time::SystemTime;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use der::asn1::{AnyRef, GeneralizedTime, UtcTime};
-use der::{Decode, Tag, Tagged};
+use der::{Decode, Encode, Tag, Tagged};
 use tokio_rustls::rustls::pki_types::CertificateDer;
 use tokio_rustls::rustls::pki_types::pem::PemObject;
+
+use crate::crypto;
 
 /// More CAs between a root and a server than the TLS library follows.
 const MAX_DEPTH: usize = 6;
@@ -18,14 +20,18 @@ struct Certificate<'a> {
     issuer: &'a [u8],
     subject: &'a [u8],
     is_current: bool,
+    key: &'a [u8],
+    signed: Vec<u8>,
+    signature: &'a [u8],
 }
 
 impl<'a> Certificate<'a> {
     fn parse(encoded: &'a CertificateDer<'a>) -> Option<Self> {
         let parts = |sequence: &AnyRef<'a>| sequence.decode_as::<Vec<AnyRef<'a>>>().ok();
-        let signed = parts(parts(&AnyRef::from_der(encoded).ok()?)?.first()?)?;
+        let whole = parts(&AnyRef::from_der(encoded).ok()?)?;
+        let signed = parts(whole.first()?)?;
         let is_version_1 = signed.first()?.tag() == Tag::Integer;
-        let [_serial, _algorithm, issuer, validity, subject, ..] =
+        let [_serial, _algorithm, issuer, validity, subject, key, ..] =
             signed.get(usize::from(!is_version_1)..)?
         else {
             return None;
@@ -42,7 +48,24 @@ impl<'a> Certificate<'a> {
             issuer: issuer.value(),
             subject: subject.value(),
             is_current: valid.contains(&SystemTime::UNIX_EPOCH.elapsed().ok()?),
+            // A bit string begins with its count of unused bits.
+            key: parts(key)?.last()?.value().get(1..)?,
+            signed: whole.first()?.to_der().ok()?,
+            signature: whole.last()?.value().get(1..)?,
         })
+    }
+
+    /// A root that is renewed may keep its name and change its key.
+    fn has_issued(&self, other: &Self) -> bool {
+        let mut algorithms = crypto::provider()
+            .signature_verification_algorithms
+            .all
+            .iter();
+        self.subject == other.issuer
+            && algorithms.any(|one| {
+                one.verify_signature(self.key, &other.signed, other.signature)
+                    .is_ok()
+            })
     }
 }
 
@@ -72,9 +95,7 @@ pub fn trusted(pem: &str) -> Result<String, &'static str> {
     }
     let mut trusted: Vec<_> = rest.extract_if(.., |ca| ca.issuer == ca.subject).collect();
     for _ in 0..MAX_DEPTH {
-        let issued = rest.extract_if(.., |ca| {
-            trusted.iter().any(|known| known.subject == ca.issuer)
-        });
+        let issued = rest.extract_if(.., |ca| trusted.iter().any(|known| known.has_issued(ca)));
         trusted.extend(issued.collect::<Vec<_>>());
     }
     if trusted.is_empty() {
@@ -97,6 +118,15 @@ pub fn check_presentable(pem: &str) -> Result<(), &'static str> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn an_intermediate_of_an_earlier_root_with_the_same_name_is_not_trusted() {
+        let renewed = include_str!("../../../tests/fixtures/renewed-ca.pem");
+        let [root, own, _earlier] = &decode(renewed).unwrap()[..] else {
+            panic!()
+        };
+        assert_eq!(trusted(renewed).unwrap(), to_pem([root, own]));
+    }
 
     #[test]
     fn an_expired_ca_and_a_file_with_none_are_refused() {

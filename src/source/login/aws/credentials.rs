@@ -63,6 +63,7 @@ pub async fn region() -> Result<String, String> {
 
 /// The crate's own chain would pass over a source that fails, and so act as the node where a pod's role is meant.
 async fn fetch(context: &Context) -> Result<Credential, String> {
+    const PROFILE_SOURCES: usize = 2;
     let keys_and_profiles = (DefaultCredentialProvider::builder().no_web_identity())
         .no_process()
         .no_ecs()
@@ -74,7 +75,13 @@ async fn fetch(context: &Context) -> Result<Credential, String> {
         &ECSCredentialProvider::default(),
         &IMDSv2CredentialProvider::default(),
     ];
-    for source in chain {
+    let names_profile = (context.env_var("AWS_PROFILE")).is_some_and(|name| !name.is_empty());
+    for (place, source) in chain.into_iter().enumerate() {
+        if place == PROFILE_SOURCES && names_profile {
+            return Err(
+                "the profile in AWS_PROFILE gives none; correct it, or unset it".to_owned(),
+            );
+        }
         if let Some(found) = source
             .provide_credential_dyn(context)
             .await
