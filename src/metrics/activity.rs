@@ -1,7 +1,7 @@
 //! The time that clients' sessions spend at work or waiting.
 
 use super::exposition::Series;
-use crate::report::{Report, metrics};
+use crate::report::{OTHER, Report, metrics};
 
 metrics! {
     BY_WAIT: LateCounter "wait_active_seconds_total" ["wait_event"]
@@ -18,6 +18,8 @@ pub(super) fn write(report: &Report, series: &mut Series<'_>) {
         (&BY_WAIT, &active.seconds_by_wait),
         (&BY_APPLICATION, &active.seconds_by_application),
     ] {
+        // It keeps the family on show, so that a label that comes back is new again.
+        series.add(metric, &[OTHER], 0.0);
         for (label, seconds) in totals {
             series.add(metric, &[label], *seconds);
         }

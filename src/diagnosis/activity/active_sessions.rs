@@ -7,7 +7,7 @@ use super::statement_keys::StatementKeys;
 use crate::diagnosis::Context;
 use crate::report::{ActiveSession, ActiveSessions, NO_NAME, SessionClass};
 use crate::sample::{
-    Collector, Engine, Layer, Purpose, Session, SessionKind, SessionState, WaitKind,
+    Collector, Engine, Layer, Purpose, Session, SessionKind, SessionState, Wait, WaitKind,
 };
 
 /// On a CPU, or in a wait that the server does not show.
@@ -67,7 +67,7 @@ impl Sampler {
         Some(ActiveSession {
             id: session.id.clone(),
             class,
-            is_stuck: is_stuck(session),
+            is_stuck: is_stuck(session) && brief_wait(context, session).is_none(),
             statement: self
                 .keys
                 .of(session, context.target.settings.statement_text),
@@ -93,6 +93,11 @@ fn is_stuck(session: &Session) -> bool {
         session.state,
         SessionState::Waiting | SessionState::Committing
     ) || session.state.is_running() && session.wait == WaitKind::Lock
+}
+
+/// No lock finding explains such a wait, and its holder is not looked up.
+fn brief_wait<'a>(context: &Context<'a>, session: &Session) -> Option<&'a Wait> {
+    (context.sample.brief_waits.iter()).find(|wait| wait.waiter == session.id)
 }
 
 fn class(session: &Session, engine: Engine) -> Option<SessionClass> {
@@ -130,21 +135,24 @@ fn application_and_host(session: &Session) -> (&str, &str) {
 }
 
 fn wait<'a>(context: &Context<'_>, session: &'a Session) -> &'a str {
-    let waiter = context.graph.waiter(&session.id);
+    let lock = context.graph.waiter(&session.id).map(|one| one.wait);
+    let lock = lock.or_else(|| brief_wait(context, session));
     match (context.engine(), session.state) {
         (Engine::PgBouncer, SessionState::Waiting) => "waiting for a server connection",
         (Engine::PgBouncer, _) => "holding a server connection",
         (_, SessionState::IdleInTransaction) => "idle in transaction",
         (_, SessionState::Prepared) => "prepared transaction",
         // Its thread's state is that of any other write.
-        (Engine::MySql, _) if waiter.is_some_and(|one| one.wait.layer == Layer::Row) => "row lock",
+        (Engine::MySql, _) if lock.is_some_and(|one| one.layer == Layer::Row) => "row lock",
         _ => session.wait_event.as_deref().unwrap_or(RUNNING),
     }
 }
 
 /// Behind several roots, its time goes to the most waited for, so that the roots' seconds add up.
 fn root_blocker<'a>(context: &Context<'a>, session: &Session) -> Option<&'a str> {
-    let waiter = context.graph.waiter(&session.id)?;
+    let Some(waiter) = context.graph.waiter(&session.id) else {
+        return brief_wait(context, session).map(|_| UNKNOWN_ROOT);
+    };
     let Some(root) = (waiter.roots.first()).and_then(|place| context.graph.roots.get(*place))
     else {
         return Some(if waiter.cycles.is_empty() {

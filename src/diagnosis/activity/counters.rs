@@ -26,6 +26,8 @@ impl Counters {
         labels: impl Iterator<Item = &'a str>,
     ) -> Vec<(String, f64)> {
         let (now, settings) = (context.sample.taken, &context.target.settings);
+        // A slow poll skips ticks, which were not idle.
+        let poll_seconds = (context.elapsed_seconds()).unwrap_or(settings.interval.as_secs_f64());
         self.0
             .retain(|_, counter| now.seconds_since(counter.last_seen) < KEPT_SECONDS);
         for label in labels {
@@ -38,7 +40,7 @@ impl Counters {
                 seconds: 0.0,
             });
             counter.last_seen = now;
-            counter.seconds += settings.interval.as_secs_f64();
+            counter.seconds += poll_seconds;
         }
         self.0
             .iter()

@@ -236,7 +236,13 @@ impl LoadSpike {
     }
 
     fn judge(&mut self, context: &Context<'_>) {
-        if self.past_sessions.len() < MIN_PAST_STEPS || self.recent.len() < STEPS_PER_WINDOW {
+        // An instance that was added to take load is quiet only until the pools find it.
+        let needed_steps = if context.target.is_found() {
+            MAX_PAST_STEPS
+        } else {
+            MIN_PAST_STEPS
+        };
+        if self.past_sessions.len() < needed_steps || self.recent.len() < STEPS_PER_WINDOW {
             return;
         }
         let mut sorted = Vec::from_iter(self.past_sessions.iter().copied());

@@ -202,7 +202,8 @@ impl Connection {
             }
         }
         for query in &due {
-            if let Some(preparation) = self.prepared.preparation(query)
+            if !self.is_late()
+                && let Some(preparation) = self.prepared.preparation(query)
                 && self.run(&preparation).await?.iter().any(Result::is_err)
             {
                 self.prepared.give_up(query);
@@ -220,6 +221,8 @@ impl Connection {
             for query in due.clone().take(max) {
                 self.prepared.write_to(query, &mut batch);
             }
+            // What was never sent has not failed, and must not rest.
+            let is_sent = !self.is_late();
             for outcome in self.run(&batch).await? {
                 // One that may have failed for being prepared is tried again whole.
                 let is_refused = outcome.as_ref().is_err_and(|error| {
@@ -234,7 +237,9 @@ impl Connection {
                     break;
                 };
                 let outcome = outcome.and_then(|rows| self.missing_columns.check(query, rows));
-                self.note(&query.name, outcome.as_ref().err());
+                if is_sent {
+                    self.note(&query.name, outcome.as_ref().err());
+                }
                 results.0.push((query.name.clone(), outcome));
             }
         }
@@ -286,6 +291,10 @@ impl Connection {
         self.driver.close().await;
     }
 
+    fn is_late(&self) -> bool {
+        matches!(self.progress, Progress::Answered { began } if began.elapsed() >= Limits::FAST.deadline)
+    }
+
     /// At least one outcome; the last is an error if the batch stopped early.
     async fn run(&mut self, statements: &str) -> Result<Vec<Result<Rows, ReadError>>, Outage> {
         let outcomes = match self.progress {
@@ -296,7 +305,7 @@ impl Connection {
                 return outcomes.unwrap_or_else(|_| Err(Limits::FAST.no_answer()));
             }
             // It has a deadline of its own: a poll that is merely slow must not lose its connection too.
-            Progress::Answered { began } if began.elapsed() < Limits::FAST.deadline => {
+            Progress::Answered { .. } if !self.is_late() => {
                 let outcomes =
                     tokio::time::timeout(Limits::FAST.deadline, self.send(statements)).await;
                 outcomes

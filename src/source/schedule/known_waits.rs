@@ -42,6 +42,12 @@ struct Queue {
     roots: Vec<(SessionId, Instant)>,
 }
 
+impl Queue {
+    fn has_root(&self, id: &SessionId) -> bool {
+        self.roots.iter().any(|(root, _)| root == id)
+    }
+}
+
 impl KnownWaits {
     /// A queue whose root does not show, or with `is_partial` one that does not show at all, stays as it was known.
     pub fn remember(
@@ -186,6 +192,11 @@ impl KnownWaits {
         })
     }
 
+    pub fn is_root(&self, id: &SessionId) -> bool {
+        let mut queues = self.0.iter().flat_map(|reading| &reading.queues);
+        queues.any(|queue| queue.has_root(id))
+    }
+
     pub fn layer_of(&self, waiter: &SessionId) -> Option<Layer> {
         Some(self.0.as_ref()?.waits.get(waiter)?.0.layer)
     }
@@ -199,6 +210,8 @@ impl Reading {
     fn has_not_moved(&self, session: &Session) -> bool {
         session.state == SessionState::Prepared
             || self.is_older(session.idle_seconds.or(session.statement_seconds))
+// A procedure can commit within one statement.
+&& (session.transaction_seconds()).is_none_or(|seconds| self.is_older(Some(seconds)))
     }
 
     fn still_holds(&self, session: &Session) -> bool {
@@ -250,11 +263,8 @@ impl Reading {
         let Some(queue) = self.queues.iter().find(is_its) else {
             return;
         };
-        if blockers.is_empty() {
-            let roots = queue
-                .roots
-                .iter()
-                .filter(|(id, _)| *id != wait.waiter && may_hold(id).is_some());
+        if blockers.is_empty() && !queue.has_root(&wait.waiter) {
+            let roots = queue.roots.iter().filter(|(id, _)| may_hold(id).is_some());
             blockers.extend(roots.map(|(id, seen_at)| Blocker {
                 stale_seconds: stale_since(*seen_at),
                 ..Blocker::shown(id.clone())
@@ -336,5 +346,9 @@ mod tests {
             [Some((1, stale)); 3]
         );
         assert_eq!(recall(&sessions(2.0, [1.0; 3]), Trust::Unmoved), [None; 3]);
+        let mut in_a_procedure = sessions(2.0, [6.0; 3]);
+        let holder = in_a_procedure.get_mut(&SessionId::Connection(1)).unwrap();
+        (holder.idle_seconds, holder.statement_seconds) = (None, Some(14.0));
+        assert_eq!(recall(&in_a_procedure, Trust::Unmoved)[0], None);
     }
 }

@@ -171,7 +171,10 @@ async fn two_queues_at_once_keep_apart_and_keep_their_places(server: &Server) {
         );
         browser.open(&daemon.url(&path(incident))).await;
         browser.until_text(".root", &format!("session {own}")).await;
-        for told in [incident.to_string(), post_mortem(&daemon, incident).await] {
+        // Only its last part is of the whole server.
+        let post_mortem = post_mortem(&daemon, incident).await;
+        let (own_part, _) = post_mortem.split_once("## What was running").unwrap();
+        for told in [&incident.to_string(), own_part] {
             assert!(!told.contains(foreign), "{foreign} in {told}");
         }
         inspect(&browser, kind).await;

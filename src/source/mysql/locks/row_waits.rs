@@ -58,10 +58,24 @@ impl RowWaits {
             .as_ref()
             .filter(|(read_at, _)| *read_at == innodb.read_at)
         {
+            // One that has moved since may have committed, and serve someone else by now.
+            let age_seconds = innodb.read_at.elapsed().as_secs() as u32;
+            let aged = |blocker: &Blocker| {
+                let session = threads.sessions.get(&blocker.id);
+                let still_seconds =
+                    session.and_then(|one| one.idle_seconds.or(one.statement_seconds));
+                let has_moved =
+                    still_seconds.is_some_and(|seconds| seconds < f64::from(age_seconds));
+                Blocker {
+                    stale_seconds: has_moved.then_some(age_seconds),
+                    ..blocker.clone()
+                }
+            };
             return Ok(Ok(waits
                 .iter()
                 .map(|wait| Wait {
                     age: threads.wait_age(&wait.waiter),
+                    blockers: wait.blockers.iter().map(aged).collect(),
                     ..wait.clone()
                 })
                 .collect()));

@@ -17,8 +17,8 @@ use super::names::Names;
 use super::{LockTable, LockType, safe_snapshots, waits};
 use crate::config::Target;
 use crate::sample::{
-    Blocker, Gap, Layer, Outage, SAFE_SNAPSHOT, Sample, SessionId, SessionState, UNKNOWN_OBJECT,
-    Wait, WaitAge,
+    Blocker, Gap, Layer, Outage, SAFE_SNAPSHOT, Sample, Session, SessionId, SessionState,
+    UNKNOWN_OBJECT, Wait, WaitAge,
 };
 use crate::source::postgres::sessions::reader::{SessionReader, Texts};
 use crate::source::postgres::sessions::{Backends, awaits_safe_snapshot};
@@ -167,7 +167,7 @@ impl LockReader {
             .iter()
             .filter(|_| memory.pace.has_stalled())
             .filter_map(|pid| {
-                let id = backends.session_of(*pid);
+                let id = Some(backends.session_of(*pid)).filter(|id| !memory.known.is_root(id))?;
                 let layer = memory.known.layer_of(&id).or(self.busiest_layer)?;
                 Some((id, layer))
             });
@@ -244,7 +244,10 @@ impl LockReader {
         self.aside
             .start(async move { reading(connection.read_patiently(&server, &batch).await) });
         let reading = self.aside.result_within(ASIDE_TIMEOUT).await;
-        if reading.is_none() {
+        // Without a crowd, the table is only large.
+        if reading.is_none()
+            && (poll.backends.waiting.len() >= CROWD || poll.memory.pace.has_stalled())
+        {
             poll.memory.pace.note_stall();
         }
         Ok(reading)
@@ -326,6 +329,12 @@ impl LockReader {
             &results.rows(&PROGRESS).unwrap_or_default(),
             &mut backends.sessions,
         );
+        if !is_fresh {
+            let age_seconds = Some(reading.asked_at.elapsed().as_secs_f64());
+            let have_moved_on = |one: &&mut Session| one.transaction_seconds() < age_seconds;
+            (backends.sessions.iter_mut().filter(have_moved_on))
+                .for_each(|one| one.table_locks = None);
+        }
         self.known_table_locks
             .remember(&backends.sessions, poll.target);
 
