@@ -341,10 +341,12 @@ async fn parallel_workers_count_and_a_poolers_client_is_named(server: &Server) {
     })
     .await;
     assert!(keys(&waits).contains(&"ExecuteGather"), "{waits}");
-    let of_pooler = daemon
-        .json(&format!("/api/v1/targets/{POOLER}/activity?by=application"))
-        .await;
-    assert_eq!(keys(&of_pooler), ["search"]);
+    eventually("the pooler's own poll", async || {
+        let path = format!("/api/v1/targets/{POOLER}/activity?by=application");
+        let of_pooler = daemon.json(&path).await;
+        ensure(keys(&of_pooler) == ["search"], &of_pooler)
+    })
+    .await;
     server
         .run(
             "SELECT pg_cancel_backend(pid) FROM pg_stat_activity WHERE application_name = 'search'",

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{links, subject};
+use super::{slots, subject};
 use crate::config::thresholds::REPLICATION_LAG;
 use crate::diagnosis::cluster;
 use crate::diagnosis::cluster::{Member, other_servers};
@@ -56,14 +56,7 @@ fn observe(context: &Context<'_>, out: &mut Output) {
         let is_final = channel.applier == Applier::Failed || channel.receiver == Receiver::Failed;
         let has_lasted =
             is_final || measures.down_seconds >= grace_seconds || context.sample.is_only_look;
-        let its_slot_is_lost = links::source_of(context, link).is_some_and(|source| {
-            source
-                .slots
-                .iter()
-                .any(|slot| slot.is_lost && channel.slot.as_ref() == Some(&slot.name))
-        });
-        // That is its source's finding.
-        if has_lasted && !its_slot_is_lost {
+        if has_lasted && !slots::is_lost_for(context, measures) {
             out.findings
                 .push(of_channel(context, own, measures, channel));
         }

@@ -42,6 +42,7 @@ fn observe(context: &Context<'_>, out: &mut Output) {
         if let Some(seconds) = link
             .lag_seconds
             .filter(|seconds| is_up && *seconds >= threshold && *seconds > 0.0)
+            && !super::slots::is_lost_for(context, measures)
         {
             out.findings
                 .push(finding(context, measures, seconds, threshold));

@@ -1,9 +1,11 @@
-//! Whether a replication slot may be offered for dropping, which cannot be undone.
+//! Who needs a replication slot. Dropping one cannot be undone.
 
 use std::collections::BTreeMap;
 
+use super::links;
 use crate::diagnosis::Context;
 use crate::diagnosis::cluster::{Member, other_servers};
+use crate::report::LinkMeasures;
 use crate::sample::Moment;
 
 /// A consumer that has been away for less than this many times `window` may only be restarting.
@@ -18,8 +20,11 @@ impl SlotUse {
     pub fn measure(&mut self, context: &Context<'_>) -> Vec<String> {
         let (sample, window) = (context.sample, context.target.settings.window);
         let slots = sample.replication.iter().flat_map(|own| &own.slots);
-        for slot in slots.filter(|slot| slot.consumer.is_some()) {
-            self.0.insert(slot.name.clone(), sample.taken);
+        let holding = sample.horizon.iter().flat_map(|horizon| &horizon.slots);
+        let consumers = (slots.map(|slot| (&slot.name, slot.consumer)))
+            .chain(holding.map(|slot| (&slot.name, slot.consumer)));
+        for (name, _) in consumers.filter(|(_, consumer)| consumer.is_some()) {
+            self.0.insert(name.clone(), sample.taken);
         }
         self.0
             .retain(|_, at| sample.taken.seconds_since(*at) < WINDOWS * window.as_secs_f64());
@@ -46,4 +51,12 @@ pub fn is_abandoned(context: &Context<'_>, slot: &str) -> bool {
             .slots_in_use
             .iter()
             .any(|name| name == slot)
+}
+
+/// If so, that is its source's finding, whatever its receiver is trying at the moment.
+pub fn is_lost_for(context: &Context<'_>, measures: &LinkMeasures) -> bool {
+    let own = super::channel(context, measures).and_then(|channel| channel.slot.as_ref());
+    links::source_of(context, &measures.link).is_some_and(|source| {
+        (source.slots.iter()).any(|slot| slot.is_lost && own == Some(&slot.name))
+    })
 }

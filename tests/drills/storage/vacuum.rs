@@ -183,8 +183,8 @@ async fn follows_a_standbys_feedback_to_its_query_and_to_the_slot_it_leaves(kind
     assert_eq!(finding["evidence"]["only_catalogs"], false);
     // So far it may only be restarting.
     assert!(actions(&finding, ActionKind::DropSlot).is_empty());
-    let may_drop = |one: &Value| !actions(one, ActionKind::DropSlot).is_empty();
-    let finding = daemon.finding_where(KIND, may_drop).await;
+    let later = Daemon::start(&quick().target("primary", &primary.url())).await;
+    let finding = only_finding(&later, "replication_slot", "slot:reports").await;
     primary.run(offered(&finding, ActionKind::DropSlot)).await;
     assert!(
         primary
