@@ -51,7 +51,11 @@ fn main() -> ExitCode {
 
 /// Returns what went wrong.
 async fn rough_phase(sites: &mut [Site; 2], duration: Duration, seed: u64) -> Vec<String> {
-    let config = sites.iter().fold(Config::defaults(), |config, site| {
+    // So that what is read least often, the counters, is read within an event's time.
+    let hastened = Config::defaults()
+        .set("slow_interval", "2s")
+        .threshold("wraparound_age", events::WRAPAROUND_AGE);
+    let config = sites.iter().fold(hastened, |config, site| {
         site.add_to(config, site.proxy.url())
     });
     let daemon = Daemon::start(&config).await;
@@ -113,7 +117,7 @@ async fn stage_events(
     let mut deck = Vec::new();
     while Instant::now() < end {
         let Some(event) = deck.pop() else {
-            deck.extend(Event::iter());
+            deck.extend(Event::iter().filter(|event| event.can_befall(site.server.kind())));
             random.shuffle(&mut deck);
             continue;
         };

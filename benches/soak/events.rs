@@ -27,6 +27,9 @@ pub enum Event {
     /// The replica loses its connection, and its login is refused.
     LinkCut,
     TempSpill,
+    IdsRunningOut,
+    Wraparound,
+    InvalidIndex,
     Restart,
     Crash,
     Stall,
@@ -36,10 +39,16 @@ pub enum Event {
 
 const LAG: &str = "replication_lag";
 const BROKEN: &str = "replication_broken";
+/// More than the load alone reaches in a run.
+pub const WRAPAROUND_AGE: i64 = 150_000;
 const HOLD_ROW: &str = "BEGIN; UPDATE orders SET total = 1 WHERE id = 1";
 const WANT_ROW: &str = "UPDATE orders SET total = 2 WHERE id = 1";
 
 impl Event {
+    pub fn can_befall(self, kind: Kind) -> bool {
+        kind.is_postgres() || !matches!(self, Event::Wraparound | Event::InvalidIndex)
+    }
+
     /// Leaves the site as it was, whatever the verdict.
     pub async fn stage(
         self,
@@ -195,6 +204,28 @@ impl Event {
                 server.end(report.id()).await;
                 found.and(target.closes("temp_spill").await)
             }
+            Event::IdsRunningOut => {
+                const KIND: &str = "ids_running_out";
+                let create = server.pick(
+                    format!("CREATE TABLE tickets (id serial); SELECT setval('tickets_id_seq', 2000000000); GRANT SELECT ON tickets_id_seq TO {MONITOR_USER}"),
+                    "CREATE TABLE tickets (id INT AUTO_INCREMENT PRIMARY KEY); INSERT INTO tickets VALUES (2000000000)".to_owned(),
+                );
+                server.run(&create).await;
+                let found = target.names(KIND, "tickets").await;
+                server.run("DROP TABLE tickets").await;
+                found.and(target.closes(KIND).await)
+            }
+            Event::InvalidIndex => {
+                const KIND: &str = "invalid_index";
+                let mut migration = server.session("migration").await;
+                migration
+                    .start("CREATE UNIQUE INDEX CONCURRENTLY one_each ON orders ((id / 1000))");
+                migration.finish().await.expect_err("a duplicate key");
+                let found = target.names(KIND, "one_each").await;
+                server.run("DROP INDEX one_each").await;
+                found.and(target.closes(KIND).await)
+            }
+            Event::Wraparound => target.wraparound(server).await,
             Event::Restart | Event::Crash => {
                 if self == Event::Restart {
                     site.server.stop().await;
@@ -302,6 +333,31 @@ impl Target<'_> {
         found.and(self.closes(KIND).await)
     }
 
+    async fn wraparound(self, server: &Server) -> Verdict {
+        const KIND: &str = "wraparound";
+        let mut holder = server.session("export").await;
+        holder.run("BEGIN; SELECT txid_current()").await;
+        let burn = format!(
+            "DO $$ BEGIN FOR n IN 1..{WRAPAROUND_AGE} LOOP PERFORM txid_current(); COMMIT; END LOOP; END $$"
+        );
+        server.run(&burn).await;
+        let found = self.blames(KIND, &holder).await;
+        holder.close().await;
+        // Autovacuum would not reach it at so low an age.
+        server
+            .run("ALTER DATABASE template0 ALLOW_CONNECTIONS true")
+            .await;
+        for database in server.run("SELECT datname FROM pg_database").await.concat() {
+            let mut login = server.login("").administrator();
+            login.database = Some(database);
+            login.connect().await.run("VACUUM FREEZE").await;
+        }
+        server
+            .run("ALTER DATABASE template0 ALLOW_CONNECTIONS false")
+            .await;
+        found.and(self.closes(KIND).await)
+    }
+
     async fn outage(self, proxy: &Proxy, fault: Fault) -> Verdict {
         proxy.inflict(fault);
         let found = self.is_up(false).await;
@@ -325,6 +381,14 @@ impl Target<'_> {
 
     async fn blames(self, kind: &str, culprit: &Session) -> Verdict {
         let names_it = |finding: &Value| finding["culprits"][0]["id"] == culprit.id();
+        until(kind, async || {
+            self.findings(kind).await.iter().any(names_it)
+        })
+        .await
+    }
+
+    async fn names(self, kind: &str, object: &str) -> Verdict {
+        let names_it = |finding: &Value| finding["object"].to_string().contains(object);
         until(kind, async || {
             self.findings(kind).await.iter().any(names_it)
         })

@@ -6,6 +6,7 @@ use dbtriage::report::{Action, ActionKind, Finding, Kind};
 use dbtriage::sample::{
     Hosting, Purpose, Role, Sample, Session, SessionKind, SessionState, WaitAge,
 };
+use dbtriage::sql_text::{Dialect, StatementText};
 use strum::IntoEnumIterator;
 
 use crate::recording::{Recording, fixtures, folders_in};
@@ -54,12 +55,17 @@ fn no_finding_stops_a_session_that_must_not_be_stopped() {
             .count()
             > 30
     );
-    let changes: [fn(&mut Session); 5] = [
+    let changes: [fn(&mut Session); 6] = [
         |one| one.purpose = Purpose::Replication,
         |one| one.purpose = Purpose::Provider,
         |one| one.kind = SessionKind::Background,
         |one| one.state = SessionState::Committing,
         |one| one.state = SessionState::RollingBack,
+        |one| {
+            let flush = StatementText::new("FLUSH TABLES t WITH READ LOCK", Dialect::MySql);
+            (one.state, one.statement) = (SessionState::Active, Some(flush));
+            one.wait_event = Some("System lock".into());
+        },
     ];
     for change in changes {
         let actions = all_actions(|sample| sample.sessions.iter_mut().for_each(change));
