@@ -85,7 +85,7 @@ pub fn debian(program: &str) -> Command {
         "chromedriver" => "chromium",
         "promtool" => "prometheus",
         "prometheus-alertmanager" => "alertmanager",
-        _ if program.ends_with("-exporter") => "exporters",
+        _ if program.ends_with("-exporter") => "exporters_0_17",
         _ => program,
     };
     unpacked(name, &find(&folder(name).join("usr"), program))
