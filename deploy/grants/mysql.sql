@@ -1,7 +1,7 @@
 -- dbtriage's login on MySQL 5.7 and later, Aurora MySQL and MariaDB. Choose a password, narrow '%' to the hosts
 -- that run dbtriage, then run this once on the primary as an administrator. It gives no access to any table's rows.
 
--- dbtriage holds at most two connections; the rest is for a restart's overlap and for `dbtriage status`.
+-- dbtriage holds two connections, or three with custom_queries; the rest is for a restart's overlap and for `dbtriage status`.
 CREATE USER 'dbtriage'@'%' IDENTIFIED BY 'CHANGE_ME' WITH MAX_USER_CONNECTIONS 5;
 
 -- PROCESS shows other users' sessions and InnoDB's state. XA_RECOVER_ADMIN names prepared transactions;

@@ -17,6 +17,7 @@ pub fn checklist(report: &Report, encryption: Option<Encryption>) -> Checklist {
             .map(|finding| failed_login(report, finding))
             .collect(),
     };
+    checks.extend(super::exported::lines(report));
     checks.sort_by_key(|check| check.subject);
     Checklist {
         target: report.target.name.clone(),
@@ -116,7 +117,7 @@ fn findings(report: &Report, kind: Kind) -> impl Iterator<Item = &Finding> {
         .filter(move |finding| finding.kind == kind)
 }
 
-fn line(subject: Subject, status: Status, summary: impl Into<String>) -> Check {
+pub(super) fn line(subject: Subject, status: Status, summary: impl Into<String>) -> Check {
     Check {
         subject,
         status,
@@ -156,11 +157,15 @@ fn blind_spot(finding: &Finding, sample: &Sample) -> Check {
     let is_it =
         |(collector, _): &(Collector, _)| finding.object.as_deref() == Some(collector.into());
     let gap = sample.coverage.iter().find(is_it).and_then(|(_, gap)| gap);
+    if let Some(gap) = gap.filter(|gap| gap.kind == GapKind::CustomQuery) {
+        return super::of_custom_gap(gap);
+    }
     let subject = match gap.map(|gap| gap.kind).unwrap_or_default() {
         GapKind::Login => Subject::Login,
         GapKind::Privilege => Subject::Privileges,
         GapKind::Instrument => Subject::Instruments,
         GapKind::Extension => Subject::Extensions,
+        GapKind::CustomQuery => Subject::Queries,
     };
     Check {
         start_options: gap.map(|gap| gap.start_options.clone()).unwrap_or_default(),

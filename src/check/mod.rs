@@ -1,11 +1,13 @@
 //! What `dbtriage check` says of one target.
 
 pub mod budget_text;
+mod exported;
 mod lines;
 pub mod text;
 
 use serde::Serialize;
 
+pub use self::exported::of_custom_gap;
 pub use self::lines::checklist;
 use crate::report::{Action, Budget};
 
@@ -42,6 +44,10 @@ pub enum Subject {
     Pooling,
     SafetyNets,
     Budget,
+    /// Only with `exporter_metrics`.
+    Exporter,
+    /// Only with `custom_queries`.
+    Queries,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::IntoStaticStr)]

@@ -6,8 +6,9 @@ use futures_util::{StreamExt, stream};
 use serde_json::json;
 
 use super::Outcome;
-use crate::check::{Checklist, Status, checklist, text};
-use crate::config::Config;
+use crate::check::{Checklist, Status, checklist, of_custom_gap, text};
+use crate::config::{Config, Target};
+use crate::source::exporter::custom_query_faults;
 use crate::{declared, human, poll, source, terminal};
 
 const TARGETS_AT_ONCE: usize = 32;
@@ -31,15 +32,18 @@ pub struct Arguments {
 pub async fn run(arguments: Arguments, config_file: Option<&Path>) -> anyhow::Result<Outcome> {
     let config = Config::load(config_file, &arguments.urls, &declared())?.with_targets()?;
     let checklists = if arguments.offline {
-        let unchecked = |name: &String| Checklist {
-            target: name.clone(),
-            checks: Vec::new(),
+        let unchecked = |target: &Target| Checklist {
+            target: target.name.clone(),
+            checks: custom_query_faults(target)
+                .iter()
+                .map(of_custom_gap)
+                .collect(),
             budget: None,
         };
         config
             .targets
             .iter()
-            .map(|target| unchecked(&target.name))
+            .map(|target| unchecked(target))
             .collect()
     } else {
         examine(&config).await
@@ -55,7 +59,7 @@ pub async fn run(arguments: Arguments, config_file: Option<&Path>) -> anyhow::Re
         terminal::print_json(
             &json!({ "passed": outcome == Outcome::Fine, "targets": checklists }),
         )?;
-    } else if arguments.offline {
+    } else if arguments.offline && outcome == Outcome::Fine {
         let targets = human::count(checklists.len(), "target");
         terminal::print(&format!(
             "The config is valid, with {targets}. Nothing was contacted.\n"
@@ -73,7 +77,7 @@ async fn examine(config: &Config) -> Vec<Checklist> {
         .buffered(TARGETS_AT_ONCE)
         .collect()
         .await;
-    let reports = poll::look_once(&config.targets).await;
+    let reports = poll::look_at_everything(&config.targets).await;
 
     for found in &reports[encryptions.len()..] {
         encryptions.push(source::encryption(&found.target).await);

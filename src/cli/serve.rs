@@ -63,11 +63,9 @@ impl Files<'_> {
     }
 
     fn load_config(&mut self) -> anyhow::Result<Config> {
-        if let Some(path) = self.config_file {
-            self.stamps.add(path);
-        }
+        let (file, urls) = (self.config_file, &self.arguments.urls);
         let mut config =
-            Config::load(self.config_file, &self.arguments.urls, &declared())?.with_targets()?;
+            Config::load_stamped(file, urls, &declared(), &mut self.stamps)?.with_targets()?;
         config
             .targets
             .retain(|target| self.arguments.shard.owns(target));

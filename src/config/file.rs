@@ -11,15 +11,18 @@ use humantime_serde::Serde;
 use serde::Deserialize;
 use toml::Spanned;
 
+use super::custom_queries::QueryFiles;
 use super::password_command::PasswordCommand;
 use crate::human;
+use crate::names::is_prometheus_name;
 
 use super::{
-    Address, Config, ConfigError, Declared, Following, Password, Pool, Settings, Target, Thresholds,
+    Address, Config, ConfigError, Declared, Following, Password, Pool, Settings, Stamps, Target,
+    Thresholds,
 };
 
 use crate::sample::{Collector, Engine};
-use crate::sql_text::TextPolicy;
+use crate::sql_text::{Dialect, TextPolicy};
 
 const DAY: Duration = Duration::from_secs(24 * 3600);
 const MIN_ACTIVITY_BYTES: u64 = 1 << 20;
@@ -39,6 +42,8 @@ struct File {
     activity_max_bytes: Option<Spanned<u64>>,
     statement_text: Option<TextPolicy>,
     explain: Option<bool>,
+    exporter_metrics: Option<bool>,
+    exporter_interval: GivenDuration,
     state_dir: Option<PathBuf>,
     #[serde(default)]
     thresholds: Overrides,
@@ -62,6 +67,8 @@ struct TargetTable {
     aws_iam: bool,
     #[serde(default)]
     follow_aurora_instances: bool,
+    exporter_metrics: Option<bool>,
+    custom_queries: Option<Spanned<Vec<PathBuf>>>,
     cluster: Option<String>,
     #[serde(default)]
     labels: BTreeMap<Spanned<String>, String>,
@@ -89,21 +96,31 @@ fn problem<T>(place: &Spanned<T>, message: impl ToString) -> Problem {
     }
 }
 
-pub(super) fn read(path: &Path, declared: &Declared) -> Result<Config, ConfigError> {
+pub(super) fn read(
+    path: &Path,
+    declared: &Declared,
+    stamps: &mut Stamps,
+) -> Result<Config, ConfigError> {
+    stamps.add(path);
     let text = super::read_text(path).map_err(|cause| ConfigError::Unreadable {
         path: path.to_owned(),
         cause,
     })?;
-    parse(&text, path, declared)
+    parse(&text, path, declared, &mut QueryFiles::new(stamps))
 }
 
-fn parse(text: &str, path: &Path, declared: &Declared) -> Result<Config, ConfigError> {
+fn parse(
+    text: &str,
+    path: &Path,
+    declared: &Declared,
+    files: &mut QueryFiles<'_>,
+) -> Result<Config, ConfigError> {
     toml::from_str::<File>(text)
         .map_err(|error| Problem {
             offset: error.span().map_or(0, |span| span.start),
             message: without_secrets(error.message()),
         })
-        .and_then(|file| file.into_config(path.parent().unwrap_or(Path::new("")), declared))
+        .and_then(|file| file.into_config(path.parent().unwrap_or(Path::new("")), declared, files))
         .map_err(|Problem { offset, message }| ConfigError::Invalid {
             path: path.to_owned(),
             line: 1 + text
@@ -127,7 +144,12 @@ fn without_secrets(message: &str) -> String {
 }
 
 impl File {
-    fn into_config(self, directory: &Path, declared: &Declared) -> Result<Config, Problem> {
+    fn into_config(
+        self,
+        directory: &Path,
+        declared: &Declared,
+        files: &mut QueryFiles<'_>,
+    ) -> Result<Config, Problem> {
         let default = Settings::default();
         let usual = Duration::from_millis(50)..=DAY;
         let ages = Duration::from_secs(1)..=DAY * 36_525;
@@ -152,6 +174,9 @@ impl File {
                 .map_or(default.activity_max_bytes, Spanned::into_inner),
             statement_text: self.statement_text.unwrap_or(default.statement_text),
             explain: self.explain.unwrap_or(default.explain),
+            exporter_metrics: self.exporter_metrics.unwrap_or(default.exporter_metrics),
+            exporter_interval: within("exporter_interval", self.exporter_interval, &usual)?
+                .unwrap_or(default.exporter_interval),
             state_dir: self.state_dir.map(|path| directory.join(path)),
             thresholds: thresholds(&self.thresholds, default.thresholds, declared)?,
         });
@@ -160,7 +185,7 @@ impl File {
             .into_iter()
             .map(|table| {
                 table
-                    .into_target(&settings, directory, declared)
+                    .into_target(&settings, directory, declared, files)
                     .map(Arc::new)
             })
             .collect::<Result<_, _>>()?;
@@ -186,10 +211,7 @@ fn thresholds(
 }
 
 fn check_label(name: &str, declared: &Declared) -> Result<(), String> {
-    let is_well_formed = name.starts_with(|c: char| !c.is_ascii_digit())
-        && !name.starts_with("__")
-        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-    let fault = match is_well_formed {
+    let fault = match is_prometheus_name(name) {
         false => {
             "is not a Prometheus label name: use letters, digits and _, and start with neither a digit nor __"
         }
@@ -227,6 +249,7 @@ impl TargetTable {
         settings: &Arc<Settings>,
         directory: &Path,
         declared: &Declared,
+        files: &mut QueryFiles<'_>,
     ) -> Result<Target, Problem> {
         let mut target = Target::from_url(self.url.get_ref(), settings)
             .map_err(|error| problem(&self.url, error))?;
@@ -280,7 +303,23 @@ impl TargetTable {
         {
             return Err(problem(pool, "`surge` must be between 1 and 100"));
         }
+        if let Some(given) = &self.custom_queries {
+            let dialect = match target.url.engine {
+                Engine::Postgres => Dialect::Postgres,
+                Engine::MySql => Dialect::MySql,
+                Engine::PgBouncer => {
+                    return Err(problem(
+                        given,
+                        "PgBouncer's console runs no `custom_queries`",
+                    ));
+                }
+            };
+            let paths = given.get_ref().iter().map(|path| directory.join(path));
+            target.custom_queries =
+                (files.queries(paths, dialect)).map_err(|error| problem(given, error))?;
+        }
         Ok(Target {
+            exporter_metrics: self.exporter_metrics.unwrap_or(target.exporter_metrics),
             password: self.one_password(target.password.clone(), directory)?,
             thresholds: thresholds(&self.thresholds, target.thresholds, declared)?,
             cluster: (self.cluster)
@@ -367,6 +406,7 @@ mod tests {
             text,
             Path::new("/etc/dbtriage/config.toml"),
             &crate::declared(),
+            &mut QueryFiles::new(&mut Stamps::default()),
         )
         .map_err(|error| error.to_string())
     }

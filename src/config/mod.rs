@@ -1,6 +1,7 @@
 //! What to watch and how: targets from a TOML file or from bare URLs.
 
 mod aurora;
+mod custom_queries;
 mod file;
 pub mod my_cnf;
 mod other_clients;
@@ -13,6 +14,7 @@ mod text_file;
 pub mod thresholds;
 mod tls;
 mod url;
+mod version_range;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -22,6 +24,7 @@ use std::time::Duration;
 use serde::Deserialize;
 
 pub use self::aurora::Following;
+pub use self::custom_queries::{CustomColumn, CustomQuery, Usage};
 pub use self::password::{Password, PasswordError, without_line_ends};
 pub use self::shard::Shard;
 pub use self::stamps::Stamps;
@@ -56,6 +59,9 @@ pub struct Settings {
     pub retention: Duration,
     pub activity_retention: Duration,
     pub activity_max_bytes: u64,
+    /// What a target has unless it says otherwise.
+    pub exporter_metrics: bool,
+    pub exporter_interval: Duration,
     pub state_dir: Option<PathBuf>,
     pub thresholds: Thresholds,
 }
@@ -71,6 +77,8 @@ impl Default for Settings {
             retention: Duration::from_secs(30 * 24 * 3600),
             activity_retention: Duration::from_secs(30 * 24 * 3600),
             activity_max_bytes: 768 << 20,
+            exporter_metrics: false,
+            exporter_interval: Duration::from_secs(15),
             state_dir: None,
             thresholds: Thresholds::default(),
         }
@@ -95,6 +103,8 @@ pub struct Target {
     /// Connection slots to keep free for migrations and people.
     pub reserve: Option<u32>,
     pub pools: Vec<Pool>,
+    pub exporter_metrics: bool,
+    pub custom_queries: Vec<Arc<CustomQuery>>,
 }
 
 /// An application's connection pool, as its owner declares it.
@@ -134,6 +144,8 @@ impl Target {
             disks: None,
             reserve: None,
             pools: Vec::new(),
+            exporter_metrics: settings.exporter_metrics,
+            custom_queries: Vec::new(),
         })
     }
 
@@ -182,7 +194,17 @@ impl Config {
         urls: &[String],
         declared: &Declared,
     ) -> Result<Self, ConfigError> {
-        let config = file.map(|path| file::read(path, declared));
+        Self::load_stamped(file, urls, declared, &mut Stamps::default())
+    }
+
+    /// Adds each file that it reads to `stamps`, even if it then fails.
+    pub fn load_stamped(
+        file: Option<&Path>,
+        urls: &[String],
+        declared: &Declared,
+        stamps: &mut Stamps,
+    ) -> Result<Self, ConfigError> {
+        let config = file.map(|path| file::read(path, declared, stamps));
         let mut config = config.transpose()?.unwrap_or_default();
         for (position, url) in (1..).zip(urls) {
             let target = Target::from_url(url, &config.settings)

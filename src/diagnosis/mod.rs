@@ -178,6 +178,7 @@ impl Diagnostician {
             locks,
             measures,
             polling: Default::default(),
+            exported: Vec::new(),
         }
     }
 }

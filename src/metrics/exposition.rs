@@ -4,9 +4,12 @@
 use std::collections::BTreeMap;
 use std::fmt::Write as _;
 
+use fnv::FnvHashSet;
+
 use super::scraper::Shown;
 use crate::config::Target;
 use crate::report::{Metric, MetricType, Number, Report};
+use crate::sample::Family;
 
 pub(super) type ValuesByLabels = BTreeMap<Vec<String>, f64>;
 type Name<'a> = (&'a str, &'a str);
@@ -63,7 +66,12 @@ impl<'a> Exposition<'a> {
         }
         let mut labels = String::new();
         for ((prefix, name), (metric, values_by_labels)) in series.families {
-            let text = (self.families.entry((prefix, name))).or_insert_with(|| header(metric));
+            let kind = match metric.kind {
+                MetricType::Counter | MetricType::LateCounter => "counter",
+                MetricType::Gauge => "gauge",
+            };
+            let text = (self.families.entry((prefix, name)))
+                .or_insert_with(|| header((prefix, name), kind, metric.help));
             for (values, value) in values_by_labels {
                 labels.clone_from(&first);
                 for (label, value) in metric.labels.iter().zip(&values) {
@@ -79,6 +87,34 @@ impl<'a> Exposition<'a> {
         }
     }
 
+    /// A series' own label wins over the target's of that name, and a family over a later one of its name.
+    pub fn add_exported(&mut self, target: &Target, families: impl Iterator<Item = &'a Family>) {
+        let mut first = String::new();
+        write_label(&mut first, "target", &target.name);
+        let mut written = FnvHashSet::default();
+        for family in families.filter(|family| written.insert(&family.name)) {
+            let name = ("", family.name.as_str());
+            let text = (self.families.entry(name))
+                .or_insert_with(|| header(name, family.kind.into(), &family.help));
+            for series in &family.series {
+                text.extend([&family.name, series.suffix, "{", &first[1..]]);
+                for (label, value) in series.labels.iter() {
+                    write_label(text, label, value);
+                }
+                for (label, value) in &target.labels {
+                    if series.labels.iter().all(|(own, _)| own != label) {
+                        write_label(text, label, value);
+                    }
+                }
+                let _ = match series.value {
+                    f64::INFINITY => writeln!(text, "}} +Inf"),
+                    f64::NEG_INFINITY => writeln!(text, "}} -Inf"),
+                    value => writeln!(text, "}} {value}"),
+                };
+            }
+        }
+    }
+
     pub fn into_text(self) -> String {
         let mut text = String::with_capacity(self.families.values().map(String::len).sum());
         text.extend(self.families.into_values());
@@ -86,13 +122,8 @@ impl<'a> Exposition<'a> {
     }
 }
 
-fn header(metric: Metric<'_>) -> String {
-    let Metric { prefix, name, .. } = metric;
-    let help = metric.help.replace('\\', r"\\").replace('\n', r"\n");
-    let kind = match metric.kind {
-        MetricType::Counter | MetricType::LateCounter => "counter",
-        MetricType::Gauge => "gauge",
-    };
+fn header((prefix, name): Name<'_>, kind: &str, help: &str) -> String {
+    let help = help.replace('\\', r"\\").replace('\n', r"\n");
     format!("# HELP {prefix}{name} {help}\n# TYPE {prefix}{name} {kind}\n")
 }
 

@@ -3,10 +3,12 @@
 mod activity;
 mod causes;
 mod connections;
+mod exported;
 mod exposition;
 mod locks;
 mod overview;
 mod own;
+mod process;
 mod scraper;
 mod statements;
 mod storage;
@@ -14,6 +16,7 @@ mod storage;
 use std::sync::Arc;
 
 use self::exposition::{Exposition, Series};
+pub use self::process::render_process;
 pub use self::scraper::Scraper;
 
 use crate::report::{Metric, Reloads, Report};
@@ -29,6 +32,7 @@ const SUBJECTS: &[(&[Metric], exposition::Write)] = &[
     (storage::METRICS, storage::write),
     (statements::METRICS, statements::write),
     (activity::METRICS, activity::write),
+    (exported::METRICS, exported::write),
     (own::METRICS, own::write),
 ];
 
@@ -56,6 +60,8 @@ pub fn render(
         }
         series.zero_the_new(scraper.of_target(&report.target.name));
         exposition.add(Some(&report.target), series);
+        let families = report.exported.iter().flat_map(|read| &read.families);
+        exposition.add_exported(&report.target, families);
     }
     exposition.into_text()
 }

@@ -2,6 +2,7 @@
 
 mod aurora;
 mod baseline_keeper;
+mod exported;
 mod fleet;
 mod history;
 mod journal;
@@ -15,6 +16,6 @@ mod slow_reads;
 mod target_loop;
 
 pub use self::fleet::Fleet;
-pub use self::once::look_once;
+pub use self::once::{look_at_everything, look_once};
 pub use self::pollers::Pollers;
 pub use self::recent::{Gauge, Points, Trends};

@@ -9,7 +9,8 @@ use crate::config::Target;
 use crate::diagnosis::Diagnostician;
 use crate::diagnosis::statements::Baseline;
 use crate::report::Report;
-use crate::sample::{Collector, Outage, Sample, StatementId, StatementsToInspect};
+use crate::sample::{Collector, ExportedRead, Outage, Sample, StatementId, StatementsToInspect};
+use crate::source::exporter::{Queries, SeriesScheduler};
 use crate::source::{self, Limits, SlowScheduler, Source};
 use crate::store::Store;
 
@@ -17,20 +18,30 @@ const TARGETS_AT_ONCE: usize = 32;
 
 struct Look {
     sample: Result<Sample, Outage>,
+    exported: Vec<Arc<ExportedRead>>,
     /// What a daemon with the same state directory has found.
     drifting: Vec<(StatementId, Baseline)>,
 }
 
 /// The reports come in the order of `targets`, followed by those of the instances that they list.
 pub async fn look_once(targets: &[Arc<Target>]) -> Vec<Arc<Report>> {
-    let mut looks = look_at(targets).await;
+    look_with(targets, &[]).await
+}
+
+/// Like [`look_once`], and it runs the exporters' reads and the user's own queries too.
+pub async fn look_at_everything(targets: &[Arc<Target>]) -> Vec<Arc<Report>> {
+    look_with(targets, &[Queries::BuiltIn, Queries::Custom]).await
+}
+
+async fn look_with(targets: &[Arc<Target>], queries: &[Queries]) -> Vec<Arc<Report>> {
+    let mut looks = look_at(targets, queries).await;
     let reports = diagnose_all(targets, &looks);
     let found = Clusters::default().found(targets, &reports);
     if found.is_empty() {
         return reports;
     }
     let mut targets = targets.to_vec();
-    for (target, look) in found.iter().zip(look_at(&found).await) {
+    for (target, look) in found.iter().zip(look_at(&found, queries).await) {
         if look.sample.is_ok() || aurora::is_said_to_run(target, &reports) {
             targets.push(Arc::clone(target));
             looks.push(look);
@@ -39,8 +50,10 @@ pub async fn look_once(targets: &[Arc<Target>]) -> Vec<Arc<Report>> {
     diagnose_all(&targets, &looks)
 }
 
-async fn look_at(targets: &[Arc<Target>]) -> Vec<Look> {
-    let looks = stream::iter(targets).map(look).buffered(TARGETS_AT_ONCE);
+async fn look_at(targets: &[Arc<Target>], queries: &[Queries]) -> Vec<Look> {
+    let looks = stream::iter(targets)
+        .map(|target| look(target, queries))
+        .buffered(TARGETS_AT_ONCE);
     looks.collect().await
 }
 
@@ -48,9 +61,13 @@ fn diagnose_all(targets: &[Arc<Target>], looks: &[Look]) -> Vec<Arc<Report>> {
     let diagnose = |target: &Arc<Target>, look: &Look, peers: &[Arc<Report>]| {
         let mut diagnostician = Diagnostician::new(Arc::clone(target));
         diagnostician.baselines().load(look.drifting.clone());
-        Arc::new(match look.sample.clone() {
+        let report = match look.sample.clone() {
             Ok(sample) => diagnostician.on_sample(sample, peers),
             Err(outage) => diagnostician.on_outage(outage, source::now()),
+        };
+        Arc::new(Report {
+            exported: look.exported.clone(),
+            ..report
         })
     };
     // Each target alone first, so that the members of a cluster can then see each other.
@@ -68,7 +85,7 @@ fn diagnose_all(targets: &[Arc<Target>], looks: &[Look]) -> Vec<Arc<Report>> {
     alone.iter().zip(looks).map(with_peers).collect()
 }
 
-async fn look(target: &Arc<Target>) -> Look {
+async fn look(target: &Arc<Target>, queries: &[Queries]) -> Look {
     let mut drifting = Vec::new();
     if target.collects(Collector::Store) {
         // A look needs no store, and most are taken without one.
@@ -82,14 +99,34 @@ async fn look(target: &Arc<Target>) -> Look {
         drifting: drifting.iter().map(|(id, _)| *id).collect(),
         ..StatementsToInspect::default()
     };
+    let mut source = Source::new(Arc::clone(target));
+    let mut sample = sample(&mut source, target, to_inspect).await;
+    let mut exported = Vec::new();
+    if let Ok(sample) = &mut sample {
+        for &queries in queries {
+            let mut scheduler =
+                SeriesScheduler::new(queries, source.slow_connection(), target, &sample.server);
+            scheduler.read_all(target, sample).await;
+            scheduler.close().await;
+            exported.extend(scheduler.latest().map(|dated| Arc::clone(&dated.read)));
+        }
+        for read in &exported {
+            (sample.coverage).record(read.collector, read.gap.clone().map_or(Ok(()), Err));
+        }
+    }
+    source.close().await;
     Look {
-        sample: sample(target, to_inspect).await,
+        sample,
+        exported,
         drifting,
     }
 }
 
-async fn sample(target: &Arc<Target>, to_inspect: StatementsToInspect) -> Result<Sample, Outage> {
-    let mut source = Source::new(Arc::clone(target));
+async fn sample(
+    source: &mut Source,
+    target: &Arc<Target>,
+    to_inspect: StatementsToInspect,
+) -> Result<Sample, Outage> {
     source.seeks_replayed_locks = target.cluster.is_some();
     let mut sample = source.poll().await?;
     sample.is_only_look = true;
@@ -104,6 +141,5 @@ async fn sample(target: &Arc<Target>, to_inspect: StatementsToInspect) -> Result
     if let Ok(slow) = tokio::time::timeout(timeout, scheduler.read_what_is_due()).await {
         sample.attach(slow);
     }
-    source.close().await;
     Ok(sample)
 }

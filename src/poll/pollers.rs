@@ -23,7 +23,7 @@ const STARTS_PER_SECOND: usize = 25;
 /// and after another second for each target before it.
 const FIRST_VISIT: Duration = Duration::from_secs(90);
 
-const GOODBYE: Duration = Duration::from_secs(1);
+pub(super) const GOODBYE: Duration = Duration::from_secs(1);
 
 struct Poller {
     target: watch::Sender<Arc<Target>>,

@@ -8,6 +8,7 @@ use tokio::time::{Instant, sleep_until};
 
 use super::aurora::Absence;
 use super::baseline_keeper::BaselineKeeper;
+use super::exported::ExportedReads;
 use super::recorder::Recorder;
 use super::slow_reads::SlowReads;
 use super::{Fleet, journal};
@@ -15,6 +16,7 @@ use crate::config::Target;
 use crate::diagnosis::Diagnostician;
 use crate::report::{Polling, Report};
 use crate::sample::{Collector, OutageReason};
+use crate::source::exporter::Queries;
 use crate::source::{self, Limits, Source};
 
 const MAX_RETRY: Duration = Duration::from_secs(5);
@@ -40,6 +42,8 @@ pub(super) async fn run(
     let mut source = Source::new(Arc::clone(&target));
     source.slow_connection().put_off_visits(start.first_visit);
     let mut slow_reads = SlowReads::new(source.slow_connection());
+    let mut exporters = [Queries::BuiltIn, Queries::Custom]
+        .map(|queries| ExportedReads::new(queries, source.slow_connection()));
     let mut diagnostician = Diagnostician::new(Arc::clone(&target));
     let mut keeper = BaselineKeeper::new(Arc::clone(&target), Arc::clone(&fleet.store));
     let mut feed = recorder.feed(&target);
@@ -88,6 +92,7 @@ pub(super) async fn run(
         } else {
             u32::saturating_add(failures, 1)
         };
+        let mut exported = Vec::new();
         let mut report = match outcome {
             Ok(mut sample) => {
                 slow_reads.attach_to(&mut sample);
@@ -101,6 +106,9 @@ pub(super) async fn run(
                 {
                     sample.coverage.record(Collector::Store, health);
                 }
+                for reads in &mut exporters {
+                    exported.extend(reads.attach_to(&target, &mut sample));
+                }
                 fleet.activity.attach_to(&target, &mut sample);
                 diagnostician.on_sample(sample, &fleet.peer_reports(&target))
             }
@@ -112,6 +120,10 @@ pub(super) async fn run(
         #[cfg(debug_assertions)]
         super::sample_log::append(&report);
         slow_reads.follow_up(&report);
+        for reads in &exporters {
+            reads.follow_up(&report, source.finds_locks_stalled());
+        }
+        report.exported = exported;
         keeper.exchange(diagnostician.baselines());
         count(&mut polling, &report, started, due);
         polling.incidents_total = feed.incidents_total();
@@ -135,6 +147,7 @@ pub(super) async fn run(
         previous = Some(report);
     }
     drop(slow_reads);
+    futures_util::future::join_all(exporters.map(ExportedReads::close)).await;
     tokio::join!(source.close(), keeper.close(diagnostician.baselines()));
 }
 

@@ -43,7 +43,7 @@ pub use self::statements::{Leaders, RankedStatement, Rankings, StatementCounter,
 pub use self::target_status::{TargetStatus, TargetStatuses};
 pub use self::tree::{Awaited, Branch, blocking_tree};
 use crate::config::Target;
-use crate::sample::{Outage, Sample};
+use crate::sample::{ExportedRead, Outage, Sample};
 
 #[derive(Debug)]
 pub struct Report {
@@ -56,4 +56,6 @@ pub struct Report {
     pub locks: Locks,
     pub measures: Measures,
     pub polling: Polling,
+    /// The exporters' series first, and then those of the user's own queries.
+    pub exported: Vec<Arc<ExportedRead>>,
 }

@@ -171,6 +171,8 @@ pub enum GapKind {
     #[default]
     Instrument,
     Extension,
+    /// A user's own query is at fault.
+    CustomQuery,
 }
 
 impl Gap {

@@ -2,6 +2,7 @@
 
 mod aurora;
 mod connection;
+pub mod exporter;
 mod inspection;
 mod lock_names;
 mod login;

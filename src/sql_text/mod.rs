@@ -6,6 +6,7 @@ mod inspect;
 mod lex;
 mod lookup;
 mod mask;
+mod read_only;
 mod secrets;
 mod shape;
 mod tags;
@@ -17,6 +18,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::explainable::{Explainable, Unexplainable};
 pub use self::lookup::Lookup;
+pub use self::read_only::{NotReadOnly, ReadOnly};
 pub use self::shape::Shape;
 
 const MAX_TEXT_BYTES: usize = 4096;

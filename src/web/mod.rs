@@ -21,17 +21,26 @@ use axum::http::StatusCode;
 use axum::routing::get;
 use axum::{Router, middleware};
 use tokio::sync::watch;
+use tower_http::CompressionLevel;
+use tower_http::compression::CompressionLayer;
+use tower_http::compression::predicate::SizeAbove;
 
 pub use self::external_url::ExternalUrl;
 pub use self::listener::listen;
 pub use self::security::Security;
 use crate::poll::Fleet;
 
+/// A smaller reply fits one packet anyway.
+const MIN_COMPRESSED_BYTES: u16 = 1024;
+
 /// Follows reloads.
 type LatestSecurity = watch::Receiver<Arc<Security>>;
 
 pub fn router(fleet: &Arc<Fleet>, external_url: &ExternalUrl, security: LatestSecurity) -> Router {
     let scraped = scrape::Scrapes::new(fleet, external_url.as_str());
+    let compression = CompressionLayer::new()
+        .quality(CompressionLevel::Fastest)
+        .compress_when(SizeAbove::new(MIN_COMPRESSED_BYTES));
     let routes = Router::new()
         .route("/metrics", get(scrape::metrics).with_state(scraped))
         .route("/api/v1/findings", get(api::findings))
@@ -57,6 +66,7 @@ pub fn router(fleet: &Arc<Fleet>, external_url: &ExternalUrl, security: LatestSe
             refusals::reword,
         ))
         .layer(middleware::from_fn_with_state(security, security::guard))
+        .layer(compression)
         // Added after the guard, so that probes need no password.
         .route("/-/healthy", get(async || "healthy\n"))
         .route("/-/ready", get(ready))

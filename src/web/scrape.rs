@@ -81,7 +81,7 @@ pub(super) async fn metrics(
         fleet.reloads(),
         &scrapes.external_url,
         &mut scraper,
-    );
+    ) + &metrics::render_process();
     scraper.keep_targets(|name| fleet.has_target(name));
     scrapers.push_front((name, scraper));
     scrapers.truncate(MAX_SCRAPERS);

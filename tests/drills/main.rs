@@ -11,6 +11,7 @@ mod check;
 mod credentials;
 mod dashboards;
 mod drift;
+mod exporters;
 mod exposition;
 mod faults;
 mod fleets;

@@ -46,6 +46,13 @@ impl Metrics {
         found.first().map(|series| series.value)
     }
 
+    /// The type of each family, by its whole name.
+    pub fn types(&self) -> BTreeMap<&str, &str> {
+        let lines = self.text.lines();
+        let declared = lines.filter_map(|line| line.strip_prefix("# TYPE ")?.split_once(' '));
+        declared.collect()
+    }
+
     pub fn sum(&self, name: &str, labels: &[(&str, &str)]) -> f64 {
         self.matching(name, labels)
             .iter()

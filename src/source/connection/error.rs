@@ -102,6 +102,29 @@ pub fn of_read(error: sqlx::Error) -> Result<ReadError, Outage> {
     Ok(ReadError { kind, message })
 }
 
+/// With the error's code, since its text is cut short. What a user's own function raises may hold any data, quoted
+/// or not, so of that only the code is told.
+pub fn of_custom_query(error: sqlx::Error) -> Result<ReadError, Outage> {
+    /// Of SQLSTATE: features, data, transactions, names, syntax and resources.
+    const SERVERS_OWN_CLASSES: [&str; 10] =
+        ["0A", "21", "22", "25", "3", "40", "42", "5", "70", "HY"];
+    let of_server = error.as_database_error();
+    let state = of_server.and_then(DatabaseError::code).unwrap_or_default();
+    let is_servers_own = SERVERS_OWN_CLASSES
+        .iter()
+        .any(|class| state.starts_with(class));
+    let code = match of_server.and_then(mysql_number) {
+        Some(number) => format!("error {number}"),
+        None => format!("SQLSTATE {state}"),
+    };
+    let ReadError { kind, message } = of_read(error)?;
+    let message = match is_servers_own {
+        true => format!("{} ({code})", message.trim_end_matches('.')),
+        false => format!("the server raised {code}"),
+    };
+    Ok(ReadError { kind, message })
+}
+
 /// An unforeseen error may quote what it choked on, such as another session's statement.
 fn without_values(message: &str) -> String {
     let quotes = ['\'', '"', '\u{ab}', '\u{bb}'];

@@ -3,6 +3,7 @@
 //! Dropping a read half-way leaves the protocol in an unknown state, so whoever applies a deadline must
 //! drop the connection with it.
 
+pub mod custom;
 pub mod error;
 pub mod missing_columns;
 pub mod name_check;

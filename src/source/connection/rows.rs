@@ -84,6 +84,26 @@ impl Rows {
         self.cells.is_empty()
     }
 
+    /// In lower case.
+    pub fn columns(&self) -> impl ExactSizeIterator<Item = &str> {
+        self.columns.iter().map(CompactString::as_str)
+    }
+
+    /// For [`Row::cell`].
+    pub fn position(&self, column: &str) -> Option<usize> {
+        self.columns()
+            .position(|name| name.eq_ignore_ascii_case(column))
+    }
+
+    /// Of the values, with one more for each cell.
+    pub fn bytes(&self) -> usize {
+        self.text.len() + self.cells.len()
+    }
+
+    pub fn truncate(&mut self, rows: usize) {
+        self.cells.truncate(rows * self.columns.len());
+    }
+
     /// A result without rows does not tell its columns.
     pub(super) fn lacks(&self, column: &str) -> bool {
         !self.is_empty() && !self.columns.iter().any(|name| name == column)
@@ -100,7 +120,7 @@ impl Rows {
 }
 
 impl<'a> Row<'a> {
-    fn cell(self, index: usize) -> Option<&'a str> {
+    pub fn cell(self, index: usize) -> Option<&'a str> {
         self.rows.text.get(self.cells.get(index)?.clone()?)
     }
 

@@ -13,6 +13,7 @@ use crate::sample::{Engine, Outage, OutageReason, Server, providers};
 use crate::source::login::gate::Pass;
 use crate::source::login::home_database;
 use crate::source::login::hung_logins::SlowLogins;
+use crate::source::schedule::pace::Effort;
 use crate::source::{
     BatchResults, Connection, Limits, Query, ReadError, ReadErrorKind, Rows, mysql, postgres,
 };
@@ -205,8 +206,35 @@ impl SlowConnection {
         Ok(results)
     }
 
+    /// For a caller with a pace of its own. What it takes is not held against the slow reads.
+    pub(in crate::source) async fn read_apart(
+        &self,
+        server: &Server,
+        queries: &[Query],
+    ) -> (Result<BatchResults, ReadError>, Effort) {
+        let mut line = self.line.lock().await;
+        let clocks = [&self.spent_microseconds, &self.busy_microseconds];
+        let before = clocks.map(|clock| (clock, clock.load(Ordering::Relaxed)));
+        let results = self.read_on(&mut line, server, None, queries).await;
+        let [duration, cost] = before.map(|(clock, before)| {
+            Duration::from_micros(clock.swap(before, Ordering::Relaxed) - before)
+        });
+        (results, Effort { duration, cost })
+    }
+
     async fn read(
         &self,
+        server: &Server,
+        visited: Option<&str>,
+        queries: &[Query],
+    ) -> Result<BatchResults, ReadError> {
+        let mut line = self.line.lock().await;
+        self.read_on(&mut line, server, visited, queries).await
+    }
+
+    async fn read_on(
+        &self,
+        line: &mut Line,
         server: &Server,
         visited: Option<&str>,
         queries: &[Query],
@@ -225,7 +253,6 @@ impl SlowConnection {
         };
         let batch: Vec<Query> = std::iter::once(&identity).chain(queries).cloned().collect();
 
-        let mut line = self.line.lock().await;
         if line.server_identity != server.identity {
             line.server_identity.clone_from(&server.identity);
             line.logins = SlowLogins::default();
@@ -240,7 +267,7 @@ impl SlowConnection {
         };
         let (started, logins_before) = (Instant::now(), self.logins_total());
         let outcome = Limits::SLOW
-            .bound(self.run(&mut line, &target, visited, &batch, pass))
+            .bound(self.run(line, &target, visited, &batch, pass))
             .await;
         if !self.is_interrupted() && !line.logins.hangs(visited) {
             self.spent_microseconds
@@ -345,7 +372,7 @@ impl SlowConnection {
     }
 }
 
-fn other_server() -> ReadError {
+pub(super) fn other_server() -> ReadError {
     ReadError {
         kind: ReadErrorKind::OtherServer,
         message: "the two connections to this target reach different servers".to_owned(),

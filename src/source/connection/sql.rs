@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use crate::quote;
-use crate::sql_text::Explainable;
+use crate::sql_text::{Explainable, ReadOnly};
 
 #[derive(Clone, Debug, Default)]
 pub struct Sql(pub(super) Cow<'static, str>);
@@ -39,6 +39,10 @@ impl Sql {
     pub fn join(separator: &'static str, parts: impl IntoIterator<Item = Self>) -> Self {
         let parts: Vec<_> = parts.into_iter().map(|part| part.0).collect();
         Self(parts.join(separator).into())
+    }
+
+    pub fn read_only(statement: &ReadOnly) -> Self {
+        Self(format!("{}\n", statement.sql()).into())
     }
 
     /// The line is ended, in case the statement ends in a comment.

@@ -25,6 +25,7 @@ use self::locks::metadata_reader::{MetadataReader, Scene};
 use self::locks::row_waits::RowWaits;
 use self::replication::binlog_end::BinlogEndRead;
 use self::replication::channels::Channels;
+pub(super) use self::replication::channels::replica_status;
 use self::sessions::Threads;
 use self::sessions::details::{LockEvents, ProgramNames};
 use self::sessions::digests::CurrentDigests;

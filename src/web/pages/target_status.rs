@@ -63,6 +63,7 @@ mod tests {
             locks: Default::default(),
             measures: Default::default(),
             polling: Default::default(),
+            exported: Vec::new(),
         };
         let after =
             |seconds| TargetStatus::of(Some(&report), report.polled + Duration::from_secs(seconds));

@@ -46,7 +46,7 @@ impl Channels {
             )));
         }
         let words = Words::of(&poll.sample.server);
-        let status = CHANNELS.bind("replicas", Sql::constant(words.replicas()));
+        let status = replica_status(&poll.sample.server);
         let mut results = poll.connection.read(&[FACTS, status]).await?;
         let (facts, rows) = match (results.rows(&FACTS), results.rows(&CHANNELS)) {
             (Ok(facts), Ok(rows)) => (facts, rows),
@@ -82,6 +82,10 @@ impl Channels {
             ..Replication::default()
         }))
     }
+}
+
+pub fn replica_status(server: &Server) -> Query {
+    CHANNELS.bind("replicas", Sql::constant(Words::of(server).replicas()))
 }
 
 pub fn privilege(server: &Server) -> Privilege {

@@ -1,0 +1,2 @@
+-- A stored function may have called GET_LOCK.
+DO RELEASE_ALL_LOCKS();

@@ -1,0 +1,2 @@
+-- Before version 17.
+SELECT * FROM pg_stat_bgwriter;
