@@ -18,7 +18,10 @@ async fn main() {
         None => Kind::Mariadb,
     };
     let mut servers = Vec::new();
-    let mut config = Config::defaults();
+    let state = Folder::new("state");
+    stage_a_past(&state, "postgres").await;
+    let mut config =
+        (Config::defaults().set("state_dir", state.path().to_str())).set("exporter_metrics", true);
     for (name, kind) in [("postgres", Kind::Postgres18), ("mysql", mysql)] {
         let server = Server::start(kind).await;
         server.create_orders().await;
@@ -28,15 +31,36 @@ async fn main() {
             .value(kind.pick("SHOW server_version", "SELECT @@version"))
             .await;
         println!("  {name:<10} 127.0.0.1:{} ({version})", server.port());
-        config = config.target(name, &server.url());
+        config = config
+            .target(name, &server.url())
+            .with("cluster", name)
+            .with("cores", 4);
         servers.push((name, server));
     }
+    let replica = Replica::builder().slot().follow(&servers[0].1).await;
+    println!(
+        "  {REPLICA:<10} 127.0.0.1:{} (follows postgres)",
+        replica.port()
+    );
+    config = config
+        .target(REPLICA, &replica.url())
+        .with("cluster", "postgres");
     let daemon = Daemon::start(&config).await;
     println!("  dbtriage   {}", daemon.address());
     let prometheus = Prometheus::start(&daemon).await;
     println!("  Prometheus {}", prometheus.address());
 
-    println!("\nOn each server, `checkout` forgets to commit, a migration waits for it,");
+    daemon
+        .until_metric("pg_replication_is_replica", &[("target", REPLICA)], 1.0)
+        .await;
+
+    println!("\nThe last 90 minutes of `postgres` are made up, with a bad deploy in them.");
+    println!("\n$ dbtriage activity postgres --since 2h");
+    let activity = config.run(&["activity", "postgres", "--since", "2h"]).await;
+    println!("{}", activity.text());
+    assert!(activity.stdout.contains("products"), "the history is there");
+
+    println!("On each primary, `checkout` forgets to commit, a migration waits for it,");
     println!("and {READERS} readers queue behind the migration.");
     let mut pile_ups = Vec::new();
     for (_, server) in &servers {
@@ -65,6 +89,9 @@ async fn main() {
 
     println!("\nOpen:");
     for path in [
+        "/",
+        "/targets/postgres/activity?since=2h",
+        "/targets/replica",
         "/api/v1/findings",
         "/api/v1/targets/postgres/locks",
         "/api/v1/targets/mysql/locks",

@@ -423,94 +423,6 @@ async fn photograph(browser: &Browser, name: &str) {
     browser.show_on(LAPTOP, "light").await;
 }
 
-/// An hour and a half of a shop with a bad deploy in it, and three minutes that were not observed.
-async fn stage_a_past(state: &Folder) {
-    use std::sync::Arc;
-    use std::time::Duration;
-
-    use dbtriage::config::{Settings, Target};
-    use dbtriage::report::{ActiveSession, ActiveSessions, KeyedStatement, SessionClass};
-    use dbtriage::sample::{SessionId, StatementId};
-
-    let settings = Arc::new(Settings {
-        state_dir: Some(state.path().into()),
-        ..Settings::default()
-    });
-    let target = Target {
-        name: "orders".into(),
-        ..Target::from_url("postgres://db", &settings).unwrap()
-    };
-    let history = dbtriage::activity::History::new(&settings);
-    let (now, mut random) = (SystemTime::now(), fastrand::Rng::with_seed(3));
-    for ago in (3..5400).rev().filter(|ago| !(2900..3080).contains(ago)) {
-        let burn = if (900..1800).contains(&ago) { 7.5 } else { 0.0 };
-        let mut sessions = Vec::new();
-        for (mean, application, wait, text) in [
-            (
-                burn,
-                "search",
-                "running",
-                "SELECT id, title FROM products WHERE lower(title) LIKE ? ORDER BY rank DESC LIMIT ?",
-            ),
-            (
-                1.1,
-                "storefront",
-                "DataFileRead",
-                "SELECT * FROM orders WHERE customer_id = ? ORDER BY placed_at DESC",
-            ),
-            (
-                0.6,
-                "checkout",
-                "WALWrite",
-                "INSERT INTO order_items (order_id, sku, quantity) VALUES (?, ...)",
-            ),
-            (
-                0.35,
-                "checkout",
-                "running",
-                "UPDATE stock SET reserved = reserved + ? WHERE sku = ?",
-            ),
-            (
-                0.2,
-                "reports",
-                "DataFileRead",
-                "SELECT date_trunc(?, placed_at), sum(total) FROM orders GROUP BY ?",
-            ),
-        ] {
-            let statement = KeyedStatement {
-                key: StatementId::of("shop", text),
-                text: Some(text.into()),
-            };
-            let session = ActiveSession {
-                id: SessionId::Connection(1),
-                class: SessionClass::Client,
-                is_stuck: false,
-                statement: Some(Arc::new(statement)),
-                wait: wait.into(),
-                application: application.into(),
-                user: "app".into(),
-                database: "shop".into(),
-                host: "10.0.1.7".into(),
-                root_blocker: None,
-            };
-            sessions.extend(
-                (0..20)
-                    .filter(|_| random.f64() < mean / 20.0)
-                    .map(|_| session.clone()),
-            );
-        }
-        history.add_poll(
-            &target,
-            now - Duration::from_secs(ago),
-            &ActiveSessions {
-                sessions,
-                ..Default::default()
-            },
-        );
-    }
-    history.close().await;
-}
-
 drill!(
     three_clicks_lead_from_the_overview_to_a_statement_an_application_and_a_time,
     postgres_18
@@ -519,7 +431,7 @@ async fn three_clicks_lead_from_the_overview_to_a_statement_an_application_and_a
     server: &Server,
 ) {
     let state = Folder::new("state");
-    stage_a_past(&state).await;
+    stage_a_past(&state, "orders").await;
     server.create_orders().await;
     let config = Config::quick()
         .set("state_dir", state.path().to_str())
