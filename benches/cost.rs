@@ -1,6 +1,6 @@
 //! What dbtriage costs, beside Debian's exporters for the same servers. docs/performance.md has the method.
 //!
-//! `cargo bench --bench cost [-- peers|latency|fleet|throughput] [postgres_18|mysql_8_4]`.
+//! `cargo bench --bench cost [-- peers|three|latency|fleet|throughput] [postgres_18|mysql_8_4]`.
 
 #[path = "cost/fleet.rs"]
 mod fleet;
@@ -15,7 +15,7 @@ mod throughput;
 
 use crate::harness::*;
 
-const PARTS: [&str; 4] = ["peers", "latency", "fleet", "throughput"];
+const PARTS: [&str; 5] = ["peers", "three", "latency", "fleet", "throughput"];
 const KINDS: [Kind; 2] = [Kind::Mysql84, Kind::Postgres18];
 
 /// Those that the command line names, or all if it names none.
@@ -34,9 +34,13 @@ fn main() {
     let kinds = chosen(&KINDS, Kind::name);
     block_on(async {
         for part in chosen(&PARTS, |part| part) {
-            println!();
+            // Its row goes on with the table of `peers`.
+            if part != "three" {
+                println!();
+            }
             match part {
                 "peers" => peers::run(&kinds).await,
+                "three" => peers::three_targets().await,
                 "latency" => latency::run(&kinds).await,
                 "fleet" => fleet::run(&kinds).await,
                 _ => throughput::run(&kinds).await,
