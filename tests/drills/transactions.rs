@@ -211,3 +211,21 @@ async fn the_advised_idle_timeout_closes_its_finding(kind: Kind) {
     })
     .await;
 }
+
+drill!(
+    a_transaction_on_a_server_that_was_asleep_is_seen_at_once,
+    mysql_8_4
+);
+async fn a_transaction_on_a_server_that_was_asleep_is_seen_at_once(server: &Server) {
+    let mut till = server.session("till").await;
+    // With this window, the counters and all that is read with them come only once in 40 polls.
+    let daemon = Daemon::start(&Config::watching(server).set("window", "1m")).await;
+    daemon.polls(20).await;
+    till.run("BEGIN").await;
+    daemon.polls(2).await;
+    let open = daemon
+        .metrics()
+        .await
+        .value("sessions", &[("state", "idle_in_transaction")]);
+    assert_eq!(open, Some(1.0));
+}

@@ -33,6 +33,7 @@ use crate::config::Target;
 use crate::sample::{Engine, Outage, OutageReason};
 
 const POSTGRES_GUARDS: Query = query!("postgres/poll/guards");
+const GENERIC_PLANS: Query = query!("postgres/poll/generic_plans");
 const MYSQL_GUARDS: Query = query!("mysql/poll/guards");
 const USUAL_BATCH_QUERIES: usize = 8;
 const POSTGRES_LOCK_TIMEOUT: Duration = Duration::from_millis(500);
@@ -279,7 +280,10 @@ impl Connection {
 
     /// For a PostgreSQL connection that has a backend to itself.
     pub fn prepare_frequent_queries(&mut self) {
-        self.prepared.allow();
+        if self.prepared.allow() {
+            GENERIC_PLANS.write_to(&mut self.guards);
+            self.guard_count += 1;
+        }
     }
 
     /// Lets forbidden reads be tried again at once, for a caller that keeps its own pace.

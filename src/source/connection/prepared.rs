@@ -15,8 +15,9 @@ pub struct Prepared {
 }
 
 impl Prepared {
-    pub fn allow(&mut self) {
-        self.is_allowed = true;
+    /// False if it was allowed already.
+    pub fn allow(&mut self) -> bool {
+        !std::mem::replace(&mut self.is_allowed, true)
     }
 
     /// The statement that prepares `query`, if that is worth it and has not been tried. It is taken to succeed.

@@ -13,6 +13,7 @@ mod storage;
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
+use std::time::Duration;
 
 use tokio::time::Instant;
 
@@ -44,6 +45,9 @@ use crate::sample::{Collector, Flavor, Gap, Layer, Outage, Role, Sample, Server,
 
 pub const SERVER: Query = query!("mysql/poll/server");
 const INNODB_METRICS: Query = query!("mysql/poll/innodb_metrics");
+
+/// A server whose clients wake more often would only pay for a second round trip.
+const SLEEP: Duration = Duration::from_secs(2);
 
 pub(super) fn slow_reads(server: &Server) -> Vec<Scheduled> {
     let mut reads = vec![
@@ -92,6 +96,8 @@ pub(super) struct Watcher {
     /// Why the Performance Schema's lock table may leave some locks out.
     lock_gap: Option<Gap>,
     counters: Option<Counters>,
+    /// When the latest poll began, if it found no transaction and every client long asleep.
+    asleep_at: Option<Instant>,
     transactions: TransactionReader,
     row_waits: RowWaits,
     channels: Channels,
@@ -132,6 +138,7 @@ impl Watcher {
             has_spare_slots: false,
             lock_gap: None,
             counters: None,
+            asleep_at: None,
             transactions: TransactionReader::default(),
             row_waits: RowWaits::default(),
             channels: Channels::default(),
@@ -191,8 +198,13 @@ impl Watcher {
         if counters.is_none() {
             batch.extend(Counters::queries(poll));
         }
+        let began = Instant::now();
+        let asleep_at = self.asleep_at.take().filter(|_| counters.is_some());
         if sees_sessions {
-            batch.extend(Threads::queries(poll.capabilities, poll.target));
+            batch.extend(match asleep_at {
+                Some(_) => Threads::list_queries(poll.capabilities),
+                None => Threads::queries(poll.capabilities, poll.target),
+            });
             batch.extend(self.transactions.query(poll, counters.is_some()).await);
         }
         let mut results = poll.connection.read(&batch).await?;
@@ -213,12 +225,18 @@ impl Watcher {
         ];
         let lacks_threads = counters.has_lost_threads();
         let was_known = (poll.capabilities.lacks_threads).swap(lacks_threads, Ordering::Relaxed);
-        let threads = if sees_sessions && lacks_threads && !was_known {
+        let mut threads = Threads::new(&mut results, own_ids);
+        let mut is_incomplete = sees_sessions && lacks_threads && !was_known;
+        if let (Some(earlier), Ok(threads)) = (asleep_at, &mut threads) {
+            threads.transaction_openings = Some(Default::default());
+            is_incomplete |= !threads.have_slept_for(earlier.elapsed());
+        }
+        if is_incomplete {
             let batch = Threads::queries(poll.capabilities, poll.target);
-            Threads::new(&mut poll.connection.read(&batch).await?, own_ids)
-        } else {
-            Threads::new(&mut results, own_ids)
-        };
+            threads = Threads::new(&mut poll.connection.read(&batch).await?, own_ids);
+        }
+        let is_asleep = |threads: &Threads| threads.are_at_rest() && threads.have_slept_for(SLEEP);
+        self.asleep_at = threads.as_ref().is_ok_and(is_asleep).then_some(began);
         if poll.wants(Collector::Locks) {
             self.lock_gap = counters.keeps_every_lock().err();
         }

@@ -121,7 +121,9 @@ impl Watcher {
         counters: &mut Counters,
         memory: &mut LockMemory,
     ) -> Result<Sample, Outage> {
-        if self.sessions.is_direct {
+        let has_plan_cache_mode =
+            (self.server.as_ref()).is_some_and(|server| server.version.major >= 12);
+        if self.sessions.is_direct && has_plan_cache_mode {
             connection.prepare_frequent_queries();
         }
         let first = match self.server.take() {

@@ -7,6 +7,7 @@ pub mod transactions;
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::atomic::Ordering;
+use std::time::Duration;
 
 use compact_str::CompactString;
 use fnv::FnvHashMap;
@@ -65,7 +66,17 @@ pub(super) struct Threads {
 
 impl Threads {
     pub fn queries(capabilities: &Capabilities, target: &Target) -> Vec<Query> {
-        let mut queries = match (capabilities.performance_schema(), capabilities.flavor) {
+        let mut queries = Self::list_queries(capabilities);
+        queries.extend(
+            (target.collects(Collector::Transactions) && capabilities.records_transactions())
+                .then_some(TRANSACTIONS),
+        );
+        queries
+    }
+
+    /// Without the transactions.
+    pub fn list_queries(capabilities: &Capabilities) -> Vec<Query> {
+        match (capabilities.performance_schema(), capabilities.flavor) {
             (Err(_), _) => vec![PROCESSLIST],
             // MariaDB's `threads` does not follow a session's state and time.
             (Ok(_), Flavor::MariaDb) => vec![PROCESSLIST, THREAD_IDS],
@@ -73,12 +84,7 @@ impl Threads {
                 vec![PROCESSLIST, THREAD_IDS]
             }
             (Ok(_), _) => vec![THREADS],
-        };
-        queries.extend(
-            (target.collects(Collector::Transactions) && capabilities.records_transactions())
-                .then_some(TRANSACTIONS),
-        );
-        queries
+        }
     }
 
     /// `own_ids` are our connections, the fast one first.
@@ -154,6 +160,17 @@ impl Threads {
         self.uninstrumented == 0
             && (self.transaction_openings.as_ref()).is_some_and(HashMap::is_empty)
             && !self.sessions.iter().any(runs)
+    }
+
+    /// Whether no session can have opened a transaction in that time. The list tells only whole seconds.
+    pub fn have_slept_for(&self, span: Duration) -> bool {
+        self.sessions.iter().all(|one| match one.kind {
+            SessionKind::Monitor => true,
+            SessionKind::Background => {
+                one.purpose != Purpose::Replication && one.statement.is_none()
+            }
+            _ => one.idle_seconds > Some(span.as_secs_f64() + 1.0),
+        })
     }
 
     pub fn session_of(&self, thread: u64) -> Option<SessionId> {
