@@ -122,3 +122,25 @@ async fn a_reply_is_compressed_when_asked_and_tells_of_the_process(server: &Serv
     let age = value("last_poll_timestamp_seconds") - value("process_start_time_seconds");
     assert!((-2.0..PATIENCE.as_secs_f64()).contains(&age), "{age}");
 }
+
+drill!(every_read_succeeds, [other_versions, mariadb_11_8]);
+async fn every_read_succeeds(server: &Server) {
+    server.create_orders().await;
+    let folder = Folder::new("queries");
+    let file = folder.write(
+        "q.yaml",
+        "one: {query: SELECT 1 AS n, metrics: [n: {usage: GAUGE}]}",
+    );
+    let daemon = Daemon::start(&exporting(server).with("custom_queries", [file.to_str()])).await;
+    let last = server.pick("exporter_table_sizes", "exporter_slave_status");
+    daemon.until_metric("one_n", &[], 1.0).await;
+    daemon
+        .until_metric("collector_up", &[("collector", last)], 1.0)
+        .await;
+    daemon
+        .metrics_where("every read to succeed", |metrics| {
+            let mut collectors = metrics.matching("collector_up", &[]).into_iter();
+            collectors.all(|up| up.value == 1.0 || !up.labels["collector"].starts_with("exporter_"))
+        })
+        .await;
+}
