@@ -73,7 +73,10 @@ pub(super) fn write(report: &Report, series: &mut Series<'_>) {
         }
     }
     if engine == Engine::Postgres {
-        let has_failed = report.sample.is_err() || reads.iter().any(|read| read.gap.is_some());
+        let has_failed = report.sample.is_err()
+            || reads.iter().any(|read| {
+                read.gap.is_some() && (read.origin != Origin::Custom || read.families.is_empty())
+            });
         series.add(&PG_ERROR, &[], u8::from(has_failed));
         let microseconds: u128 = reads.iter().map(|read| read.duration.as_micros()).sum();
         series.add(&PG_DURATION, &[], microseconds as f64 / 1e6);

@@ -89,6 +89,12 @@ impl ExportedReads {
                 .record(read.collector, gap.map_or(Ok(()), Err));
             if now <= *expires || read.families.is_empty() {
                 reads.push(Arc::clone(read));
+            } else {
+                reads.push(Arc::new(ExportedRead {
+                    families: Vec::new(),
+                    gap: Some(overdue()),
+                    ..**read
+                }));
             }
         }
         reads

@@ -5,6 +5,8 @@ use super::Dialect;
 use super::code::is_keyword;
 use super::lex::{self, Piece};
 
+/// Harmless functions whose names begin as those below do.
+const LOOK_ALIKES: [&str; 2] = ["get_locks", "pg_backup_start_time"];
 /// Beginnings of the names of built-in functions that lock, signal or change something, or run other SQL.
 const ACTING_FUNCTIONS: &[&str] = &[
     "dblink",
@@ -12,7 +14,8 @@ const ACTING_FUNCTIONS: &[&str] = &[
     "lo_export",
     "lo_import",
     "pg_advisory_",
-    "pg_backup_",
+    "pg_backup_start",
+    "pg_backup_stop",
     "pg_cancel_backend",
     "pg_copy_",
     "pg_create_",
@@ -100,6 +103,9 @@ impl ReadOnly {
         }
         check_symbols(&code)?;
         let is_show = check_verb(&code, dialect)?;
+        if is_show && code.iter().any(|piece| is_keyword(piece, &["SELECT"])) {
+            return Err(NotReadOnly::NoSelect);
+        }
         let mut pairs = code.iter().zip(code.iter().skip(1));
         match pairs.find_map(|(first, second)| refusal_of(first, second)) {
             Some(refusal) => Err(refusal),
@@ -161,7 +167,7 @@ fn refusal_of(first: &Piece<'_>, second: &Piece<'_>) -> Option<NotReadOnly> {
     let name = name.trim_matches(['"', '`']).to_ascii_lowercase();
     let acting = ACTING_FUNCTIONS
         .iter()
-        .find(|one| name.starts_with(**one))?;
+        .find(|one| name.starts_with(**one) && !LOOK_ALIKES.contains(&&*name))?;
     Some(NotReadOnly::Acts(acting.trim_end_matches('_')))
 }
 
@@ -184,6 +190,11 @@ mod tests {
                 Postgres,
                 "WITH a AS (SELECT b ? 'c', d ~ '\\d') TABLE a",
                 ";",
+            ),
+            (
+                Postgres,
+                "SELECT pg_backup_start_time() FROM get_locks()",
+                "",
             ),
             (Postgres, "SHOW work_mem", ";\n"),
             (MySql, "SELECT \"get_lock(\", @@port # it's", ""),
@@ -215,6 +226,11 @@ mod tests {
             (MySql, "SELECT a FROM t LOCK IN SHARE MODE", Locks),
             (MySql, "SELECT /*+ MAX_EXECUTION_TIME(0) */ 1", Hint),
             (MySql, "SHOW TABLE STATUS", NoSelect),
+            (
+                MySql,
+                "SHOW STATUS WHERE Value > (SELECT count(*) FROM t)",
+                NoSelect,
+            ),
         ] {
             assert_eq!(ReadOnly::new(text, dialect), Err(why), "{text}");
         }

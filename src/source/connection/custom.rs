@@ -1,10 +1,10 @@
 //! A connection that no built-in read of a server shares, and the fence around a user's own query on it.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use futures_util::TryStreamExt;
 use futures_util::stream::BoxStream;
+use sqlx::mysql::MySqlRow;
 use sqlx::postgres::PgRow;
 use sqlx::{AssertSqlSafe, Column, Either, Executor, Row, SqlSafeStr, Statement, TypeInfo};
 use tokio::time::Instant;
@@ -107,10 +107,10 @@ impl OwnConnection {
                     ),
                 }),
             };
-            // Waiting out a lock or an outage is no work for the server.
+            // Waiting out a lock is no work for the server.
             let cost = match rows.as_ref().map_err(|error| error.kind) {
                 Err(ReadErrorKind::Locked) => duration.saturating_sub(MYSQL_LOCK_TIMEOUT),
-                Err(ReadErrorKind::NoConnection(_)) => Duration::ZERO,
+
                 _ => duration,
             };
             return (rows, Effort { duration, cost });
@@ -208,11 +208,13 @@ async fn fenced(
             collect(driver.fetch_many(batch), position, push_postgres, &mut rows).await
         }
         Driver::MySql(driver) => {
-            let push = |rows: &mut Rows, row: &_| {
-                push_mysql(rows, row);
-                true
-            };
-            let ended = collect(driver.fetch_many(batch), position, push, &mut rows).await;
+            let ended = collect(
+                driver.fetch_many(batch),
+                position,
+                push_small_mysql,
+                &mut rows,
+            )
+            .await;
             // A result without rows does not tell its columns.
             if ended.is_ok()
                 && rows.is_empty()
@@ -276,6 +278,17 @@ async fn collect<Done, DriverRow>(
         }
     }
     Ok(())
+}
+
+/// A large row is not copied.
+fn push_small_mysql(rows: &mut Rows, row: &MySqlRow) -> bool {
+    let cells =
+        (0..row.len()).filter_map(|at| row.try_get_unchecked::<Option<&[u8]>, _>(at).ok()?);
+    let is_small = cells.map(<[u8]>::len).sum::<usize>() <= MAX_ROW_BYTES;
+    if is_small {
+        push_mysql(rows, row);
+    }
+    is_small
 }
 
 /// Without the column that [`BOUNDED`] adds. A boolean is spelt out, as postgres_exporter has it in a label.

@@ -110,9 +110,16 @@ pub fn of_custom_query(error: sqlx::Error) -> Result<ReadError, Outage> {
         ["0A", "21", "22", "25", "3", "40", "42", "5", "70", "HY"];
     let of_server = error.as_database_error();
     let state = of_server.and_then(DatabaseError::code).unwrap_or_default();
-    let is_servers_own = SERVERS_OWN_CLASSES
-        .iter()
-        .any(|class| state.starts_with(class));
+    // RAISE and SIGNAL choose their own SQLSTATE.
+    let is_raised = of_server.is_some_and(|error| {
+        mysql_number(error) == Some(1644)
+            || (error.try_downcast_ref::<sqlx::postgres::PgDatabaseError>())
+                .is_some_and(|error| error.routine() == Some("exec_stmt_raise"))
+    });
+    let is_servers_own = !is_raised
+        && SERVERS_OWN_CLASSES
+            .iter()
+            .any(|class| state.starts_with(class));
     let code = match of_server.and_then(mysql_number) {
         Some(number) => format!("error {number}"),
         None => format!("SQLSTATE {state}"),

@@ -14,7 +14,7 @@ use crate::source::schedule::pace::{Effort, Pace};
 use crate::source::{Limits, Query, SlowConnection};
 
 /// However long pacing makes a query rest, its series last no longer than Prometheus would look back for them.
-/// One that has failed is tried again by then.
+/// One that has failed alone is tried again by then.
 const MAX_AGE: Duration = Duration::from_secs(5 * 60);
 /// For a read that is due to get its turn and its answer.
 const GRACE: Duration = Limits::SLOW.deadline.saturating_mul(2);
@@ -196,12 +196,12 @@ impl SeriesScheduler {
             .iter()
             .chain(&*later)
             .filter(|other| other.is_costly);
-        let mut rest = (self.pace).rest(effort, others.count() as u32 + u32::from(entry.is_costly));
-        if reads
-            .iter()
-            .all(|read| read.gap.is_some() && read.families.is_empty())
-        {
-            rest = rest.min(MAX_AGE);
+        // Those that fail share a budget of their own, so that they slow no other down.
+        let (failing, working): (Vec<_>, Vec<_>) =
+            others.partition(|other| other.latest.iter().all(|dated| has_failed(&dated.read)));
+        let mut rest = (self.pace).rest(effort, working.len() as u32 + u32::from(entry.is_costly));
+        if reads.iter().all(has_failed) {
+            rest = rest.min(MAX_AGE * (1 + failing.len() as u32));
         }
         entry.rested = now + rest;
         entry.due = entry.rested.max(began + interval);
@@ -218,6 +218,10 @@ impl SeriesScheduler {
         };
         entry.latest = reads.into_iter().map(dated).collect();
     }
+}
+
+fn has_failed(read: &ExportedRead) -> bool {
+    read.gap.is_some() && read.families.is_empty()
 }
 
 fn blank(name: &str, origin: Origin) -> ExportedRead {

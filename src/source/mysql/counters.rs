@@ -12,7 +12,7 @@ use crate::source::{self, BatchResults, Query, ReadError, Row, Rows, query};
 const STATUS: Query = query!("mysql/poll/status");
 const TRANSACTION_COUNT: Query = query!("mysql/poll/transaction_count");
 
-const MAX_USE: Duration = Duration::from_secs(10);
+const MAX_USE: Duration = Duration::from_secs(5);
 const READINGS_PER_WINDOW: u32 = 6;
 
 pub(super) struct Counters {
