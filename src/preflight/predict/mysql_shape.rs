@@ -88,7 +88,11 @@ impl Order {
 
     fn shifts(&self, name: &str) -> bool {
         let was = self.before.iter().position(|slot| slot.name == name);
-        (self.now.iter().position(|slot| slot.was == was)).is_some_and(|now| Some(now) != was)
+        (self.now.iter().position(|slot| slot.was == was)).is_some_and(|now| {
+            // A new virtual column counts even where it takes the place of a dropped one.
+            let is_new_virtual = |slot: &Slot| slot.is_virtual && slot.was.is_none();
+            Some(now) != was || self.now[..now].iter().any(is_new_virtual)
+        })
     }
 
     pub fn write_to(&self, table: &mut Table) {

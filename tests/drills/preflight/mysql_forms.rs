@@ -5,7 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::*;
 
 /// Made only for the forms that name them.
-const MORE_TABLES: [(&str, &str); 7] = [
+const MORE_TABLES: [(&str, &str); 8] = [
+    (
+        "tallies",
+        "(head INT, id INT AUTO_INCREMENT PRIMARY KEY); INSERT INTO tallies VALUES (1, 1)",
+    ),
     ("logs", "(n INT NOT NULL); INSERT INTO logs VALUES (1)"),
     (
         "tickets",
@@ -42,6 +46,7 @@ const FORMS: &[&str] = &[
     "ALTER TABLE regions ADD c INT CHECK (c > 0)",
     "ALTER TABLE logs ADD c INT REFERENCES regions (id)",
     "ALTER TABLE regions ADD c INT AS (code + 1) VIRTUAL",
+    "ALTER TABLE tallies DROP head, ADD c INT AS (1) VIRTUAL FIRST",
     "ALTER TABLE regions ADD c INT AS (code + 1) STORED",
     "ALTER TABLE regions ADD c INT, ALGORITHM=INPLACE",
     "ALTER TABLE regions ADD c INT, ALGORITHM=COPY",
