@@ -9,6 +9,7 @@ use super::DIMENSIONS;
 
 const DEFLATE_LEVEL: u8 = 4;
 const MAX_INFLATED_BYTES: usize = 1 << 28;
+const MAX_SLICES: usize = 1 << 18;
 const MAX_SECOND: i64 = 1 << 40;
 
 /// The field order is the stored format.
@@ -20,6 +21,7 @@ pub struct Block {
     /// A combination is a statement, as a place in `names`, and a context. They are in the statements' order.
     pub statement_of_combination: Vec<u32>,
     pub context_of_combination: Vec<u32>,
+    #[serde(skip)]
     pub slices: Vec<Slice>,
     /// Slice by slice, and within one in the combinations' order.
     pub combination_of_row: Vec<u32>,
@@ -59,7 +61,7 @@ impl Block {
         }
     }
 
-    /// A rising column is written as the steps from one number to the next.
+    /// A rising column is written as the steps from one number to the next, and like slices, as of a server at rest, once.
     pub fn into_bytes(mut self) -> Vec<u8> {
         self.for_each_rising_run(|run| {
             let mut previous = 0;
@@ -67,20 +69,33 @@ impl Block {
                 *number -= std::mem::replace(&mut previous, *number);
             }
         });
-        let mut previous = 0;
+        let start = self.slices.first().map_or(0, |first| first.second - 1);
+        let mut previous = start;
         for slice in &mut self.slices {
             slice.second -= std::mem::replace(&mut previous, slice.second);
         }
+        let slices = std::mem::take(&mut self.slices);
+        let runs = Vec::from_iter(
+            slices
+                .chunk_by(Slice::eq)
+                .map(|run| (run[0], run.len() as u32)),
+        );
         // Writing to memory cannot fail.
-        postcard::to_allocvec(&self).unwrap_or_default()
+        postcard::to_allocvec(&(start, runs, self)).unwrap_or_default()
     }
 
     /// `None` if the bytes are damaged. Every place in the result is within its list.
     pub fn from_bytes(bytes: &[u8]) -> Option<Self> {
-        let mut block: Self = postcard::from_bytes(bytes).ok()?;
+        let (mut second, runs, mut block): (i64, Vec<(Slice, u32)>, Self) =
+            postcard::from_bytes(bytes).ok()?;
+        let slices = (runs.into_iter())
+            .flat_map(|(slice, count)| std::iter::repeat_n(slice, count as usize));
+        block.slices = slices.take(MAX_SLICES + 1).collect();
         let rows: usize = block.slices.iter().map(|slice| slice.rows as usize).sum();
         let combinations = block.statement_of_combination.len();
-        if [block.combination_of_row.len(), block.samples_of_row.len()] != [rows; 2] {
+        if [block.combination_of_row.len(), block.samples_of_row.len()] != [rows; 2]
+            || block.slices.len() > MAX_SLICES
+        {
             return None;
         }
         block.for_each_rising_run(|run| {
@@ -90,7 +105,7 @@ impl Block {
                 *number = sum;
             }
         });
-        let mut second = 0_i64;
+
         for slice in &mut block.slices {
             second = second
                 .checked_add(slice.second)

@@ -218,7 +218,7 @@ drill!(
 );
 async fn a_transaction_on_a_server_that_was_asleep_is_seen_at_once(server: &Server) {
     let mut till = server.session("till").await;
-    // With this window, the counters and all that is read with them come only once in 20 polls.
+    // With this window, the counters and all that is read with them come only once in 40 polls.
     let daemon = Daemon::start(&Config::watching(server).set("window", "1m")).await;
     daemon.polls(20).await;
     till.run("BEGIN").await;

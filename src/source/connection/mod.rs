@@ -337,6 +337,10 @@ impl Connection {
                 split(connection.fetch_many(batch), push_mysql, &mut results).await
             }
         };
+        // Slow reads are rare and large, and a fleet would keep the room for each.
+        if matches!(self.progress, Progress::NoPoll) {
+            self.driver.shrink_buffers();
+        }
         let passed_guards = results.len() >= self.guard_count;
         let mut outcomes: Vec<_> = results.into_iter().skip(self.guard_count).map(Ok).collect();
         match ended.err().map(error::of_read).transpose()? {

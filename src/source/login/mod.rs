@@ -31,6 +31,13 @@ pub(super) enum Driver {
 }
 
 impl Driver {
+    pub fn shrink_buffers(&mut self) {
+        match self {
+            Self::Postgres(connection) => connection.shrink_buffers(),
+            Self::MySql(connection) => connection.shrink_buffers(),
+        }
+    }
+
     /// Says goodbye, so that the server counts no aborted connection.
     pub async fn close(self) {
         let closing = async {

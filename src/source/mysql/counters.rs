@@ -12,12 +12,15 @@ use crate::source::{self, BatchResults, Query, ReadError, Row, Rows, query};
 const STATUS: Query = query!("mysql/poll/status");
 const TRANSACTION_COUNT: Query = query!("mysql/poll/transaction_count");
 
-const MAX_USE: Duration = Duration::from_secs(5);
+const MAX_USE: Duration = Duration::from_secs(10);
+/// The facts hold the role, which advice rests on.
+const MAX_USE_OF_FACTS: Duration = Duration::from_secs(5);
 const READINGS_PER_WINDOW: u32 = 6;
 
 pub(super) struct Counters {
     taken: Moment,
     facts: Rows,
+    facts_taken: Moment,
     status: Result<Rows, ReadError>,
     transaction_count: Option<Result<Rows, ReadError>>,
     innodb_metrics: Result<Rows, ReadError>,
@@ -44,9 +47,8 @@ impl Counters {
     pub fn new(results: &mut BatchResults) -> Result<Self, Outage> {
         Ok(Self {
             taken: source::now(),
-            facts: results
-                .rows(&SERVER)
-                .map_err(|error| OutageReason::ConnectionLost.because(error))?,
+            facts: facts(results)?,
+            facts_taken: source::now(),
             status: results.rows(&STATUS),
             transaction_count: results.take(&TRANSACTION_COUNT),
             innodb_metrics: results.rows(&INNODB_METRICS),
@@ -55,9 +57,16 @@ impl Counters {
     }
 
     pub fn are_fresh(&self, settings: &Settings) -> bool {
-        let life = (settings.window / READINGS_PER_WINDOW).min(MAX_USE);
-        let age = source::now().seconds_since(self.taken);
-        age + settings.interval.as_secs_f64() / 2.0 < life.as_secs_f64()
+        is_fresh(self.taken, MAX_USE, settings)
+    }
+
+    pub fn lack_fresh_facts(&self, settings: &Settings) -> bool {
+        !is_fresh(self.facts_taken, MAX_USE_OF_FACTS, settings)
+    }
+
+    pub fn renew_facts(&mut self, results: &mut BatchResults) -> Result<(), Outage> {
+        (self.facts, self.facts_taken) = (facts(results)?, source::now());
+        Ok(())
     }
 
     pub fn own_connection(&self) -> u64 {
@@ -143,6 +152,15 @@ impl Counters {
             name,
         )
     }
+}
+
+fn facts(results: &mut BatchResults) -> Result<Rows, Outage> {
+    (results.rows(&SERVER)).map_err(|error| OutageReason::ConnectionLost.because(error))
+}
+
+fn is_fresh(taken: Moment, max_use: Duration, settings: &Settings) -> bool {
+    let life = (settings.window / READINGS_PER_WINDOW).min(max_use);
+    source::now().seconds_since(taken) + settings.interval.as_secs_f64() / 2.0 < life.as_secs_f64()
 }
 
 pub(super) fn innodb_metric(metrics: &Rows, name: &str) -> Result<u64, Gap> {

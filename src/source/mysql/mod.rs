@@ -198,6 +198,10 @@ impl Watcher {
         if counters.is_none() {
             batch.extend(Counters::queries(poll));
         }
+        let lacks_facts =
+            (counters.as_ref()).is_some_and(|it| it.lack_fresh_facts(&poll.target.settings));
+        batch.extend(lacks_facts.then_some(SERVER));
+        let may_wait = counters.is_some() && !lacks_facts;
         let began = Instant::now();
         let asleep_at = self.asleep_at.take().filter(|_| counters.is_some());
         if sees_sessions {
@@ -205,13 +209,18 @@ impl Watcher {
                 Some(_) => Threads::list_queries(poll.capabilities),
                 None => Threads::queries(poll.capabilities, poll.target),
             });
-            batch.extend(self.transactions.query(poll, counters.is_some()).await);
+            batch.extend(self.transactions.query(poll, may_wait).await);
         }
         let mut results = poll.connection.read(&batch).await?;
         let errors = DeadlockWatch::errors(&mut results);
         let has_news = self.deadlocks.finds_news(errors.as_ref()) || results.has_failure();
         let mut counters = match counters {
-            Some(counters) if !has_news => counters,
+            Some(mut counters) if !has_news => {
+                if lacks_facts {
+                    counters.renew_facts(&mut results)?;
+                }
+                counters
+            }
             Some(_) => {
                 let batch = Counters::queries(poll);
                 Counters::new(&mut poll.connection.read(&batch).await?)?
