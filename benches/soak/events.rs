@@ -195,7 +195,7 @@ impl Event {
             Event::TempSpill => {
                 let mut report = server.session("report").await;
                 report.start(server.pick(
-                    "SELECT pg_sleep(90) FROM (SELECT repeat(n::text, 50) FROM generate_series(1, 60000) n ORDER BY 1 OFFSET 0) AS sorted",
+                    "SELECT pg_sleep(90) FROM (SELECT repeat(n::text, 50) FROM generate_series(1, 600000) n ORDER BY 1 OFFSET 0) AS sorted",
                     "SET internal_tmp_mem_storage_engine = MEMORY, tmp_table_size = 1024;
                      SELECT SLEEP(90), pad FROM (SELECT DISTINCT LPAD(a.id * 100 + b.id, 250, 'x') AS pad
                                                  FROM sbtest1 a, orders b LIMIT 40000) AS padded",

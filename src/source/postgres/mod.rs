@@ -52,7 +52,10 @@ pub(super) fn slow_reads(server: &Server) -> Vec<Scheduled> {
     // Aurora archives no WAL.
     let first = match server.is_aurora() {
         true => scheduled(Collector::AuroraInstances, instances),
-        false => scheduled(Collector::Archiver, replication::archiver::ArchiverRead),
+        false => scheduled(
+            Collector::Archiver,
+            replication::archiver::ArchiverRead::default(),
+        ),
     };
     // `KeepAlive` comes last, to return from the databases that the others visit.
     let reads = [
