@@ -1,12 +1,15 @@
 //! Runs a target's slow reads beside its fast poll, which never waits for them.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
 use crate::report::Report;
-use crate::sample::{Collector, Gap, Sample, Server, SlowSample, StatementsToInspect};
+use crate::sample::{
+    Collector, Gap, Sample, Server, Session, SessionKind, SlowSample, StatementsToInspect,
+};
 use crate::source::{Limits, SlowConnection, SlowScheduler};
 
 pub(super) struct SlowReads {
@@ -77,6 +80,16 @@ impl SlowReads {
     /// Starts over if the sample is of another server, or of one that has restarted or changed its role.
     pub fn attach_to(&mut self, sample: &mut Sample) {
         self.is_up.send_replace(true);
+        let lately_seconds = 2.0 * self.connection.target().settings.interval.as_secs_f64();
+        let works = |one: &Session| {
+            one.transaction.is_some()
+                || one.kind == SessionKind::Client && one.idle_seconds < Some(lately_seconds)
+        };
+        if (sample.sessions.iter()).any(|one| one.kind != SessionKind::Monitor && works(one))
+            || !sample.coverage.sees(Collector::Sessions)
+        {
+            self.connection.has_seen_work.store(true, Ordering::Relaxed);
+        }
         let server = &sample.server;
         let same = self.current.take().filter(|running| {
             server.continues(&running.server) && server.role == running.server.role

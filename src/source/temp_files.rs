@@ -1,5 +1,7 @@
 //! Which sessions have temporary files, and how large. Both engines' queries give the same columns.
 
+use std::sync::atomic::Ordering;
+
 use super::{Query, Row, SlowRead, SlowReader, query};
 use crate::sample::{Engine, Gap, SlowSample, Spill, TempFiles};
 
@@ -10,6 +12,13 @@ pub struct TempFileRead;
 
 impl SlowRead for TempFileRead {
     async fn read(&mut self, reader: SlowReader<'_>, slow: &mut SlowSample) -> Result<(), Gap> {
+        let has_seen_work = (reader.connection.has_seen_work).swap(false, Ordering::Relaxed);
+        // A server at rest makes none.
+        if !has_seen_work
+            && (slow.temp_files.as_ref()).is_some_and(|files| files.by_session.is_empty())
+        {
+            return Ok(());
+        }
         slow.temp_files = None;
         let query = if reader.server.flavor.engine() == Engine::Postgres {
             POSTGRES

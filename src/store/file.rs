@@ -96,6 +96,8 @@ pub(super) async fn open_for_writing(
         .auto_vacuum(SqliteAutoVacuum::Full)
         .journal_mode(SqliteJournalMode::Wal)
         .synchronous(SqliteSynchronous::Full)
+        // Or a statement that adds many rows writes its own journal to a temporary file.
+        .pragma("temp_store", "MEMORY")
         .pragma("journal_size_limit", LOG_BYTES.to_string())
         .pragma("max_page_count", max_pages.to_string())
         .connect()

@@ -22,6 +22,8 @@ use crate::source::{
 const SLOT_RELEASE: Duration = Duration::from_millis(100);
 
 pub struct SlowConnection {
+    /// Set by a poll that finds a session at work, or lately at work; taken by a read that is of no use otherwise.
+    pub has_seen_work: AtomicBool,
     target: watch::Sender<Arc<Target>>,
     pub(in crate::source) missing_columns: MissingColumns,
     /// Locked for the whole of a visit too, so that there is never a third connection.
@@ -93,6 +95,7 @@ struct Line {
 impl SlowConnection {
     pub fn new(target: Arc<Target>) -> Self {
         Self {
+            has_seen_work: true.into(),
             target: watch::Sender::new(target),
             visits_from: watch::Sender::new(Instant::now()),
             missing_columns: MissingColumns::default(),
