@@ -28,6 +28,10 @@ impl Replay<'_> {
                 fired.extend(write.events.iter().map(|event| (table.clone(), *event)));
                 if write.rows == Rows::Loaded {
                     self.catalog.mark_loaded(&table);
+                    if data.calls.iter().any(|call| call == "generate_series") {
+                        self.record_work(&table, WorkKind::Scan, false);
+                        self.guess("its series may take as long as a scan");
+                    }
                 } else if searches
                     && self.catalog.has_rows(&table)
                     && self.work(&table, WorkKind::Scan, advice::BATCHES)

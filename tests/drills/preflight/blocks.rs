@@ -13,6 +13,7 @@ async fn every_statement_of_a_block_is_taken_to_run(server: &Server) {
     let by_key = "FOR r IN SELECT id FROM orders WHERE id IN (1, 2) LOOP UPDATE orders SET qty = 0 WHERE id = r.id; END LOOP;";
     let each_row = by_key.replace("id IN (1, 2)", "qty > 0");
     let counting = "WHILE n < 9 LOOP n := n + 1; UPDATE orders SET qty = 0 WHERE id = n; END LOOP;";
+    let series = "INSERT INTO items SELECT g, 1 FROM generate_series(2, 9000000) AS g;";
     let busy = "
         DO $body$
         <<outer>>
@@ -44,6 +45,8 @@ async fn every_statement_of_a_block_is_taken_to_run(server: &Server) {
         (&block(&each_row), "safe"),
         (&locked(&each_row), BLOCKS),
         (&block(counting), "safe"),
+        (&block(series), "safe"),
+        (&locked(series), BLOCKS),
         (
             &locked("RAISE NOTICE 'n' USING HINT = 'h', DETAIL = (SELECT sum(qty) FROM orders);"),
             BLOCKS,
