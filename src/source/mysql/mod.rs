@@ -305,8 +305,9 @@ impl Watcher {
         let mut waits = threads.waits_without_holders();
         waits.extend(innodb.waits_without_holders(&threads, &memory.known_rows, row_waiters));
         // Without InnoDB's list, only a count says that rows are waited for.
-        let is_worth = memory.are_worth_a_read(&waits, &threads.sessions, poll.target)
-            || innodb.all.is_err() && row_waiters > 0;
+        let has_unlisted_waits = innodb.all.is_err() && row_waiters > 0;
+        let is_worth =
+            memory.are_worth_a_read(&waits, &threads.sessions, poll.target) || has_unlisted_waits;
         if !is_worth {
             poll.sample.brief_waits = std::mem::take(&mut waits);
         }
@@ -318,6 +319,7 @@ impl Watcher {
                 innodb,
                 own_ids,
                 waits: &waits,
+                has_unlisted_waits,
             };
             let outcome = self
                 .metadata_locks

@@ -45,6 +45,8 @@ pub struct Scene<'a> {
     pub own_ids: [u64; 2],
     /// Those of every layer, if they are worth a read.
     pub waits: &'a [Wait],
+    /// Rows are waited for, but InnoDB's list cannot say by whom. The waiters' metadata locks will name the table.
+    pub has_unlisted_waits: bool,
 }
 
 #[derive(Default)]
@@ -77,7 +79,10 @@ impl MetadataReader {
         events: &mut LockEvents,
     ) -> Result<Result<Option<Vec<Wait>>, Gap>, Outage> {
         let sessions = &mut scene.threads.sessions;
-        if scene.waits.is_empty() && !self.known_table_locks.is_due(sessions, poll.target) {
+        if scene.waits.is_empty()
+            && !scene.has_unlisted_waits
+            && !self.known_table_locks.is_due(sessions, poll.target)
+        {
             self.known_table_locks.recall(sessions);
             return Ok(Ok(Some(Vec::new())));
         }
