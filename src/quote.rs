@@ -1,4 +1,6 @@
-//! Untrusted text as part of a statement, so that it stays text whatever the server's settings.
+//! Untrusted text as part of a statement or a link, so that it stays text whatever the server's settings.
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, PercentEncode, utf8_percent_encode};
 
 use crate::human::is_unprintable;
 
@@ -56,6 +58,16 @@ fn escaped(text: &str, escape: fn(u32) -> String) -> String {
             _ => character.to_string(),
         })
         .collect()
+}
+
+/// For one part of a URL's path.
+pub fn path_segment(text: &str) -> PercentEncode<'_> {
+    const SEGMENT: &AsciiSet = &NON_ALPHANUMERIC
+        .remove(b'-')
+        .remove(b'.')
+        .remove(b'_')
+        .remove(b':');
+    utf8_percent_encode(text, SEGMENT)
 }
 
 #[cfg(test)]

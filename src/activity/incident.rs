@@ -2,17 +2,11 @@
 
 use std::time::{Duration, SystemTime};
 
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-
 use super::{Activity, Dimension, Group, Request};
 use crate::human;
 use crate::incident::markdown::{table, text};
+use crate::quote;
 
-const SEGMENT: &AsciiSet = &NON_ALPHANUMERIC
-    .remove(b'-')
-    .remove(b'.')
-    .remove(b'_')
-    .remove(b':');
 const MAX_ROWS: usize = 5;
 const GIST_CHARACTERS: usize = 200;
 /// What led up to an incident came before its finding opened.
@@ -102,7 +96,7 @@ impl WhatRan {
             ));
         }
         let (name, query) = (
-            utf8_percent_encode(&self.target, SEGMENT),
+            quote::path_segment(&self.target),
             self.request.query_string(),
         );
         let daemon_url = daemon_url.trim_end_matches('/');

@@ -7,7 +7,7 @@ use tokio::time::Instant;
 
 use crate::config::{Following, Target};
 use crate::report::Report;
-use crate::sample::{AuroraCluster, OutageReason, Role};
+use crate::sample::{AuroraCluster, OutageReason};
 
 /// Twice what a cluster can have.
 const MAX_INSTANCES: usize = 32;
@@ -28,10 +28,6 @@ struct Cluster {
 
 fn view(report: &Report) -> Option<&AuroraCluster> {
     report.sample.as_ref().ok()?.slow.aurora.as_ref()
-}
-
-fn is_writer(report: &Report) -> bool {
-    (report.sample.as_ref()).is_ok_and(|sample| sample.server.role == Role::Primary)
 }
 
 impl Clusters {
@@ -94,8 +90,9 @@ impl Cluster {
         let members = own
             .into_iter()
             .chain(peers.iter().copied().filter(is_listed));
-        let views =
-            Vec::from_iter(members.filter_map(|member| Some((is_writer(member), view(member)?))));
+        let views = Vec::from_iter(
+            members.filter_map(|member| Some((member.is_of_primary(), view(member)?))),
+        );
         // A reader's copy may lag, so only the writer's takes an instance off the list.
         let listed: BTreeSet<&str> = match views.iter().find(|(is_writer, _)| *is_writer) {
             Some((_, writers)) => writers.instances().collect(),
@@ -124,7 +121,7 @@ impl Absence {
         use OutageReason::{Certificate, Misconfigured, PasswordRejected, TooManyConnections};
         let (Err(outage), true) = (&report.sample, report.target.is_found()) else {
             *self = Self {
-                was_writer: is_writer(report),
+                was_writer: report.is_of_primary(),
                 ..Self::default()
             };
             return false;
@@ -135,34 +132,25 @@ impl Absence {
             outage.reason,
             Certificate | Misconfigured | PasswordRejected | TooManyConnections
         );
-        let peers = peers();
-        let has_left = listing(&report.target, &peers)
-            .is_some_and(|(view, instance)| !view.has_running(instance));
-        self.is_reported = self.is_reported && !has_left
+        let runs = said_to_run(&report.target, &peers());
+        self.is_reported = self.is_reported && runs != Some(false)
             || self.was_writer
             || is_there
-            || is_overdue && is_said_to_run(&report.target, &peers);
+            || is_overdue && runs == Some(true);
         !self.is_reported
     }
 }
 
-pub(super) fn is_said_to_run(target: &Target, reports: &[Arc<Report>]) -> bool {
-    listing(target, reports).is_some_and(|(view, instance)| view.has_running(instance))
-}
-
-/// The best list that has this instance, and its name there. One `cluster` may hold several Aurora clusters.
-fn listing<'a>(
-    target: &'a Target,
-    reports: &'a [Arc<Report>],
-) -> Option<(&'a AuroraCluster, &'a str)> {
+/// By the best list that has this instance, since one `cluster` may hold several Aurora clusters. `None` if none has it.
+pub(super) fn said_to_run(target: &Target, reports: &[Arc<Report>]) -> Option<bool> {
     let Following::Found { instance, .. } = &target.following else {
         return None;
     };
     let peers = reports
         .iter()
         .filter(|report| target.is_peer_of(&report.target));
-    let views = peers.filter_map(|peer| Some((is_writer(peer), view(peer)?)));
+    let views = peers.filter_map(|peer| Some((peer.is_of_primary(), view(peer)?)));
     let lists = views.filter(|(_, view)| view.instances().any(|one| one == instance));
     let (_, best) = lists.max_by_key(|(is_writer, _)| *is_writer)?;
-    Some((best, instance))
+    Some(best.has_running(instance))
 }

@@ -60,8 +60,7 @@ impl ExportedReads {
         };
         let (now, server) = (Instant::now(), &sample.server);
         running.orders.send_if_modified(|orders| {
-            let goes_on = server.continues(&orders.server)
-                && server.role == orders.server.role
+            let goes_on = server.continues_in_role(&orders.server)
                 && (Arc::ptr_eq(target, &orders.target)
                     || self.queries.are_alike_for(target, &orders.target));
             orders.target = Arc::clone(target);

@@ -42,7 +42,7 @@ async fn look_with(targets: &[Arc<Target>], queries: &[Queries]) -> Vec<Arc<Repo
     }
     let mut targets = targets.to_vec();
     for (target, look) in found.iter().zip(look_at(&found, queries).await) {
-        if look.sample.is_ok() || aurora::is_said_to_run(target, &reports) {
+        if look.sample.is_ok() || aurora::said_to_run(target, &reports) == Some(true) {
             targets.push(Arc::clone(target));
             looks.push(look);
         }

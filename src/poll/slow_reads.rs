@@ -91,9 +91,10 @@ impl SlowReads {
             self.connection.has_seen_work.store(true, Ordering::Relaxed);
         }
         let server = &sample.server;
-        let same = self.current.take().filter(|running| {
-            server.continues(&running.server) && server.role == running.server.role
-        });
+        let same = self
+            .current
+            .take()
+            .filter(|running| server.continues_in_role(&running.server));
         let mut running = same.unwrap_or_else(|| self.start(server));
         running.server.uptime_seconds = server.uptime_seconds;
         running.attach_to(sample);

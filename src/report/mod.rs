@@ -43,7 +43,7 @@ pub use self::statements::{Leaders, RankedStatement, Rankings, StatementCounter,
 pub use self::target_status::{TargetStatus, TargetStatuses};
 pub use self::tree::{Awaited, Branch, blocking_tree};
 use crate::config::Target;
-use crate::sample::{ExportedRead, Outage, Sample};
+use crate::sample::{ExportedRead, Outage, Role, Sample};
 
 #[derive(Debug)]
 pub struct Report {
@@ -58,4 +58,11 @@ pub struct Report {
     pub polling: Polling,
     /// The exporters' series first, and then those of the user's own queries.
     pub exported: Vec<Arc<ExportedRead>>,
+}
+
+impl Report {
+    /// False too while the server does not answer.
+    pub fn is_of_primary(&self) -> bool {
+        (self.sample.as_ref()).is_ok_and(|sample| sample.server.role == Role::Primary)
+    }
 }

@@ -32,14 +32,6 @@ impl LockMode {
             || Self::Metadata(MetadataMode::SharedWrite).conflicts_with(self)
     }
 
-    /// Whether it is what a plain SELECT takes.
-    pub fn is_for_reading(self) -> bool {
-        matches!(
-            self,
-            Self::Postgres(PostgresMode::AccessShare) | Self::Metadata(MetadataMode::SharedRead)
-        )
-    }
-
     /// Whether it is what INSERT, UPDATE and DELETE take.
     pub fn is_for_writing(self) -> bool {
         use MetadataMode::{SharedWrite, SharedWriteLowPrio};

@@ -111,6 +111,16 @@ impl Server {
         self.identity == earlier.identity && !restarted
     }
 
+    /// Whether a schedule of reads that was made for `earlier` still holds.
+    pub fn continues_in_role(&self, earlier: &Self) -> bool {
+        self.continues(earlier) && self.role == earlier.role
+    }
+
+    /// On PostgreSQL. Aurora's readers share the writer's storage, and refuse the functions that tell of WAL.
+    pub fn has_wal(&self) -> bool {
+        !self.is_aurora() || self.role == Role::Primary
+    }
+
     /// MySQL 8.0 or later, Aurora included, as opposed to MySQL 5.7 and MariaDB.
     pub fn is_mysql_8_or_later(&self) -> bool {
         self.flavor == Flavor::MySql && self.version.major >= 8

@@ -5,6 +5,7 @@ use compact_str::CompactString;
 use super::counters::Counters;
 use super::statement_keys::StatementKeys;
 use crate::diagnosis::Context;
+use crate::diagnosis::locks::wait_graph::Waiter;
 use crate::report::{ActiveSession, ActiveSessions, NO_NAME, SessionClass};
 use crate::sample::{
     Collector, Engine, Layer, Purpose, Session, SessionKind, SessionState, Wait, WaitKind,
@@ -64,19 +65,24 @@ impl Sampler {
     fn describe(&mut self, context: &Context<'_>, session: &Session) -> Option<ActiveSession> {
         let class = class(session, context.engine())?;
         let (application, host) = application_and_host(session);
+        let waiter = context.graph.waiter(&session.id);
+        // No lock finding explains such a wait, and its holder is not looked up.
+        let brief = (context.sample.brief_waits.iter()).find(|wait| wait.waiter == session.id);
+        let lock = waiter.map(|one| one.wait).or(brief);
+        let root = (waiter.map(|one| root_blocker(context, one))).or(brief.map(|_| UNKNOWN_ROOT));
         Some(ActiveSession {
             id: session.id.clone(),
             class,
-            is_stuck: is_stuck(session) && brief_wait(context, session).is_none(),
+            is_stuck: is_stuck(session) && brief.is_none(),
             statement: self
                 .keys
                 .of(session, context.target.settings.statement_text),
-            wait: name(wait(context, session)),
+            wait: name(wait(context.engine(), session, lock)),
             application: name(application),
             user: name(&session.user),
             database: name(&session.database),
             host: name(host),
-            root_blocker: root_blocker(context, session).map(name),
+            root_blocker: root.map(name),
         })
     }
 }
@@ -93,11 +99,6 @@ fn is_stuck(session: &Session) -> bool {
         session.state,
         SessionState::Waiting | SessionState::Committing
     ) || session.state.is_running() && session.wait == WaitKind::Lock
-}
-
-/// No lock finding explains such a wait, and its holder is not looked up.
-fn brief_wait<'a>(context: &Context<'a>, session: &Session) -> Option<&'a Wait> {
-    (context.sample.brief_waits.iter()).find(|wait| wait.waiter == session.id)
 }
 
 fn class(session: &Session, engine: Engine) -> Option<SessionClass> {
@@ -134,10 +135,8 @@ fn application_and_host(session: &Session) -> (&str, &str) {
     }
 }
 
-fn wait<'a>(context: &Context<'_>, session: &'a Session) -> &'a str {
-    let lock = context.graph.waiter(&session.id).map(|one| one.wait);
-    let lock = lock.or_else(|| brief_wait(context, session));
-    match (context.engine(), session.state) {
+fn wait<'a>(engine: Engine, session: &'a Session, lock: Option<&Wait>) -> &'a str {
+    match (engine, session.state) {
         (Engine::PgBouncer, SessionState::Waiting) => "waiting for a server connection",
         (Engine::PgBouncer, _) => "holding a server connection",
         (_, SessionState::IdleInTransaction) => "idle in transaction",
@@ -149,23 +148,18 @@ fn wait<'a>(context: &Context<'_>, session: &'a Session) -> &'a str {
 }
 
 /// Behind several roots, its time goes to the most waited for, so that the roots' seconds add up.
-fn root_blocker<'a>(context: &Context<'a>, session: &Session) -> Option<&'a str> {
-    let Some(waiter) = context.graph.waiter(&session.id) else {
-        return brief_wait(context, session).map(|_| UNKNOWN_ROOT);
-    };
+fn root_blocker<'a>(context: &Context<'a>, waiter: &Waiter<'_>) -> &'a str {
     let Some(root) = (waiter.roots.first()).and_then(|place| context.graph.roots.get(*place))
     else {
-        return Some(if waiter.cycles.is_empty() {
+        return if waiter.cycles.is_empty() {
             UNKNOWN_ROOT
         } else {
             CYCLE
-        });
+        };
     };
     let names = [application_and_host(root.session).0, &root.session.user];
-    Some(
-        names
-            .into_iter()
-            .find(|name| !name.is_empty())
-            .unwrap_or(UNKNOWN_ROOT),
-    )
+    names
+        .into_iter()
+        .find(|name| !name.is_empty())
+        .unwrap_or(UNKNOWN_ROOT)
 }

@@ -1,7 +1,6 @@
 //! `pooler_queue`: clients wait long for a server connection, and who holds those.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
 use super::backends::{self, PoolerView};
 use crate::config::thresholds::LOCK_WAIT;
@@ -16,7 +15,7 @@ use crate::report::{
     Queue, Report, SessionKey, Stuck,
 };
 use crate::sample::{
-    PoolMode, PooledServer, Pooler, PoolerPool, Role, Sample, Session, SessionId, SessionState,
+    PoolMode, PooledServer, Pooler, PoolerPool, Sample, Session, SessionId, SessionState,
 };
 
 diagnosis! {
@@ -285,13 +284,7 @@ fn finding(context: &Context<'_>, view: PoolerView<'_>, pool: &PoolerPool) -> Fi
 
 /// A pooler does not say which of the cluster's servers a pool uses, so this needs the primary, or all, to be gone.
 fn lost_server(context: &Context<'_>) -> Option<String> {
-    let is_primary = |server: &Arc<Report>| {
-        server
-            .sample
-            .as_ref()
-            .is_ok_and(|sample| sample.server.role == Role::Primary)
-    };
-    let has_primary = backends::servers(context.peers).any(is_primary);
+    let has_primary = backends::servers(context.peers).any(|server| server.is_of_primary());
     backends::servers(context.peers)
         .find_map(|server| cluster::outage_of(server))
         .filter(|_| !has_primary)

@@ -12,7 +12,7 @@ use crate::report::{
     Action, Blame, Evidence, Finding, Involvement, Kind, Level, Link, LinkMeasures, LinkState,
     Precedence,
 };
-use crate::sample::{Applier, Channel, ChannelKind, Purpose, Session, SessionId, SessionKind};
+use crate::sample::{Applier, Channel, ChannelKind, Purpose, Session, SessionId};
 
 diagnosis! {
     kind: ReplicationLag,
@@ -276,7 +276,7 @@ impl<'a> Lag<'a> {
         let oldest = *suspects.first()?;
         // A young snapshot can be in the way too, since replay may be far behind.
         let is_sure = (self.context.sample.logged_in())
-            .filter(|session| session.xmin.is_some() && session.kind != SessionKind::Monitor)
+            .filter(|session| session.xmin.is_some())
             .all(|session| session.database == oldest.database);
         let reason = format!(
             "replay waits for an old snapshot, most likely that of {}",

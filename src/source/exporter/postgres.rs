@@ -2,15 +2,11 @@
 
 use super::layout::{Becomes, Read, Table, counter, gauge, rule, untyped};
 use super::{MAX_ROWS, MAX_TABLES};
-use crate::sample::{Collector, FamilyType, Role, Server, providers};
+use crate::sample::{Collector, FamilyType};
+use crate::source::postgres::providers_own_databases;
 use crate::source::{Sql, query};
 
 const TABLE_LABELS: &[&str] = &["datname", "schemaname", "relname"];
-
-/// Aurora's readers share the writer's storage, and refuse the functions that tell of WAL.
-fn has_wal(server: &Server) -> bool {
-    !server.is_aurora() || server.role == Role::Primary
-}
 
 #[rustfmt::skip]
 pub(super) const READS: &[Read] = &[
@@ -111,7 +107,7 @@ pub(super) const READS: &[Read] = &[
     },
     Read {
         name: "stat_replication",
-        query: |server| has_wal(server).then(|| query!("postgres/exporter/senders")),
+        query: |server| server.has_wal().then(|| query!("postgres/exporter/senders")),
         needs: Some(Collector::Sessions),
         tables: &[Table { prefix: "pg_stat_replication_", labels: &[
             "application_name", "client_addr", "server", "slot_name", "state",
@@ -125,7 +121,7 @@ pub(super) const READS: &[Read] = &[
     Read {
         name: "replication_slot",
         known_as: Some("replication_slot"),
-        query: |server| has_wal(server).then(|| query!("postgres/exporter/slots")),
+        query: |server| server.has_wal().then(|| query!("postgres/exporter/slots")),
         tables: &[
             Table { prefix: "pg_replication_slots_", labels: &["database", "server", "slot_name"], columns: &[
                 gauge("active", "1 while the slot is in use."),
@@ -200,10 +196,7 @@ pub(super) const READS: &[Read] = &[
     Read {
         name: "database",
         known_as: Some("database"),
-        query: |_| {
-            let providers_own = Sql::list(providers::databases(), Sql::postgres_literal);
-            Some(query!("postgres/exporter/database_sizes").bind("providers_own", providers_own))
-        },
+        query: |_| Some(query!("postgres/exporter/database_sizes").bind("providers_own", providers_own_databases())),
         may_be_costly: true,
         tables: &[Table { prefix: "pg_database_", labels: &["datname"], columns: &[
             gauge("connection_limit", "Connections that the database admits; -1 for any number."),

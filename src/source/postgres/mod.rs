@@ -42,7 +42,7 @@ const AURORA_INSTANCES: Query = query!("postgres/poll/aurora_instances");
 const SESSION_COLLECTORS: [Collector; 2] = [Collector::Sessions, Collector::Transactions];
 const LOCK_COLLECTORS: [Collector; 2] = [Collector::Locks, Collector::RowLocks];
 
-fn providers_own_databases() -> Sql {
+pub(super) fn providers_own_databases() -> Sql {
     Sql::list(providers::databases(), Sql::postgres_literal)
 }
 
@@ -182,8 +182,7 @@ impl Watcher {
             counters.count_batch();
             (self.sessions.names).learn(connection.read_one(SharedNames::query([])).await?, true);
         }
-        // Aurora's readers share the writer's storage, and refuse the functions that tell of WAL.
-        let has_wal = !sample.server.is_aurora() || sample.server.role == Role::Primary;
+        let has_wal = sample.server.has_wal();
         if has_wal && self.replication.is_due(target, &sample) && !memory.pace.has_stalled() {
             let outcome = match sees_all_sessions(facts) {
                 Ok(()) => (replication::read(connection, &sample, || counters.count_batch())

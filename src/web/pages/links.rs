@@ -1,14 +1,7 @@
 //! Every address that a page names.
 
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-
 use crate::incident::Filter;
-
-const SEGMENT: &AsciiSet = &NON_ALPHANUMERIC
-    .remove(b'-')
-    .remove(b'.')
-    .remove(b'_')
-    .remove(b':');
+use crate::quote;
 
 pub(super) struct Links {
     prefix: String,
@@ -47,6 +40,6 @@ impl Links {
     }
 
     fn named(&self, folder: &'static str, name: &str) -> String {
-        format!("{}{}", self.to(folder), utf8_percent_encode(name, SEGMENT))
+        format!("{}{}", self.to(folder), quote::path_segment(name))
     }
 }
