@@ -16,7 +16,6 @@ pub async fn run(kinds: &[Kind]) {
         "| Servers | All up after, s | Called down | Logins | Polls | Missed | Cores | Peak memory, MB | Series | Scrape, ms |"
     );
     println!("|---|---|---|---|---|---|---|---|---|---|");
-    // A target sees the connections of its server's other names, so five servers mean unusually long lists.
     for servers in [20, 5] {
         fleet(kinds, servers).await;
     }

@@ -19,7 +19,8 @@ use crate::report::{ActiveSessions, NO_NAME, Report};
 use crate::sample::{Collector, Gap, Sample, StatementId};
 use crate::store::{Store, StoreError, unix_seconds};
 
-const SAVE_INTERVAL: Duration = Duration::from_secs(5);
+/// With the poll under way, a crash loses under ten seconds.
+const SAVE_INTERVAL: Duration = Duration::from_secs(8);
 /// Rows that a target may have in memory while the file cannot be written. Later polls become a gap.
 const MAX_UNSAVED_ROWS: usize = 50_000;
 const MAX_DESCRIBED: usize = 10_000;

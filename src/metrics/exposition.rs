@@ -11,7 +11,8 @@ use crate::config::Target;
 use crate::report::{Metric, MetricType, Number, Report};
 use crate::sample::Family;
 
-pub(super) type ValuesByLabels = BTreeMap<Vec<String>, f64>;
+/// By the labels as they are written.
+pub(super) type ValuesByLabels = BTreeMap<String, f64>;
 type Name<'a> = (&'a str, &'a str);
 
 pub(super) type Write = for<'a> fn(&'a Report, &mut Series<'a>);
@@ -50,7 +51,14 @@ impl<'a> Series<'a> {
         let Some(value) = value.value() else { return };
         let entry = self.families.entry((metric.prefix, metric.name));
         let (_, family) = entry.or_insert((*metric, BTreeMap::new()));
-        let labels = values.iter().map(|&value| value.to_owned()).collect();
+        let pairs = metric.labels.iter().zip(values);
+        let bytes = pairs
+            .clone()
+            .map(|(name, value)| name.len() + value.len() + r#",="""#.len());
+        let mut labels = String::with_capacity(bytes.sum());
+        for (name, value) in pairs {
+            write_label(&mut labels, name, value);
+        }
         *family.entry(labels).or_default() += value;
     }
 }
@@ -72,12 +80,9 @@ impl<'a> Exposition<'a> {
             };
             let text = (self.families.entry((prefix, name)))
                 .or_insert_with(|| header((prefix, name), kind, metric.help));
-            for (values, value) in values_by_labels {
-                labels.clone_from(&first);
-                for (label, value) in metric.labels.iter().zip(&values) {
-                    write_label(&mut labels, label, value);
-                }
-                labels.push_str(&last);
+            for (own, value) in values_by_labels {
+                labels.clear();
+                labels.extend([&*first, &own, &last]);
                 text.extend([prefix, name]);
                 if let Some(labels) = labels.strip_prefix(',') {
                     text.extend(["{", labels, "}"]);

@@ -49,8 +49,8 @@ pub use self::replication::{
 };
 pub use self::server::{Engine, Flavor, Hosting, Role, Server, Version};
 pub use self::session::{
-    Observed, ParallelWorker, PreparedHandle, Purpose, SchemaChange, Session, SessionId,
-    SessionKind, SessionState, Snapshot, TableLock, Transaction,
+    Observed, ParallelWorker, PreparedHandle, Purpose, RestingMonitors, SchemaChange, Session,
+    SessionId, SessionKind, SessionState, Snapshot, TableLock, Transaction,
 };
 pub use self::sessions::Sessions;
 pub use self::settings::{
@@ -84,6 +84,7 @@ pub struct Sample {
     pub coverage: Coverage,
     /// Complete only if the coverage says so; every session that `waits` names is here.
     pub sessions: Sessions,
+    pub resting_monitors: Vec<RestingMonitors>,
     pub parallel_workers: Vec<ParallelWorker>,
     /// MySQL lists its sessions without digests, so a few polls ask for those of some recent statements.
     pub digested: Vec<DigestedStatement>,

@@ -182,6 +182,15 @@ impl Session {
     }
 }
 
+/// Connections of ours that hold nothing but their slots, and so are counted and not listed. Each target of a server
+/// would otherwise carry those of all the others.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RestingMonitors {
+    pub user: CompactString,
+    pub database: CompactString,
+    pub connections: u64,
+}
+
 /// A process that runs a part of another session's statement.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ParallelWorker {

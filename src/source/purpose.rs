@@ -40,13 +40,26 @@ const PROGRAMS: &[(Purpose, &[&str])] = &[
 ];
 
 pub fn assign<'a>(sessions: impl Iterator<Item = &'a mut Session>) {
+    // A pool's connections mostly follow each other.
+    let mut earlier: Option<(&Session, Option<Purpose>)> = None;
     for session in sessions {
-        session.purpose = match (session.kind, of_login(session)) {
+        let by_login = match earlier {
+            Some((like, purpose))
+                if like.user == session.user && like.application == session.application =>
+            {
+                purpose
+            }
+            _ => of_login(session),
+        };
+        let is_dump = (session.statement.as_ref()).is_some_and(|text| text.is_of_a_dump());
+        let purpose = by_login.or(is_dump.then_some(Purpose::Backup));
+        session.purpose = match (session.kind, purpose) {
             (SessionKind::Client, Some(purpose)) => purpose,
             // A base backup arrives as a replication connection.
             (SessionKind::Background, Some(Purpose::Backup)) => Purpose::Backup,
             _ => session.purpose,
         };
+        earlier = Some((session, by_login));
     }
 }
 
@@ -82,11 +95,5 @@ fn of_login(session: &Session) -> Option<Purpose> {
     let known = PROGRAMS
         .iter()
         .find(|(_, programs)| programs.iter().any(begins_with));
-    let is_dump = session
-        .statement
-        .as_ref()
-        .is_some_and(|text| text.is_of_a_dump());
-    known
-        .map(|(purpose, _)| *purpose)
-        .or(is_dump.then_some(Purpose::Backup))
+    known.map(|(purpose, _)| *purpose)
 }

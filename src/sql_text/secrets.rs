@@ -39,7 +39,11 @@ fn is_name(piece: &Piece<'_>) -> bool {
 }
 
 fn announces_secret(piece: &Piece<'_>) -> bool {
-    matches!(piece, Piece::Word(word) if SECRET_PARTS.split(' ').any(|part| word.to_ascii_lowercase().contains(part)))
+    let Piece::Word(word) = piece else {
+        return false;
+    };
+    let word = word.to_ascii_lowercase();
+    SECRET_PARTS.split(' ').any(|part| word.contains(part))
 }
 
 /// Turns such data into literals, and cuts the text where it may begin. Returns whether a secret may be set.

@@ -73,6 +73,39 @@ async fn a_shard_with_no_target_is_ready() {
     assert_eq!(counts, [0, 1]);
 }
 
+drill_by_kind!(names_of_one_server_take_each_other_for_no_client, all);
+async fn names_of_one_server_take_each_other_for_no_client(kind: Kind) {
+    const NAMES: [&str; 3] = [TARGET, "second", "third"];
+    let server = Server::start(kind).await;
+    server.lift_monitor_limit().await;
+    let _client = server.session("storefront").await;
+    let config = (NAMES.iter()).fold(Config::quick(), |config, name| {
+        config.target(name, &server.url())
+    });
+    let daemon = Daemon::start(&config).await;
+    let are_told_apart = |metrics: &Metrics| {
+        NAMES.iter().all(|name| {
+            let target = ("target", *name);
+            metrics.sum("sessions", &[target]) == 1.0
+                && metrics.sum("connections_used", &[target]) == 7.0
+        })
+    };
+    daemon
+        .metrics_where("one client beside six of ours", are_told_apart)
+        .await;
+
+    // Someone else with the same login is a client all the same.
+    let borrowed = Login {
+        user: MONITOR_USER.into(),
+        password: Some(MONITOR_PASSWORD.into()),
+        database: server.pick(Some("shop".into()), None),
+        ..server.login("report")
+    };
+    let _borrower = borrowed.connect().await;
+    let is_listed = |metrics: &Metrics| metrics.sum("sessions", &[("user", MONITOR_USER)]) == 3.0;
+    daemon.metrics_where("its session", is_listed).await;
+}
+
 drill!(polls_and_blind_collectors_are_counted, both_engines);
 async fn polls_and_blind_collectors_are_counted(server: &Server) {
     server.create_user("newcomer").await;

@@ -3,4 +3,4 @@ SELECT thread_id, processlist_id AS id, processlist_user AS user, processlist_ho
        processlist_command AS command, processlist_state AS state, processlist_time AS seconds, processlist_info AS info,
        name, instrumented
 FROM performance_schema.threads
-WHERE processlist_id IS NOT NULL;
+WHERE processlist_id IS NOT NULL :but_ours;

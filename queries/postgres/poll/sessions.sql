@@ -1,5 +1,5 @@
 -- Every backend but those that have been at rest since before :changed_since, which the client remembers.
--- Our own is no news either, if :is_direct says that no pooler lends it to others.
+-- A brief read of ours is no news either, unless it is this one and, for want of :is_direct, a pooler lends it to others.
 -- Text comes for transactions older than :text_from_seconds, for all but the idle if :busy_text, and for :text_pids.
 -- `query` is not cut here, since string functions fail on another database's encoding.
 -- The function, since the view joins catalogs whose locks are kept by the lock manager.
@@ -36,11 +36,15 @@ FROM (
        SELECT pid = pg_backend_pid()
                 OR usesysid = (SELECT to_regrole(quote_ident(session_user))::oid)
                   AND application_name = (SELECT nullif(current_setting('application_name'), ''))
-                AS is_monitor,
-              :is_direct::boolean AND pid = pg_backend_pid()
-                OR coalesce(state, 'idle') = 'idle' AND xact_start IS NULL AND backend_xid IS NULL
-                  AND backend_xmin IS NULL AND wait_event_type IS DISTINCT FROM 'Lock' AS is_at_rest
+                AS is_monitor
+     ) AS whose,
+     LATERAL (
+       SELECT CASE WHEN pid = pg_backend_pid() THEN :is_direct::boolean
+                   WHEN is_monitor THEN backend_type = 'client backend' AND wait_event_type IS DISTINCT FROM 'Lock'
+                     AND coalesce(xact_start, now()) > now() - interval '250 ms'
+                   ELSE coalesce(state, 'idle') = 'idle' AND xact_start IS NULL AND backend_xid IS NULL
+                  AND backend_xmin IS NULL AND wait_event_type IS DISTINCT FROM 'Lock' END AS is_at_rest
      ) AS sort
 WHERE NOT is_at_rest
-   OR pid = ANY (:text_pids::int[])
+   OR pid = ANY (:busy_pids::int[] || :text_pids::int[])
    OR coalesce(CASE WHEN is_monitor THEN NULL ELSE state_change END, backend_start, 'infinity') >= :changed_since::timestamptz;

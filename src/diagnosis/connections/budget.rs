@@ -45,9 +45,10 @@ impl Budgeter {
             return None;
         }
         let reserve = context.target.reserve.map_or(0, u64::from);
+        let own = OWN_CONNECTIONS + u64::from(!context.target.custom_queries.is_empty());
         let mut budget = Budget {
             unseen_poolers,
-            ..add_up(lines, reserve, usable)
+            ..add_up(lines, reserve, usable, own)
         };
         budget.enforcement = enforcement(context, &budget);
         Some(budget)
@@ -108,7 +109,7 @@ pub fn line(name: &str, instances: u64, size: u64, surge: f64) -> BudgetLine {
     }
 }
 
-fn add_up(pools: Vec<BudgetLine>, reserve: u64, usable: u64) -> Budget {
+fn add_up(pools: Vec<BudgetLine>, reserve: u64, usable: u64, own: u64) -> Budget {
     let sum = |part: fn(&BudgetLine) -> u64| pools.iter().map(part).fold(0, u64::saturating_add);
     let demand = sum(|line| line.demand);
     let mut budget = Budget {
@@ -121,7 +122,7 @@ fn add_up(pools: Vec<BudgetLine>, reserve: u64, usable: u64) -> Budget {
         unseen_poolers: Vec::new(),
         enforcement: Vec::new(),
     };
-    let available = usable.saturating_sub(reserve + OWN_CONNECTIONS);
+    let available = usable.saturating_sub(reserve + own);
     let divided = if budget.fits() {
         available.max(demand)
     } else {
@@ -228,20 +229,20 @@ mod tests {
     fn the_split_fits_and_so_do_the_sizes() {
         let lines = [(12, 20, 2.0), (8, 15, 1.25), (10, 10, 1.1), (0, 5, 1.0)]
             .map(|(instances, size, surge)| line("", instances, size, surge));
-        let budget = add_up(lines.to_vec(), 5, 200);
+        let budget = add_up(lines.to_vec(), 5, 200, 2);
         assert_eq!((budget.demand, budget.total), (480 + 150 + 110, 745));
         assert!(budget.pools.iter().map(|line| line.share).sum::<u64>() <= 193);
         let refitted = budget
             .pools
             .iter()
             .map(|old| line("", old.instances, old.fitting_size, old.surge));
-        assert!(add_up(refitted.collect(), 5, 200).fits());
+        assert!(add_up(refitted.collect(), 5, 200, 2).fits());
     }
 
     #[test]
     fn absurd_numbers_overflow_nothing() {
         let max = u64::from(u32::MAX);
-        let budget = add_up(vec![line("", max, max, 100.0); 3], max, 1);
+        let budget = add_up(vec![line("", max, max, 100.0); 3], max, 1, 2);
         assert!(!budget.fits() && budget.pools.iter().all(|line| line.share == 0));
     }
 }

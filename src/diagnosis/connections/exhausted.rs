@@ -72,10 +72,10 @@ impl Detector for ConnectionsExhausted {
             {
                 role_limits.remove(account.user.as_str());
             }
-            let roles = slots(context, |session| &session.user, role_limits);
+            let roles = slots(context, |user, _| user, role_limits);
             let given = (sample.slow.settings.iter()).flat_map(|all| &all.database_limits);
             let given = given.map(|(name, limit)| (name.as_str(), Some(*limit)));
-            let databases = slots(context, |session| &session.database, given.collect());
+            let databases = slots(context, |_, database| database, given.collect());
             for (user, slots) in labelled(context, &roles, &mut self.users) {
                 out.add(&ROLE_USED, &[&user], slots.used);
                 out.add(&ROLE_LIMIT, &[&user], slots.limit);
@@ -107,7 +107,7 @@ impl Detector for ConnectionsExhausted {
 /// as they do for the server.
 fn slots<'a>(
     context: &Context<'a>,
-    name_of: fn(&Session) -> &str,
+    name_of: fn(user: &'a str, database: &'a str) -> &'a str,
     limits: BTreeMap<&'a str, Option<u64>>,
 ) -> Vec<(&'a str, Slots)> {
     let mut slots: BTreeMap<&str, Slots> = limits
@@ -116,14 +116,20 @@ fn slots<'a>(
         .map(|(name, limit)| (name, Slots { used: 0, limit }))
         .collect();
     let sample = context.sample;
-    let connected =
-        |session: &&Session| session.id.connection().is_some() && !name_of(session).is_empty();
-    for session in sample.logged_in().filter(connected) {
-        slots.entry(name_of(session)).or_default().used += 1;
+    for session in sample.logged_in() {
+        let name = name_of(&session.user, &session.database);
+        if session.id.connection().is_some() && !name.is_empty() {
+            slots.entry(name).or_default().used += 1;
+        }
     }
-    for session in sample.sessions.iter() {
-        if let Some(slots) = slots.get_mut(name_of(session)) {
-            slots.used += u64::from(session.kind == SessionKind::Monitor && slots.used > 0);
+    let listed = (sample.sessions.iter())
+        .filter(|session| session.kind == SessionKind::Monitor)
+        .map(|session| (name_of(&session.user, &session.database), 1));
+    let resting = (sample.resting_monitors.iter())
+        .map(|ours| (name_of(&ours.user, &ours.database), ours.connections));
+    for (name, connections) in listed.chain(resting) {
+        if let Some(slots) = slots.get_mut(name).filter(|slots| slots.used > 0) {
+            slots.used += connections;
         }
     }
     let mut slots: Vec<_> = slots.into_iter().collect();

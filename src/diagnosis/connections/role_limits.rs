@@ -41,6 +41,9 @@ impl Peaks {
         {
             *now.entry(&session.user).or_default() += 1;
         }
+        for ours in &sample.resting_monitors {
+            *now.entry(&ours.user).or_default() += ours.connections;
+        }
         if self.0.len() > MAX_USERS {
             self.0.retain(|user, _| now.contains_key(user.as_str()));
         }

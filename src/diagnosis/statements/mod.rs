@@ -99,11 +99,12 @@ impl StatementWatch {
             drifting: drifting.iter().map(|(id, _)| *id).collect(),
             ranked: recent_tally.into_iter().flat_map(Tally::ranked).collect(),
         };
-        let ranker = Ranker {
+        let mut ranker = Ranker {
             reading,
             baselines: &self.baselines,
             drifting: &to_inspect.drifting,
             policy: settings.statement_text,
+            shown: Default::default(),
         };
         StatementReport {
             work_unit: reading.unit,

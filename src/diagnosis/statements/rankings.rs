@@ -1,5 +1,7 @@
 //! The statements that lead by total time, by calls and by work per call.
 
+use std::collections::BTreeMap;
+
 use super::{Baselines, rounded};
 use crate::report::{RankedStatement, Rankings};
 use crate::sample::{RANKED, RankedBy, StatementId, Statements, Tally, Usage};
@@ -10,12 +12,14 @@ pub struct Ranker<'a> {
     pub baselines: &'a Baselines,
     pub drifting: &'a [StatementId],
     pub policy: TextPolicy,
+    /// One statement is in several rankings, and masking it is most of their cost.
+    pub shown: BTreeMap<StatementId, Option<String>>,
 }
 
 impl Ranker<'_> {
-    pub fn rankings(&self, tally: &Tally, span_seconds: Option<f64>) -> Rankings {
+    pub fn rankings(&mut self, tally: &Tally, span_seconds: Option<f64>) -> Rankings {
         let all_seconds = tally.sum().seconds;
-        let top = |by| {
+        let mut top = |by| {
             let top = tally.top(by, RANKED).into_iter();
             top.map(|(id, usage)| self.ranked(id, usage, all_seconds))
                 .collect()
@@ -29,14 +33,16 @@ impl Ranker<'_> {
         }
     }
 
-    fn ranked(&self, id: StatementId, usage: Usage, all_seconds: f64) -> RankedStatement {
+    fn ranked(&mut self, id: StatementId, usage: Usage, all_seconds: f64) -> RankedStatement {
         let details = self.reading.details.get(&id);
         let plan = details.and_then(|details| details.analysis.as_ref()?.plan.clone());
         RankedStatement {
             id: id.to_string(),
             database: details.map(|details| details.database.clone()),
             digest: details.map(|details| details.digest.clone()),
-            statement: details.and_then(|details| details.text.as_ref()?.shown(self.policy)),
+            statement: (self.shown.entry(id))
+                .or_insert_with(|| details?.text.as_ref()?.shown(self.policy))
+                .clone(),
             calls: usage.calls,
             total_seconds: rounded(usage.seconds),
             time_ratio: rounded(usage.seconds / all_seconds.max(f64::MIN_POSITIVE)),

@@ -125,6 +125,12 @@ impl BatchResults {
         Some(self.0.remove(position).1)
     }
 
+    /// `None` also if the query failed.
+    pub fn peek(&self, query: &Query) -> Option<&Rows> {
+        let (_, outcome) = self.0.iter().find(|(name, _)| *name == query.name)?;
+        outcome.as_ref().ok()
+    }
+
     /// Like [`BatchResults::take`], with no rows for a query that was not in the batch.
     pub fn rows(&mut self, query: &Query) -> Result<Rows, ReadError> {
         self.take(query).unwrap_or_else(|| Ok(Rows::default()))

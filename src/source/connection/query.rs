@@ -64,7 +64,7 @@ impl Query {
 
     /// Fills `IN (:placeholder)`; an empty list matches nothing.
     pub fn bind_ids(self, placeholder: &'static str, ids: impl IntoIterator<Item = u64>) -> Self {
-        let ids = Sql::list(ids, Sql::from);
+        let ids = Sql::ids(ids);
         self.bind(placeholder, if ids.0.is_empty() { Sql::NULL } else { ids })
     }
 

@@ -4,8 +4,6 @@
 use std::ops::Range;
 use std::str::FromStr;
 
-use compact_str::CompactString;
-
 use super::missing_columns::MissingColumns;
 use super::query::QueryName;
 
@@ -13,7 +11,9 @@ const USUAL_CELL_BYTES: usize = 16;
 
 #[derive(Clone, Debug, Default)]
 pub struct Rows {
-    columns: Vec<CompactString>,
+    /// The columns' names, and each one's place among them.
+    header: String,
+    columns: Vec<Range<usize>>,
     text: String,
     /// Row by row, each cell's place in `text`.
     cells: Vec<Option<Range<usize>>>,
@@ -33,10 +33,14 @@ impl Rows {
         cells: impl Iterator<Item = Option<&'a [u8]>>,
     ) {
         if self.columns.is_empty() {
-            self.columns = columns.map(CompactString::new).collect();
-            for name in &mut self.columns {
-                name.make_ascii_lowercase();
-            }
+            self.header
+                .reserve(columns.size_hint().0 * USUAL_CELL_BYTES);
+            self.columns.extend(columns.map(|name| {
+                let start = self.header.len();
+                self.header.push_str(name);
+                start..self.header.len()
+            }));
+            self.header.make_ascii_lowercase();
             self.text.reserve(self.columns.len() * USUAL_CELL_BYTES);
         }
         self.cells.reserve(self.columns.len());
@@ -86,7 +90,7 @@ impl Rows {
 
     /// In lower case.
     pub fn columns(&self) -> impl ExactSizeIterator<Item = &str> {
-        self.columns.iter().map(CompactString::as_str)
+        self.columns.iter().map(|name| &self.header[name.clone()])
     }
 
     /// For [`Row::cell`].
@@ -104,18 +108,30 @@ impl Rows {
         self.cells.truncate(rows * self.columns.len());
     }
 
+    /// Every cell is found this way, so the lengths are compared first.
+    fn index(&self, column: &str) -> Option<usize> {
+        let (header, column) = (self.header.as_bytes(), column.as_bytes());
+        (self.columns.iter()).position(|name| {
+            name.end - name.start == column.len() && header[name.start..name.end] == *column
+        })
+    }
+
     /// A result without rows does not tell its columns.
     pub(super) fn lacks(&self, column: &str) -> bool {
-        !self.is_empty() && !self.columns.iter().any(|name| name == column)
+        !self.is_empty() && self.index(column).is_none()
     }
 
     /// In a result of name and value pairs, such as SHOW STATUS gives, the value for `name`.
     pub fn named<T: FromStr>(&self, name: &str) -> Option<T> {
+        self.named_text(name)?.parse().ok()
+    }
+
+    pub fn named_text(&self, name: &str) -> Option<&str> {
         let row = self.iter().find(|row| {
             row.cell(0)
                 .is_some_and(|cell| cell.eq_ignore_ascii_case(name))
         })?;
-        row.cell(1)?.parse().ok()
+        row.cell(1)
     }
 }
 
@@ -126,7 +142,7 @@ impl<'a> Row<'a> {
 
     /// `column` is in lower case, whatever the server sent.
     pub fn optional_text(self, column: &str) -> Option<&'a str> {
-        let index = self.rows.columns.iter().position(|name| name == column);
+        let index = self.rows.index(column);
         if let (None, Some((query, missing))) = (index, &self.rows.origin)
             && !self.cells.is_empty()
         {

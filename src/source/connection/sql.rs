@@ -1,6 +1,7 @@
 //! What may be bound to a query's placeholder. Text from outside becomes one only by being quoted.
 
 use std::borrow::Cow;
+use std::fmt::Write;
 
 use crate::quote;
 use crate::sql_text::{Explainable, ReadOnly};
@@ -28,7 +29,7 @@ impl Sql {
 
     /// A PostgreSQL array as one value, which a prepared statement can take.
     pub fn id_array(ids: impl IntoIterator<Item = u64>) -> Self {
-        Self(format!("'{{{}}}'", Self::list(ids, Self::from).0).into())
+        Self(format!("'{{{}}}'", Self::ids(ids).0).into())
     }
 
     /// For `IN (...)` or `ARRAY[...]`.
@@ -39,6 +40,15 @@ impl Sql {
     pub fn join(separator: &'static str, parts: impl IntoIterator<Item = Self>) -> Self {
         let parts: Vec<_> = parts.into_iter().map(|part| part.0).collect();
         Self(parts.join(separator).into())
+    }
+
+    pub fn ids(ids: impl IntoIterator<Item = u64>) -> Self {
+        let mut list = String::new();
+        for id in ids {
+            list.push_str(if list.is_empty() { "" } else { ", " });
+            let _ = write!(list, "{id}");
+        }
+        Self(list.into())
     }
 
     pub fn read_only(statement: &ReadOnly) -> Self {

@@ -1,22 +1,16 @@
 //! Logging in to MySQL and MariaDB.
 
-use std::sync::LazyLock;
-
 use secrecy::ExposeSecret;
 use sqlx::mysql::{MySqlConnectOptions, MySqlSslMode};
 use sqlx::{ConnectOptions, MySqlConnection};
 
 use super::credentials::Credentials;
-use super::tls::TlsPlan;
+use super::tls::{SharedOptions, TlsPlan};
 use super::{misconfigured, refusal, system_cas};
 use crate::config::{Address, TlsMode};
 use crate::sample::{Outage, OutageReason};
 
-/// Its clones share one parsed copy of the system's CAs, as long as no TLS option is set on them.
-static TRUSTING_THE_SYSTEM: LazyLock<MySqlConnectOptions> = LazyLock::new(|| {
-    (MySqlConnectOptions::new().ssl_mode(MySqlSslMode::VerifyIdentity))
-        .ssl_ca_from_pem(system_cas())
-});
+static OPTIONS: SharedOptions<MySqlConnectOptions> = SharedOptions::new();
 
 /// There is no default database: choosing one would wait behind a pending DROP DATABASE.
 pub async fn log_in(login: &Credentials, tls: &TlsPlan) -> Result<MySqlConnection, Outage> {
@@ -26,23 +20,13 @@ pub async fn log_in(login: &Credentials, tls: &TlsPlan) -> Result<MySqlConnectio
     })?;
     let is_socket = matches!(url.address, Address::Socket(_));
     let is_required = tls.mode != TlsMode::Disable && !tls.is_optional;
-    let trusting = |cas: &String| MySqlConnectOptions::new().ssl_ca_from_pem(cas.clone().into());
-    let mut options = match (tls.mode, &tls.cas) {
-        (TlsMode::VerifyFull, None) => TRUSTING_THE_SYSTEM.clone(),
-        (TlsMode::VerifyFull, Some(cas)) => trusting(cas).ssl_mode(MySqlSslMode::VerifyIdentity),
-        (_, Some(cas)) => trusting(cas).ssl_mode(MySqlSslMode::VerifyCa),
-        _ if is_required => MySqlConnectOptions::new().ssl_mode(MySqlSslMode::Required),
+    let mut options = match tls.mode {
         // Over a socket, the driver passes a cold caching_sha2_password login only with TLS.
-        _ if tls.is_optional || is_socket => {
+        TlsMode::Disable if is_socket => {
             MySqlConnectOptions::new().ssl_mode(MySqlSslMode::Preferred)
         }
-        _ => MySqlConnectOptions::new().ssl_mode(MySqlSslMode::Disabled),
+        _ => OPTIONS.of(tls, with_tls),
     };
-    if let Some((chain, key)) = &tls.identity {
-        options = options
-            .ssl_client_cert_from_pem(chain)
-            .ssl_client_key_from_pem(key);
-    }
     options = match &url.address {
         Address::Host(host) => options.host(host),
         Address::Socket(path) => options.socket(path),
@@ -66,5 +50,25 @@ pub async fn log_in(login: &Credentials, tls: &TlsPlan) -> Result<MySqlConnectio
             options.connect().await.map_err(refusal::explain)
         }
         outcome => outcome,
+    }
+}
+
+fn with_tls(tls: &TlsPlan) -> MySqlConnectOptions {
+    let in_mode = |mode| MySqlConnectOptions::new().ssl_mode(mode);
+    let cas = tls.cas.clone().map(String::into_bytes);
+    let options = match (tls.mode, cas) {
+        (TlsMode::VerifyFull, cas) => {
+            in_mode(MySqlSslMode::VerifyIdentity).ssl_ca_from_pem(cas.unwrap_or_else(system_cas))
+        }
+        (_, Some(cas)) => in_mode(MySqlSslMode::VerifyCa).ssl_ca_from_pem(cas),
+        _ if tls.is_optional => in_mode(MySqlSslMode::Preferred),
+        (TlsMode::Disable, _) => in_mode(MySqlSslMode::Disabled),
+        _ => in_mode(MySqlSslMode::Required),
+    };
+    match &tls.identity {
+        Some((chain, key)) => options
+            .ssl_client_cert_from_pem(chain)
+            .ssl_client_key_from_pem(key),
+        None => options,
     }
 }

@@ -1,22 +1,16 @@
 //! Logging in to PostgreSQL and PgBouncer.
 
-use std::sync::LazyLock;
-
 use secrecy::ExposeSecret;
 use sqlx::postgres::{PgConnectOptions, PgSslMode};
 use sqlx::{ConnectOptions, PgConnection};
 
 use super::credentials::Credentials;
-use super::tls::TlsPlan;
+use super::tls::{SharedOptions, TlsPlan};
 use super::{APPLICATION_NAME, cleartext, misconfigured, refusal, system_cas};
 use crate::config::{Address, TlsMode};
 use crate::sample::Outage;
 
-/// Its clones share one parsed copy of the system's CAs, as long as no TLS option is set on them.
-static TRUSTING_THE_SYSTEM: LazyLock<PgConnectOptions> = LazyLock::new(|| {
-    (PgConnectOptions::new_without_pgpass().ssl_mode(PgSslMode::VerifyFull))
-        .ssl_root_cert_from_pem(system_cas())
-});
+static ENCRYPTED: SharedOptions<PgConnectOptions> = SharedOptions::new();
 
 pub async fn log_in(
     login: &Credentials,
@@ -34,7 +28,7 @@ pub async fn log_in(
     };
     let mut refused_with_tls = None;
     if tls.mode != TlsMode::Disable {
-        let mut options = with_login(encrypted(tls), login, database);
+        let mut options = with_login(ENCRYPTED.of(tls, encrypted), login, database);
         if tls.is_optional && tls.mode == TlsMode::Require && guarded_host.is_none() {
             // Spares a server without TLS a second connection.
             options = options.ssl_mode(PgSslMode::Prefer);
@@ -69,7 +63,9 @@ fn encrypted(tls: &TlsPlan) -> PgConnectOptions {
     let plain = PgConnectOptions::new_without_pgpass;
     let trusting = |cas: &String| plain().ssl_root_cert_from_pem(cas.clone().into());
     let options = match (tls.mode, &tls.cas) {
-        (TlsMode::VerifyFull, None) => TRUSTING_THE_SYSTEM.clone(),
+        (TlsMode::VerifyFull, None) => plain()
+            .ssl_mode(PgSslMode::VerifyFull)
+            .ssl_root_cert_from_pem(system_cas()),
         (TlsMode::VerifyFull, Some(cas)) => trusting(cas).ssl_mode(PgSslMode::VerifyFull),
         (_, Some(cas)) => trusting(cas).ssl_mode(PgSslMode::VerifyCa),
         (_, None) => plain().ssl_mode(PgSslMode::Require),

@@ -2,6 +2,7 @@
 
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 
 use tokio_rustls::rustls::pki_types::PrivateKeyDer;
 use tokio_rustls::rustls::pki_types::pem::PemObject;
@@ -15,6 +16,10 @@ use crate::sample::{Engine, Outage, OutageReason};
 const DEMANDS: &str = "CHANNELBINDING GSSENCMODE REQUIREAUTH REQUIREPEER SSLMINPROTOCOLVERSION SSLCERTMODE SSLCRL \
     SSLCRLDIR SERVICE HOSTADDR";
 
+/// Each renewed certificate makes another.
+const MAX_SHARED_PLANS: usize = 32;
+
+#[derive(Clone, PartialEq)]
 pub struct TlsPlan {
     /// Never `Prefer`, which is `is_optional`.
     pub mode: TlsMode,
@@ -24,6 +29,26 @@ pub struct TlsPlan {
     pub cas: Option<String>,
     /// A client certificate and its key, in PEM.
     pub identity: Option<(String, String)>,
+}
+
+/// A driver's options for each plan. Their clones share one parsed copy of the CAs, and one table of TLS sessions, as
+/// long as no TLS option is set on them.
+pub struct SharedOptions<Options>(Mutex<Vec<(TlsPlan, Options)>>);
+
+impl<Options: Clone> SharedOptions<Options> {
+    pub const fn new() -> Self {
+        Self(Mutex::new(Vec::new()))
+    }
+
+    pub fn of(&self, plan: &TlsPlan, make: fn(&TlsPlan) -> Options) -> Options {
+        let mut all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let place = all.iter().position(|(known, _)| known == plan);
+        let latest = place.map_or_else(|| (plan.clone(), make(plan)), |place| all.remove(place));
+        let options = latest.1.clone();
+        all.insert(0, latest);
+        all.truncate(MAX_SHARED_PLANS);
+        options
+    }
 }
 
 impl TlsPlan {

@@ -279,9 +279,7 @@ impl Capabilities {
 }
 
 fn is_enabled(instruments: &Rows, name: &str) -> bool {
-    instruments
-        .named::<String>(name)
-        .is_some_and(|enabled| enabled == "YES")
+    instruments.named_text(name) == Some("YES")
 }
 
 #[cfg(test)]

@@ -1,13 +1,16 @@
 //! The server's facts and counters. They cost it more than all the rest of a poll and feed only trends, so on
 //! MySQL 8 and later a reading serves for a few polls, unless one of those finds a reason to read anew.
 
+use std::sync::Arc;
 use std::time::Duration;
 
+use super::sessions::own::Membership;
 use super::storage::buffer_pool;
 use super::{INNODB_METRICS, Poll, SERVER, keeps_history_list};
 use crate::config::Settings;
 use crate::sample::{Collector, Fix, Gap, Moment, Outage, OutageReason};
-use crate::source::{self, BatchResults, Query, ReadError, Row, Rows, query};
+use crate::source::schedule::pace::is_fresh;
+use crate::source::{self, BatchResults, Query, ReadError, Row, Rows, SlowConnection, query};
 
 const STATUS: Query = query!("mysql/poll/status");
 const TRANSACTION_COUNT: Query = query!("mysql/poll/transaction_count");
@@ -16,6 +19,23 @@ const MAX_USE: Duration = Duration::from_secs(10);
 /// The facts hold the role, which advice rests on.
 const MAX_USE_OF_FACTS: Duration = Duration::from_secs(5);
 const READINGS_PER_WINDOW: u32 = 6;
+/// A reading lasts this many times as long while the server is still and its clients sleep.
+const STILL_FACTOR: u32 = 3;
+
+/// Whether, between the latest two readings, no one logged in and purge had nothing to do.
+#[derive(Default)]
+pub(super) struct Stillness {
+    latest: [Option<u64>; 2],
+    pub is_still: bool,
+}
+
+impl Stillness {
+    pub fn note(&mut self, counters: &Counters) {
+        let history_list = counters.innodb_metric("trx_rseg_history_len").ok();
+        let reading = [counters.status("Connections"), history_list];
+        self.is_still = std::mem::replace(&mut self.latest, reading) == reading;
+    }
+}
 
 pub(super) struct Counters {
     taken: Moment,
@@ -56,12 +76,23 @@ impl Counters {
         })
     }
 
-    pub fn are_fresh(&self, settings: &Settings) -> bool {
-        is_fresh(self.taken, MAX_USE, settings)
+    pub fn are_fresh(&self, settings: &Settings, is_still: bool) -> bool {
+        let factor = if is_still { STILL_FACTOR } else { 1 };
+        is_fresh(
+            self.taken,
+            MAX_USE * factor,
+            READINGS_PER_WINDOW / factor,
+            settings,
+        )
     }
 
     pub fn lack_fresh_facts(&self, settings: &Settings) -> bool {
-        !is_fresh(self.facts_taken, MAX_USE_OF_FACTS, settings)
+        !is_fresh(
+            self.facts_taken,
+            MAX_USE_OF_FACTS,
+            READINGS_PER_WINDOW,
+            settings,
+        )
     }
 
     pub fn renew_facts(&mut self, results: &mut BatchResults) -> Result<(), Outage> {
@@ -69,8 +100,8 @@ impl Counters {
         Ok(())
     }
 
-    pub fn own_connection(&self) -> u64 {
-        self.facts.first().get("connection_id").unwrap_or(0)
+    pub fn membership(&self, slow: &Arc<SlowConnection>) -> Membership {
+        Membership::new(self.facts.first(), self.status("Uptime"), slow)
     }
 
     pub fn row_waiters(&self) -> u64 {
@@ -156,11 +187,6 @@ impl Counters {
 
 fn facts(results: &mut BatchResults) -> Result<Rows, Outage> {
     (results.rows(&SERVER)).map_err(|error| OutageReason::ConnectionLost.because(error))
-}
-
-fn is_fresh(taken: Moment, max_use: Duration, settings: &Settings) -> bool {
-    let life = (settings.window / READINGS_PER_WINDOW).min(max_use);
-    source::now().seconds_since(taken) + settings.interval.as_secs_f64() / 2.0 < life.as_secs_f64()
 }
 
 pub(super) fn innodb_metric(metrics: &Rows, name: &str) -> Result<u64, Gap> {

@@ -18,7 +18,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 pub use self::capabilities::Capabilities;
-use self::counters::Counters;
+use self::counters::{Counters, Stillness};
 pub use self::locks::deadlock_report;
 use self::locks::deadlocks::DeadlockWatch;
 use self::locks::foreign_keys::ForeignKeys;
@@ -30,6 +30,7 @@ pub(super) use self::replication::channels::replica_status;
 use self::sessions::Threads;
 use self::sessions::details::{LockEvents, ProgramNames};
 use self::sessions::digests::CurrentDigests;
+use self::sessions::own::{Membership, OwnIds};
 use self::sessions::transactions::{InnodbTransactions, TransactionReader};
 use self::storage::{buffer_pool::ReadLatency, read_views::ReadViews};
 use super::aurora::AuroraRead;
@@ -96,6 +97,8 @@ pub(super) struct Watcher {
     /// Why the Performance Schema's lock table may leave some locks out.
     lock_gap: Option<Gap>,
     counters: Option<Counters>,
+    stillness: Stillness,
+    membership: Option<Membership>,
     /// When the latest poll began, if it found no transaction and every client long asleep.
     asleep_at: Option<Instant>,
     transactions: TransactionReader,
@@ -113,7 +116,7 @@ struct Poll<'a> {
     connection: &'a mut Connection,
     target: &'a Target,
     capabilities: &'a Capabilities,
-
+    own: OwnIds,
     sample: Sample,
 }
 
@@ -138,6 +141,8 @@ impl Watcher {
             has_spare_slots: false,
             lock_gap: None,
             counters: None,
+            stillness: Stillness::default(),
+            membership: None,
             asleep_at: None,
             transactions: TransactionReader::default(),
             row_waits: RowWaits::default(),
@@ -176,7 +181,7 @@ impl Watcher {
             connection,
             target,
             capabilities: &capabilities,
-
+            own: (self.membership.as_ref().map(Membership::own_ids)).unwrap_or_default(),
             sample: Sample::default(),
         };
         self.run(&mut poll, memory).await?;
@@ -193,8 +198,10 @@ impl Watcher {
         let sees_sessions = poll.wants(Collector::Sessions);
         // Only the errors say at once that a deadlock has happened, and only the list that someone has connected.
         let may_reuse = !batch.is_empty() && sees_sessions;
+        let is_still = self.asleep_at.is_some() && self.stillness.is_still;
         let counters = (self.counters.take())
-            .filter(|counters| may_reuse && counters.are_fresh(&poll.target.settings));
+            .filter(|counters| may_reuse && counters.are_fresh(&poll.target.settings, is_still));
+        let is_reused = counters.is_some();
         if counters.is_none() {
             batch.extend(Counters::queries(poll));
         }
@@ -206,8 +213,8 @@ impl Watcher {
         let asleep_at = self.asleep_at.take().filter(|_| counters.is_some());
         if sees_sessions {
             batch.extend(match asleep_at {
-                Some(_) => Threads::list_queries(poll.capabilities),
-                None => Threads::queries(poll.capabilities, poll.target),
+                Some(_) => Threads::list_queries(poll.capabilities, &poll.own),
+                None => Threads::queries(poll.capabilities, poll.target, &poll.own),
             });
             batch.extend(self.transactions.query(poll, may_wait).await);
         }
@@ -228,34 +235,32 @@ impl Watcher {
             None => Counters::new(&mut results)?,
         };
         let row_waiters = counters.row_waiters();
-        let own_ids = [
-            counters.own_connection(),
-            self.slow_connection.connection_id(),
-        ];
+        if has_news || !is_reused {
+            self.stillness.note(&counters);
+            // The earlier one must leave before this one joins.
+            self.membership = None;
+            let membership = counters.membership(&self.slow_connection);
+            poll.own = self.membership.insert(membership).own_ids();
+        }
+        poll.own.ids[1] = self.slow_connection.connection_id();
         let lacks_threads = counters.has_lost_threads();
         let was_known = (poll.capabilities.lacks_threads).swap(lacks_threads, Ordering::Relaxed);
-        let mut threads = Threads::new(&mut results, own_ids);
+        let mut threads = Threads::new(&mut results, &poll.own);
         let mut is_incomplete = sees_sessions && lacks_threads && !was_known;
         if let (Some(earlier), Ok(threads)) = (asleep_at, &mut threads) {
             threads.transaction_openings = Some(Default::default());
             is_incomplete |= !threads.have_slept_for(earlier.elapsed());
         }
         if is_incomplete {
-            let batch = Threads::queries(poll.capabilities, poll.target);
-            threads = Threads::new(&mut poll.connection.read(&batch).await?, own_ids);
+            let batch = Threads::queries(poll.capabilities, poll.target, &poll.own);
+            threads = Threads::new(&mut poll.connection.read(&batch).await?, &poll.own);
         }
         let is_asleep = |threads: &Threads| threads.are_at_rest() && threads.have_slept_for(SLEEP);
         self.asleep_at = threads.as_ref().is_ok_and(is_asleep).then_some(began);
         if poll.wants(Collector::Locks) {
             self.lock_gap = counters.keeps_every_lock().err();
         }
-        counters.record(
-            poll,
-            threads
-                .as_ref()
-                .ok()
-                .map(|threads| threads.sessions.iter().len() as u64),
-        );
+        counters.record(poll, threads.as_ref().ok().map(Threads::length));
         poll.connection.note_answer();
         let threads = poll.record(Collector::Sessions, threads);
         let threads = match threads.filter(|_| sees_sessions) {
@@ -265,7 +270,7 @@ impl Watcher {
                     .finish(poll, &mut results, &threads, row_waiters)
                     .await?;
                 Some(
-                    self.examine(poll, memory, threads, &innodb, own_ids, row_waiters)
+                    self.examine(poll, memory, threads, &innodb, row_waiters)
                         .await?,
                 )
             }
@@ -285,7 +290,9 @@ impl Watcher {
             .record(poll, errors, &counters, threads.as_ref())
             .await?;
         self.counters = Some(counters);
-        poll.sample.sessions = threads.map(|threads| threads.sessions).unwrap_or_default();
+        let threads = threads.unwrap_or_default();
+        poll.sample.sessions = threads.sessions;
+        (poll.sample.resting_monitors).extend(threads.resting_monitors);
         poll.sample.replicates_by_binlog =
             storage::read_views::replicates_by_binlog(&poll.sample.sessions);
         Ok(())
@@ -298,7 +305,6 @@ impl Watcher {
         memory: &mut LockMemory,
         mut threads: Threads,
         innodb: &InnodbTransactions,
-        own_ids: [u64; 2],
         row_waiters: u64,
     ) -> Result<Threads, Outage> {
         innodb.describe(&mut threads.sessions);
@@ -317,7 +323,6 @@ impl Watcher {
             let mut scene = Scene {
                 threads: &mut threads,
                 innodb,
-                own_ids,
                 waits: &waits,
                 has_unlisted_waits,
             };

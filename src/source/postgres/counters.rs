@@ -2,10 +2,11 @@
 
 use fnv::{FnvHashMap, FnvHashSet};
 
+use super::facts::Facts;
 use super::setting_is_off;
 use crate::config::Target;
 use crate::sample::{BufferPool, Collector, Gap, Sample};
-use crate::source::{ReadError, Rows};
+use crate::source::Rows;
 
 /// They outlive a connection: a total that fell back to the plain sum would look like a surge to `rate()`.
 #[derive(Default)]
@@ -31,28 +32,24 @@ impl Counters {
         self.polls_total += 1;
     }
 
-    pub(super) fn record(
-        &mut self,
-        rows: Result<Rows, ReadError>,
-        logins: &Rows,
-        tracks_counts: bool,
-        target: &Target,
-        sample: &mut Sample,
-    ) {
+    pub(super) fn record(&mut self, facts: &Facts, target: &Target, sample: &mut Sample) {
         if self.server_identity != sample.server.identity {
             *self = Self {
                 server_identity: sample.server.identity.clone(),
                 ..Self::default()
             };
         }
-        let rows = if tracks_counts {
-            rows.map_err(Gap::from)
+        let rows = if facts.server.first().is_true("tracks_counts") {
+            facts
+                .databases
+                .as_ref()
+                .map_err(|error| error.clone().into())
         } else {
             Err(setting_is_off("track_counts"))
         };
         if let Ok(rows) = &rows {
             sample.traffic.transactions_total = self.transactions.advance(rows, "transactions");
-            sample.traffic.logins_total = self.logins.advance(logins, "sessions");
+            sample.traffic.logins_total = self.logins.advance(&facts.logins, "sessions");
         }
         let mut rows_for = |collector| {
             sample

@@ -2,6 +2,7 @@
 
 mod connections;
 mod counters;
+mod facts;
 mod limits;
 mod locks;
 pub(super) mod preflight;
@@ -14,10 +15,10 @@ use std::sync::Arc;
 
 use self::connections::retained_session_state::RetainedStateRead;
 pub(super) use self::counters::Counters;
+use self::facts::Facts;
 use self::locks::reader::{LockReader, Poll};
 use self::sessions::reader::{SessionReader, Texts};
 use self::sessions::shared_names::SharedNames;
-use self::storage::horizon::HORIZON;
 use super::aurora::{self, AuroraRead};
 use super::schedule::lock_memory::{CROWD, LockMemory};
 use super::schedule::replication_pace::LatestReplication;
@@ -33,8 +34,7 @@ use crate::sample::{
 };
 
 pub const SERVER: Query = query!("postgres/poll/server").frequent();
-const DATABASES: Query = query!("postgres/poll/databases").frequent();
-const DATABASE_LOGINS: Query = query!("postgres/poll/database_logins").frequent();
+
 const IS_DIRECT: Query = query!("postgres/poll/is_direct");
 
 const AURORA_INSTANCES: Query = query!("postgres/poll/aurora_instances");
@@ -98,6 +98,7 @@ pub fn server(row: Row<'_>) -> Server {
 pub(super) struct Watcher {
     /// Behind a pooler, one connection can reach another server from one poll to the next.
     server: Option<Server>,
+    facts: Option<Facts>,
     sessions: SessionReader,
     locks: LockReader,
     replication: LatestReplication,
@@ -109,6 +110,7 @@ impl Watcher {
     pub fn new(slow_connection: Arc<SlowConnection>) -> Self {
         Self {
             server: None,
+            facts: None,
             replication: LatestReplication::default(),
             sessions: SessionReader::default(),
             locks: LockReader::new(Arc::clone(&slow_connection)),
@@ -133,24 +135,15 @@ impl Watcher {
             Some(first) => first,
             None => self.greet(connection).await?,
         };
+        let (read, mut results) = self
+            .read_first(connection, target, &first, counters)
+            .await?;
         let first = self.server.insert(first);
-        let mut batch = vec![SERVER];
-        let oids = self.sessions.names.database_oids();
-        if let Ok(oids) = &oids {
-            batch.push(DATABASES.bind("oids", oids.clone()));
-            batch.extend(
-                (first.version.major >= 14).then(|| DATABASE_LOGINS.bind("oids", oids.clone())),
-            );
-        }
-        batch.extend(self.sessions.queries(target, Texts::default()));
-        batch.extend(target.collects(Collector::XminHorizon).then_some(HORIZON));
-        let mut results = connection.read(&batch).await?;
-        let facts = results
-            .rows(&SERVER)
-            .map_err(|error| OutageReason::ConnectionLost.because(error))?;
-        let facts = facts.first();
+        let read = &*self.facts.insert(read);
+        let facts = read.server.first();
         let mut sample = Sample {
             taken: super::now(),
+            counters_taken: Some(read.taken),
             server: server(facts),
             ..Sample::default()
         };
@@ -161,13 +154,7 @@ impl Watcher {
 
         self.sessions.lacks_prepared = !facts.is_true("allows_prepared");
         sample.connections_limit = facts.get("connections_limit");
-        counters.record(
-            oids.and(results.rows(&DATABASES)),
-            &results.rows(&DATABASE_LOGINS).unwrap_or_default(),
-            facts.is_true("tracks_counts"),
-            target,
-            &mut sample,
-        );
+        counters.record(read, target, &mut sample);
 
         let backends = match sees_all_sessions(facts) {
             Ok(()) => (self
@@ -202,15 +189,13 @@ impl Watcher {
                 .coverage
                 .record(collector, backends.as_ref().map_err(Gap::clone));
         }
-        if let Some(rows) = results.take(&HORIZON) {
-            let rows = backends
-                .as_ref()
-                .map_err(Gap::clone)
-                .and(rows.map_err(Gap::from));
+        if let Some(rows) = &read.horizon {
+            let rows = (backends.as_ref().map_err(Gap::clone))
+                .and(rows.as_ref().map_err(|error| error.clone().into()));
             sample.horizon = sample
                 .coverage
                 .record(Collector::XminHorizon, rows)
-                .map(|rows| storage::horizon::horizon(&rows, &self.sessions.names));
+                .map(|rows| storage::horizon::horizon(rows, &self.sessions.names));
         }
         let has_readers = sample.server.is_aurora() && sample.server.role == Role::Primary;
         if let Some(horizon) = sample
@@ -274,9 +259,39 @@ impl Watcher {
         sample.synchronous =
             sessions::synchronous::read(connection, &backends.sessions, stall_seconds).await?;
         sample.connections_used = Some(backends.slots_used);
+        sample.resting_monitors = backends.resting_monitors;
         sample.parallel_workers = backends.parallel_workers;
         sample.sessions = backends.sessions;
         Ok(sample)
+    }
+
+    /// The facts, and the rows of the sessions.
+    async fn read_first(
+        &mut self,
+        connection: &mut Connection,
+        target: &Target,
+        server: &Server,
+        counters: &mut Counters,
+    ) -> Result<(Facts, BatchResults), Outage> {
+        let sessions = Vec::from_iter(self.sessions.queries(target, Texts::default()));
+        let kept = (self.facts.take())
+            .filter(|facts| self.sessions.have_slept() && facts.are_fresh(&target.settings));
+        let names = &self.sessions.names;
+        let Some(kept) = kept else {
+            let [first, last] = Facts::queries(server, names, target);
+            let mut results = connection.read(&[first, sessions, last].concat()).await?;
+            return Ok((Facts::new(&mut results, names)?, results));
+        };
+        let results = connection.read(&sessions).await?;
+        if self.sessions.sleep_on(&results) {
+            return Ok((kept, results));
+        }
+        counters.count_batch();
+        let batch = Facts::queries(server, names, target).concat();
+        Ok((
+            Facts::new(&mut connection.read(&batch).await?, names)?,
+            results,
+        ))
     }
 
     /// What the polls of a new connection build on. Its login has just read the same catalogs.

@@ -4,6 +4,8 @@
 use std::time::Duration;
 
 use crate::config::Settings;
+use crate::sample::Moment;
+use crate::source;
 
 /// No read takes more than its share of the slow connection, whatever it waits for.
 const REST_PER_DURATION: u32 = 5;
@@ -62,6 +64,12 @@ impl Pace {
         (unpaid.saturating_mul(REST_PER_COST.saturating_mul(costly_reads)))
             .max(effort.duration.saturating_mul(REST_PER_DURATION))
     }
+}
+
+/// Whether a reading that feeds only trends can serve one more poll.
+pub fn is_fresh(taken: Moment, max_use: Duration, per_window: u32, settings: &Settings) -> bool {
+    let life = (settings.window / per_window).min(max_use);
+    source::now().seconds_since(taken) + settings.interval.as_secs_f64() / 2.0 < life.as_secs_f64()
 }
 
 #[cfg(test)]

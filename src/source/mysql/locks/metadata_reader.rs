@@ -42,7 +42,6 @@ fn rows_where(wanted: Sql, most: usize) -> Query {
 pub struct Scene<'a> {
     pub threads: &'a mut Threads,
     pub innodb: &'a InnodbTransactions,
-    pub own_ids: [u64; 2],
     /// Those of every layer, if they are worth a read.
     pub waits: &'a [Wait],
     /// Rows are waited for, but InnoDB's list cannot say by whom. The waiters' metadata locks will name the table.
@@ -203,7 +202,7 @@ async fn read_with_sessions(
     scene: &mut Scene<'_>,
     mut batch: Vec<Query>,
 ) -> Result<(BatchResults, Rows), Outage> {
-    batch.extend(Threads::queries(poll.capabilities, poll.target));
+    batch.extend(Threads::queries(poll.capabilities, poll.target, &poll.own));
     batch.extend(
         scene
             .threads
@@ -212,7 +211,7 @@ async fn read_with_sessions(
     );
     batch.extend(scene.threads.progress_query());
     let mut results = poll.connection.read(&batch).await?;
-    if let Ok(later) = Threads::new(&mut results, scene.own_ids) {
+    if let Ok(later) = Threads::new(&mut results, &poll.own) {
         *scene.threads = later;
         scene.innodb.describe(&mut scene.threads.sessions);
     }

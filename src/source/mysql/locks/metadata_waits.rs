@@ -170,7 +170,7 @@ mod tests {
         let list = Rows::from_table(
             "thread_id | id | user | command\n41 | 1 | app | Sleep\n43 | 3 | app | Query",
         );
-        let threads = Threads::of_list(&list, &Rows::default(), [0; 2]);
+        let threads = Threads::of_list(&list, &Rows::default(), &Default::default());
         let locks = Rows::from_table(
             "object_type | object_schema      | object_name    | lock_type   | lock_status | owner_thread_id
              TABLE       | performance_schema | metadata_locks | SHARED_READ | GRANTED     | 9

@@ -10,6 +10,7 @@ use crate::source::mysql::locks::metadata_reader::{self, METADATA_LOCKS};
 use crate::source::mysql::locks::rules::{BackupType, LockType};
 use crate::source::mysql::sessions::Threads;
 use crate::source::mysql::sessions::details::{self, LockEvents, ProgramNames};
+use crate::source::mysql::sessions::own::OwnIds;
 use crate::source::mysql::sessions::transactions::TransactionReader;
 use crate::source::mysql::{Capabilities, Poll, SERVER};
 use crate::source::{Connection, InspectionError};
@@ -28,12 +29,13 @@ pub async fn read(
         connection,
         target,
         capabilities: &capabilities,
+        own: OwnIds::default(),
         sample: Sample::default(),
     };
     let mut transactions = TransactionReader::default();
     // Sessions are read after the locks, so that every holder is among them.
     let mut batch = vec![SERVER, metadata_reader::first_rows(usize::MAX)];
-    batch.extend(Threads::queries(&capabilities, target));
+    batch.extend(Threads::queries(&capabilities, target, &OwnIds::default()));
     batch.extend(transactions.query(poll, false).await);
     let mut results = poll.connection.read(&batch).await?;
 
@@ -42,7 +44,7 @@ pub async fn read(
         .first()
         .get("connection_id")
         .unwrap_or(0);
-    let mut threads = Threads::new(&mut results, [own_id; 2])?;
+    let mut threads = Threads::new(&mut results, &OwnIds::only([own_id; 2]))?;
     let innodb = transactions.finish(poll, &mut results, &threads, 0).await?;
     if let (Err(gap), false) = (&innodb.all, capabilities.records_transactions()) {
         return Err(InspectionError::Blind(gap.clone()));

@@ -2,6 +2,7 @@
 
 pub mod details;
 pub mod digests;
+pub mod own;
 pub mod semi_sync;
 pub mod transactions;
 
@@ -12,16 +13,18 @@ use std::time::Duration;
 use compact_str::CompactString;
 use fnv::FnvHashMap;
 
+use self::own::OwnIds;
 use super::Capabilities;
 use crate::config::Target;
 use crate::sample::{
-    Collector, Flavor, Layer, Purpose, SchemaChange, Session, SessionId, SessionKind, SessionState,
-    Sessions, Transaction, Wait, WaitAge, WaitKind,
+    Collector, Flavor, Layer, Purpose, RestingMonitors, SchemaChange, Session, SessionId,
+    SessionKind, SessionState, Sessions, Transaction, Wait, WaitAge, WaitKind,
 };
-use crate::source::{BatchResults, Query, ReadError, Row, Rows, query};
+use crate::source::{BatchResults, Query, ReadError, Row, Rows, Sql, query};
 use crate::sql_text::{Dialect, StatementText, Verb};
 
 const THREADS: Query = query!("mysql/poll/threads");
+const BUT_OURS: Query = query!("mysql/poll/but_ours");
 const PROCESSLIST: Query = query!("mysql/poll/processlist");
 const THREAD_IDS: Query = query!("mysql/poll/thread_ids");
 const STAGES: Query = query!("mysql/poll/stages");
@@ -53,6 +56,7 @@ impl Stall {
 #[derive(Default)]
 pub(super) struct Threads {
     pub sessions: Sessions,
+    pub resting_monitors: Option<RestingMonitors>,
     pub stalls: BTreeMap<SessionId, Stall>,
     pub own_thread: Option<u64>,
     /// Sessions whose statements and transactions the Performance Schema is set not to record.
@@ -65,8 +69,8 @@ pub(super) struct Threads {
 }
 
 impl Threads {
-    pub fn queries(capabilities: &Capabilities, target: &Target) -> Vec<Query> {
-        let mut queries = Self::list_queries(capabilities);
+    pub fn queries(capabilities: &Capabilities, target: &Target, own: &OwnIds) -> Vec<Query> {
+        let mut queries = Self::list_queries(capabilities, own);
         queries.extend(
             (target.collects(Collector::Transactions) && capabilities.records_transactions())
                 .then_some(TRANSACTIONS),
@@ -75,7 +79,7 @@ impl Threads {
     }
 
     /// Without the transactions.
-    pub fn list_queries(capabilities: &Capabilities) -> Vec<Query> {
+    pub fn list_queries(capabilities: &Capabilities, own: &OwnIds) -> Vec<Query> {
         match (capabilities.performance_schema(), capabilities.flavor) {
             (Err(_), _) => vec![PROCESSLIST],
             // MariaDB's `threads` does not follow a session's state and time.
@@ -83,16 +87,19 @@ impl Threads {
             (Ok(_), _) if capabilities.lacks_threads.load(Ordering::Relaxed) => {
                 vec![PROCESSLIST, THREAD_IDS]
             }
-            (Ok(_), _) => vec![THREADS],
+            (Ok(_), _) if own.others.is_empty() => vec![THREADS.bind("but_ours", Sql::default())],
+            (Ok(_), _) => {
+                let but_ours = BUT_OURS.bind_ids("ids", own.others.iter().copied());
+                vec![THREADS.bind("but_ours", but_ours.into_fragment())]
+            }
         }
     }
 
-    /// `own_ids` are our connections, the fast one first.
-    pub fn new(results: &mut BatchResults, own_ids: [u64; 2]) -> Result<Self, ReadError> {
+    pub fn new(results: &mut BatchResults, own: &OwnIds) -> Result<Self, ReadError> {
         let list = results
             .take(&THREADS)
             .unwrap_or_else(|| results.rows(&PROCESSLIST))?;
-        let mut threads = Self::of_list(&list, &results.rows(&THREAD_IDS)?, own_ids);
+        let mut threads = Self::of_list(&list, &results.rows(&THREAD_IDS)?, own);
         let transactions = results.take(&TRANSACTIONS).transpose()?;
         let opening = |row: Row<'_>| {
             Some((
@@ -115,7 +122,7 @@ impl Threads {
         Ok(threads)
     }
 
-    pub fn of_list(list: &Rows, thread_ids: &Rows, own_ids: [u64; 2]) -> Self {
+    pub fn of_list(list: &Rows, thread_ids: &Rows, own: &OwnIds) -> Self {
         let mut threads = Self::default();
         threads.connection_by_thread.reserve(list.iter().len());
         threads.thread_by_connection.reserve(list.iter().len());
@@ -131,14 +138,21 @@ impl Threads {
                 threads.connection_by_thread.insert(thread, connection);
                 threads.thread_by_connection.insert(connection, thread);
                 threads.uninstrumented +=
-                    usize::from(row.text("instrumented") == "NO" && !own_ids.contains(&connection));
+                    usize::from(row.text("instrumented") == "NO" && !own.contains(connection));
             }
         }
         let mut sessions = Vec::with_capacity(list.iter().len());
-        threads.own_thread = threads.thread_of(&SessionId::Connection(own_ids[0]));
+        threads.own_thread = threads.thread_of(&SessionId::Connection(own.ids[0]));
+        let mut resting = own.others.len() as u64;
         for row in list.iter() {
             let Some(id) = row.get("id") else { continue };
-            let session = session(id, row, own_ids.contains(&id));
+            if own.is_another_targets(id) {
+                if row.text("command") == "Sleep" || row.seconds("seconds") <= Some(1.0) {
+                    continue;
+                }
+                resting = resting.saturating_sub(1);
+            }
+            let session = session(id, row, own.contains(id));
             if session.kind != SessionKind::Monitor && session.state.is_running() {
                 threads.stalls.extend(
                     Stall::of_state(row.text("state")).map(|stall| (session.id.clone(), stall)),
@@ -147,8 +161,21 @@ impl Threads {
             sessions.push(session);
         }
         semi_sync::mark_commits(&mut sessions);
+        sessions.shrink_to_fit();
         threads.sessions = sessions.into();
+        let fast = threads.sessions.get(&SessionId::Connection(own.ids[0]));
+        threads.resting_monitors = fast.filter(|_| resting > 0).map(|fast| RestingMonitors {
+            user: fast.user.clone(),
+            database: CompactString::default(),
+            connections: resting,
+        });
         threads
+    }
+
+    /// Of the whole process list.
+    pub fn length(&self) -> u64 {
+        let resting = self.resting_monitors.as_ref();
+        self.sessions.iter().len() as u64 + resting.map_or(0, |ours| ours.connections)
     }
 
     /// Whether it is known that no client runs a statement and that no transaction is open.

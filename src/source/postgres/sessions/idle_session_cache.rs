@@ -2,18 +2,22 @@
 
 use tokio::time::Instant;
 
-use super::Backend;
+use super::shared_names::SharedNames;
+use super::{Backend, RestingMonitor};
 use crate::config::Target;
-use crate::source::{Row, Sql};
+use crate::source::{Row, Rows, Sql};
 
 /// As an SQL value for `changed_since`: leave no backend out.
 const ALWAYS: Sql = Sql::constant("'-infinity'");
+/// A backend reports its counters a little after its work.
+const SLEEP_READINGS: u32 = 2;
 
 #[derive(Default)]
 pub struct IdleSessionCache {
     latest: Option<Reading>,
     /// As of the latest reading, in the order of their pids.
     backends: Vec<Backend>,
+    monitors: Vec<RestingMonitor>,
 }
 
 struct Reading {
@@ -23,6 +27,10 @@ struct Reading {
     received_at: Instant,
     /// When no backend was last left out.
     whole_at: Instant,
+    /// As the server listed them.
+    pids: String,
+    /// How many in a row, up to this one, had no news.
+    unchanged_readings: u32,
 }
 
 impl IdleSessionCache {
@@ -41,45 +49,77 @@ impl IdleSessionCache {
         busy.map(|backend| backend.pid)
     }
 
+    pub fn have_slept(&self) -> bool {
+        (self.latest.as_ref()).is_some_and(|latest| latest.unchanged_readings >= SLEEP_READINGS)
+    }
+
+    pub fn finds_no_news(&self, changed: &Rows, present: Row<'_>) -> bool {
+        changed.is_empty()
+            && (self.latest.as_ref()).is_some_and(|latest| latest.pids == present.text("pids"))
+            && self.busy_pids().next().is_none()
+    }
+
     /// Every backend: those in `changed`, and the others from memory. `None` if one is in neither, or if the
     /// server's clock has stepped back; the next reading then leaves no one out.
-    pub fn complete(&mut self, changed: Vec<Backend>, present: Row<'_>) -> Option<&[Backend]> {
-        let now = Instant::now();
+    pub fn complete(
+        &mut self,
+        changed: &Rows,
+        present: Row<'_>,
+        names: &SharedNames,
+    ) -> Option<(&[Backend], &[RestingMonitor])> {
+        let (now, has_news) = (Instant::now(), !self.finds_no_news(changed, present));
         let earlier = self.latest.take();
         let read_at_seconds = present.get("read_at_seconds");
-
+        let (backends, monitors) = Backend::all(changed, names);
         match &earlier {
-            None => self.backends = changed,
+            None => (self.backends, self.monitors) = (backends, monitors),
             Some(earlier) => {
                 read_at_seconds.filter(|seconds| *seconds >= earlier.read_at_seconds)?;
                 let seconds = now.duration_since(earlier.received_at).as_secs_f64();
-                self.update(changed, present.text("pids"), seconds)?;
+                for backend in &mut self.backends {
+                    backend.grow_older(seconds);
+                }
+                if has_news {
+                    self.update(backends, monitors, present.text("pids"))?;
+                }
             }
         }
         self.latest = read_at_seconds.map(|read_at_seconds| Reading {
             read_at: Sql::postgres_literal(present.text("read_at")),
             read_at_seconds,
             received_at: now,
-            whole_at: earlier.map_or(now, |earlier| earlier.whole_at),
+            whole_at: earlier.as_ref().map_or(now, |earlier| earlier.whole_at),
+            pids: present.text("pids").to_owned(),
+            unchanged_readings: (earlier.filter(|_| !has_news))
+                .map_or(0, |earlier| earlier.unchanged_readings.saturating_add(1)),
         });
-        Some(&self.backends)
+        Some((&self.backends, &self.monitors))
     }
 
     /// In place, since most polls change few.
-    fn update(&mut self, changed: Vec<Backend>, pids: &str, seconds: f64) -> Option<()> {
+    fn update(
+        &mut self,
+        changed: Vec<Backend>,
+        monitors: Vec<RestingMonitor>,
+        pids: &str,
+    ) -> Option<()> {
         let mut pids: Vec<u64> = pids.split(' ').filter_map(|pid| pid.parse().ok()).collect();
         pids.sort_unstable();
         pids.dedup();
-        pids.retain(|pid| place(&changed, *pid).is_err());
-        let mut unchanged = pids.into_iter().peekable();
-        self.backends.retain_mut(|backend| {
-            backend.grow_older(seconds);
-            let stays = |pid: &u64| backend.is_at_rest && *pid == backend.pid;
-            unchanged.next_if(stays).is_some() || place(&changed, backend.pid).is_ok()
+        let is_sent_monitor = |pid| monitors.binary_search_by_key(&pid, |one| one.pid).is_ok();
+        pids.retain(|pid| place(&changed, *pid).is_err() && !is_sent_monitor(*pid));
+        let is_unchanged = |pid| pids.binary_search(&pid).is_ok();
+        self.monitors.retain(|one| is_unchanged(one.pid));
+        let mut remembered = self.monitors.len();
+        self.backends.retain(|backend| {
+            let stays = backend.is_at_rest && is_unchanged(backend.pid);
+            remembered += usize::from(stays);
+            stays || place(&changed, backend.pid).is_ok()
         });
-        if unchanged.next().is_some() {
+        if remembered < pids.len() {
             return None;
         }
+        self.monitors.extend(monitors);
         let mut newcomers = Vec::new();
         for backend in changed {
             match place(&self.backends, backend.pid) {
@@ -105,7 +145,6 @@ mod tests {
     use std::time::Duration;
 
     use super::*;
-    use crate::source::Rows;
 
     /// Each backend's pid and seconds idle.
     fn read(
@@ -116,8 +155,8 @@ mod tests {
     ) -> Option<Vec<(u64, f64)>> {
         let changed = Rows::from_table(&format!("pid|state|is_at_rest|state_seconds\n{changed}"));
         let present = Rows::from_table(&format!("read_at|read_at_seconds|pids\nt|{clock}|{pids}"));
-        let backends =
-            idle_sessions.complete(Backend::all(&changed, &Default::default()), present.first())?;
+        let (backends, _) =
+            idle_sessions.complete(&changed, present.first(), &Default::default())?;
         let idle = |backend: &Backend| (backend.pid, backend.session.idle_seconds.unwrap_or(-1.0));
         Some(backends.iter().map(idle).collect())
     }
@@ -137,6 +176,25 @@ mod tests {
         tokio::time::advance(Duration::from_secs(1)).await;
         let backends = read(&mut idle_sessions, 4, "2 1 0 1", "2|idle|t|0\n0|idle|t|0");
         assert_eq!(backends, Some(vec![(0, 0.0), (1, 8.0), (2, 0.0)]));
+    }
+
+    #[test]
+    fn our_own_are_listed_only_while_they_are_busy_and_any_news_ends_the_sleep() {
+        let mut cache = IdleSessionCache::default();
+        let mut read = |pids: &str, changed: &str| {
+            let changed = Rows::from_table(&format!("pid|is_monitor|is_at_rest\n{changed}"));
+            let present = Rows::from_table(&format!("read_at|read_at_seconds|pids\nt|1|{pids}"));
+            let all = cache.complete(&changed, present.first(), &Default::default());
+            let counts = all.map(|(listed, monitors)| (listed.len(), monitors.len()));
+            (counts.unwrap(), cache.have_slept())
+        };
+        assert_eq!(read("1 2 3", "1|f|t\n2|t|t\n3|t|t"), ((1, 2), false));
+        assert_eq!(read("1 2 3", "3|t|f"), ((2, 1), false));
+        assert_eq!(read("1 2 3", "3|t|t"), ((1, 2), false));
+        assert_eq!(read("1 2 3", ""), ((1, 2), false));
+        assert_eq!(read("1 2 3", ""), ((1, 2), true));
+        assert_eq!(read("1 3", ""), ((1, 1), false));
+        assert_eq!(read("1 3", "3|f|t"), ((2, 0), false));
     }
 
     #[test]

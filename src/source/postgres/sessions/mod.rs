@@ -12,8 +12,8 @@ use super::locks::LockType;
 use super::storage::horizon::xid;
 use crate::config::Target;
 use crate::sample::{
-    ParallelWorker, PreparedHandle, Purpose, Session, SessionId, SessionKind, SessionState,
-    Sessions, Snapshot, StatementId, Transaction, WaitKind,
+    ParallelWorker, PreparedHandle, Purpose, RestingMonitors, Session, SessionId, SessionKind,
+    SessionState, Sessions, Snapshot, StatementId, Transaction, WaitKind,
 };
 use crate::source::schedule::old_transactions;
 use crate::source::{Row, Rows};
@@ -22,6 +22,7 @@ use crate::sql_text::{Dialect, StatementText, Verb};
 #[derive(Default)]
 pub(super) struct Backends {
     pub sessions: Sessions,
+    pub resting_monitors: Vec<RestingMonitors>,
     pub parallel_workers: Vec<ParallelWorker>,
     pub slots_used: u64,
     /// The pids that wait for a lock, with its kind.
@@ -50,13 +51,31 @@ pub(super) struct Backend {
     leader: Option<u64>,
 }
 
+/// A connection of ours, of which only its slot matters.
+pub(super) struct RestingMonitor {
+    pid: u64,
+    role_and_database: (Option<u32>, Option<u32>),
+}
+
 impl Backend {
-    /// In the order of their pids.
-    pub fn all(rows: &Rows, names: &SharedNames) -> Vec<Self> {
-        let mut backends = Vec::with_capacity(rows.iter().len());
-        backends.extend(rows.iter().filter_map(|row| Self::new(row, names)));
+    /// Each in the order of their pids.
+    pub fn all(rows: &Rows, names: &SharedNames) -> (Vec<Self>, Vec<RestingMonitor>) {
+        let (mut backends, mut monitors) = (Vec::new(), Vec::new());
+        for row in rows.iter() {
+            if row.is_true("is_monitor") && row.is_true("is_at_rest") {
+                let role_and_database = (row.get("usesysid"), row.get("datid"));
+                monitors.extend(row.get("pid").map(|pid| RestingMonitor {
+                    pid,
+                    role_and_database,
+                }));
+            } else {
+                backends.extend(Self::new(row, names));
+            }
+        }
+        backends.shrink_to_fit();
         backends.sort_by_cached_key(|backend| backend.pid);
-        backends
+        monitors.sort_unstable_by_key(|monitor| monitor.pid);
+        (backends, monitors)
     }
 
     fn new(row: Row<'_>, names: &SharedNames) -> Option<Self> {
@@ -89,8 +108,26 @@ impl Backend {
 }
 
 impl Backends {
-    pub fn new(activity: &[Backend], prepared: &Rows, names: &SharedNames) -> Self {
-        let mut backends = Self::default();
+    pub fn new(
+        activity: &[Backend],
+        monitors: &[RestingMonitor],
+        prepared: &Rows,
+        names: &SharedNames,
+    ) -> Self {
+        let mut counts: BTreeMap<_, u64> = BTreeMap::new();
+        for alike in monitors.chunk_by(|a, b| a.role_and_database == b.role_and_database) {
+            *counts.entry(alike[0].role_and_database).or_default() += alike.len() as u64;
+        }
+        let named = |((role, database), connections)| RestingMonitors {
+            user: names.role_of(role),
+            database: names.database_of(database),
+            connections,
+        };
+        let mut backends = Self {
+            resting_monitors: counts.into_iter().map(named).collect(),
+            slots_used: monitors.len() as u64,
+            ..Self::default()
+        };
         let mut sessions = Vec::with_capacity(activity.len() + prepared.iter().len());
         for backend in activity {
             let (pid, session) = (backend.pid, &backend.session);

@@ -1,8 +1,8 @@
 //! Reads the sessions without the lock manager, whose queue no time limit cuts short.
 
+use super::Backends;
 use super::idle_session_cache::IdleSessionCache;
 use super::shared_names::SharedNames;
-use super::{Backend, Backends};
 use crate::config::Target;
 use crate::sample::{Collector, Outage};
 use crate::source::schedule::lock_memory::CROWD;
@@ -61,6 +61,19 @@ impl SessionReader {
             .chain((!self.lacks_prepared).then_some(PREPARED))
     }
 
+    /// Whether the latest few readings found nothing new. Behind a pooler the next may be of another server.
+    pub fn have_slept(&self) -> bool {
+        self.is_direct && self.idle_sessions.have_slept()
+    }
+
+    /// Whether `results` show that no session has come, gone or done anything.
+    pub fn sleep_on(&self, results: &BatchResults) -> bool {
+        let (changed, present) = (results.peek(&SESSIONS), results.peek(&BACKEND_IDS));
+        (changed.zip(present)).is_some_and(|(changed, present)| {
+            self.idle_sessions.finds_no_news(changed, present.first())
+        })
+    }
+
     /// Those that the server has sent, and the others from memory. If memory cannot serve, all are read.
     pub async fn finish(
         &mut self,
@@ -87,9 +100,9 @@ impl SessionReader {
                 self.names.learn(connection.read_one(query).await?, false);
             }
             let present = results.rows(&BACKEND_IDS).unwrap_or_default();
-            let changed = Backend::all(&changed, &self.names);
-            if let Some(all) = self.idle_sessions.complete(changed, present.first()) {
-                return Ok(Ok(Backends::new(all, &prepared, &self.names)));
+            let all = (self.idle_sessions).complete(&changed, present.first(), &self.names);
+            if let Some((listed, monitors)) = all {
+                return Ok(Ok(Backends::new(listed, monitors, &prepared, &self.names)));
             }
             // The cache has been emptied, so this leaves no one out.
             let batch = Vec::from_iter(self.queries(target, self.texts.clone()));

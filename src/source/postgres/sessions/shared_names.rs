@@ -72,11 +72,19 @@ impl SharedNames {
 
     /// Empty if unknown, as is a database's.
     pub fn role(&self, row: Row<'_>, column: &str) -> CompactString {
-        name(&self.roles, row.get(column))
+        self.role_of(row.get(column))
     }
 
     pub fn database(&self, row: Row<'_>, column: &str) -> CompactString {
-        name(&self.databases, row.get(column))
+        self.database_of(row.get(column))
+    }
+
+    pub fn role_of(&self, oid: Option<u32>) -> CompactString {
+        name(&self.roles, oid)
+    }
+
+    pub fn database_of(&self, oid: Option<u32>) -> CompactString {
+        name(&self.databases, oid)
     }
 }
 
