@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use indexmap::IndexMap;
 use serde::de::{Error as _, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
@@ -25,10 +26,18 @@ pub struct CustomQuery {
     /// The file and the line.
     pub place: String,
     /// One that is refused fails alone, as it would on the server.
-    pub statement: Result<ReadOnly, NotReadOnly>,
+    pub statement: Result<ReadOnly, Refusal>,
     pub columns: Vec<(String, CustomColumn)>,
     pub cache: Duration,
     pub versions: Option<VersionRange>,
+}
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum Refusal {
+    #[error(transparent)]
+    Text(#[from] NotReadOnly),
+    #[error("its label `{0}` would clash with a built-in one")]
+    Label(String),
 }
 
 /// Other keys are passed over, as the exporter does: its forks have their own.
@@ -57,10 +66,28 @@ pub enum Usage {
 #[derive(Deserialize)]
 #[serde(expecting = "a `query` and its `metrics`")]
 struct Entry {
-    query: String,
-    metrics: Vec<Named<CustomColumn>>,
+    query: Option<String>,
+    metrics: Option<Vec<Named<CustomColumn>>>,
     cache_seconds: Option<u32>,
     runonserver: Option<VersionRange>,
+    /// YAML's merge key, which the parser leaves to us.
+    #[serde(rename = "<<")]
+    defaults: Option<Box<Self>>,
+}
+
+impl Entry {
+    fn merged(mut self) -> Self {
+        let Some(defaults) = self.defaults.take().map(|entry| entry.merged()) else {
+            return self;
+        };
+        Self {
+            query: self.query.or(defaults.query),
+            metrics: self.metrics.or(defaults.metrics),
+            cache_seconds: self.cache_seconds.or(defaults.cache_seconds),
+            runonserver: self.runonserver.or(defaults.runonserver),
+            defaults: None,
+        }
+    }
 }
 
 /// A mapping in the file's order, whose keys become parts of metrics' names.
@@ -160,13 +187,23 @@ fn parse(text: &str, path: &Path, dialect: Dialect) -> Result<Vec<CustomQuery>, 
     let (mut queries, mut line) = (Vec::<CustomQuery>::new(), 0);
     for (name, entry) in entries.map_or_else(Vec::new, |named| named.0) {
         line = line_of(&name, text, line).unwrap_or(line.max(1));
+        let entry = entry.merged();
+        let (query, metrics) = match (entry.query, entry.metrics) {
+            (Some(query), Some(metrics)) => (query, metrics),
+            // It is there to be merged into others.
+            _ if text.lines().nth(line - 1).is_some_and(has_anchor) => continue,
+            (None, _) => return Err(invalid(line, format!("`{name}` has no `query`"))),
+            (_, None) => return Err(invalid(line, format!("`{name}` has no `metrics`"))),
+        };
         if !is_prometheus_name(&name) {
             return Err(invalid(line, format!("a query's name {NAME_RULE}")));
         }
         if queries.iter().any(|earlier| earlier.name == name) {
             return Err(invalid(line, format!("two queries are named `{name}`")));
         }
-        let columns = Vec::from_iter(entry.metrics.into_iter().flat_map(|named| named.0));
+        // Of a column that is listed twice, the exporter takes the later.
+        let columns = IndexMap::<_, _>::from_iter(metrics.into_iter().flat_map(|named| named.0));
+        let columns = Vec::from_iter(columns);
         if let Some((column, fault)) = fault_of(&columns) {
             let line = line_of(column, text, line).unwrap_or(line);
             return Err(invalid(line, format!("in `{name}`, {fault}")));
@@ -174,7 +211,10 @@ fn parse(text: &str, path: &Path, dialect: Dialect) -> Result<Vec<CustomQuery>, 
         queries.push(CustomQuery {
             name,
             place: format!("{}, line {line}", path.display()),
-            statement: ReadOnly::new(&entry.query, dialect),
+            statement: match clashing_label(&columns) {
+                Some(label) => Err(Refusal::Label(label.to_owned())),
+                None => ReadOnly::new(&query, dialect).map_err(Refusal::from),
+            },
             columns,
             cache: Duration::from_secs(entry.cache_seconds.unwrap_or(0).into()),
             versions: entry.runonserver,
@@ -189,22 +229,32 @@ const NAME_RULE: &str = "must be of letters, digits and _, and start with neithe
 fn fault_of(columns: &[(String, CustomColumn)]) -> Option<(&str, String)> {
     columns.iter().enumerate().find_map(|(at, (name, column))| {
         let is_twin = |(other, _): &(String, _)| other.eq_ignore_ascii_case(name);
-        let is_bucket_label =
-            || name == "le" && columns.iter().any(|(_, one)| one.usage == Usage::Histogram);
+
         let fault = match column.usage {
             _ if at == MAX_COLUMNS => &format!("is beyond the limit of {MAX_COLUMNS} columns"),
             _ if columns[..at].iter().any(is_twin) => "is listed twice",
             Usage::Discard => return None,
             Usage::Label if !is_prometheus_name(name) => NAME_RULE,
-            Usage::Label if name == "target" || is_bucket_label() => {
-                "would clash with a built-in label; give it another name"
-            }
+
             _ if !is_prometheus_name(&format!("x{name}")) => NAME_RULE,
             Usage::MappedMetric if column.metric_mapping.is_empty() => "needs a `metric_mapping`",
             _ => return None,
         };
         Some((name.as_str(), format!("the column `{name}` {fault}")))
     })
+}
+
+fn clashing_label(columns: &[(String, CustomColumn)]) -> Option<&str> {
+    let has_buckets = (columns.iter()).any(|(_, column)| column.usage == Usage::Histogram);
+    (columns.iter())
+        .filter(|(_, column)| column.usage == Usage::Label)
+        .map(|(name, _)| name.as_str())
+        .find(|name| *name == "target" || *name == "le" && has_buckets)
+}
+
+fn has_anchor(line: &str) -> bool {
+    line.split_once(':')
+        .is_some_and(|(_, value)| value.trim_start().starts_with('&'))
 }
 
 /// The parser tells lines only with its errors. This finds the next one after `line` that has `key`.
@@ -252,6 +302,28 @@ mod tests {
     }
 
     #[test]
+    fn what_the_exporter_accepts_stops_no_other_query() {
+        let shared = "usual: &usual\n  cache_seconds: 30\n";
+        let merging = format!(
+            "{shared}{}",
+            FILE.replace("cache_seconds: 30", "<<: *usual")
+        );
+        let derived =
+            merging.replace("shop:", "shop: &shop") + "till:\n  <<: *shop\n  query: SELECT 2\n";
+        let [shop, till] = parsed(&derived).unwrap().try_into().unwrap();
+        assert_eq!([shop.cache, till.cache], [Duration::from_secs(30); 2]);
+        assert_eq!(shop.columns, till.columns);
+        assert_ne!(shop.statement, till.statement);
+
+        let twice = parsed(&FILE.replace("- n:", "- kind:")).unwrap();
+        let usages = twice[0].columns.iter().map(|(_, column)| column.usage);
+        assert!(usages.eq([Usage::Gauge]));
+
+        let clashing = parsed(&FILE.replace("- kind:", "- target:")).unwrap();
+        assert_eq!(clashing[0].statement, Err(Refusal::Label("target".into())));
+    }
+
+    #[test]
     fn mistakes_are_named_by_line_and_quote_no_query() {
         let many =
             String::from_iter((0..999).map(|n| format!("q{n}: {{query: a, metrics: []}}\n")));
@@ -262,15 +334,11 @@ mod tests {
             ),
             (
                 FILE.replace("query:", "querry:"),
-                "line 3: shop: missing field `query`",
+                "line 2: `shop` has no `query`",
             ),
             (
-                FILE.replace("- n:", "- kind:"),
-                "the column `kind` is listed twice",
-            ),
-            (
-                FILE.replace("- kind:", "- target:"),
-                "line 7: in `shop`, the column `target` would clash",
+                FILE.replace("- n:", "- Kind:"),
+                "the column `Kind` is listed twice",
             ),
             (
                 FILE.replace("- n:", "- n-1:"),

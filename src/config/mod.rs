@@ -24,7 +24,7 @@ use std::time::Duration;
 use serde::Deserialize;
 
 pub use self::aurora::Following;
-pub use self::custom_queries::{CustomColumn, CustomQuery, Usage};
+pub use self::custom_queries::{CustomColumn, CustomQuery, Refusal, Usage};
 pub use self::password::{Password, PasswordError, without_line_ends};
 pub use self::shard::Shard;
 pub use self::stamps::Stamps;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::layout::{Column, HISTOGRAM_PARTS, SERVER_LABEL, Table, Value, counter, gauge};
 use super::{built_in, tables};
-use crate::config::{CustomColumn, CustomQuery, Target, Usage};
+use crate::config::{CustomColumn, CustomQuery, Refusal, Target, Usage};
 use crate::human;
 use crate::sample::{Engine, Family, FamilyType, Gap, GapKind};
 use crate::source::connection::custom::MAX_BYTES;
@@ -28,7 +28,10 @@ pub fn faults(target: &Target) -> Vec<Gap> {
 
 pub(super) fn refusal(query: &CustomQuery) -> Option<Gap> {
     let why = query.statement.as_ref().err()?;
-    let remedy = "Make it one SELECT that only reads.";
+    let remedy = match why {
+        Refusal::Text(_) => "Make it one SELECT that only reads.",
+        Refusal::Label(_) => "Give that column another name.",
+    };
     Some(gap(query, &format!("is never sent: {why}"), remedy))
 }
 
