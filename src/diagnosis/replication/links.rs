@@ -17,6 +17,8 @@ const MAX_LINKS: usize = 50;
 const LOGIN_SECONDS: f64 = 5.0;
 /// By then the other targets of a `cluster` have been polled too.
 const START_SECONDS: f64 = 5.0;
+/// By then a replica at rest has been read again, and shows its new connection.
+const UNCLAIMED_SECONDS: f64 = 15.0;
 
 #[derive(Default)]
 pub struct Links {
@@ -81,6 +83,10 @@ impl Links {
             .senders
             .iter()
             .filter(|sender| !self.served.contains_key(&sender.pid))
+            .filter(|sender| {
+                context.sample.is_only_look
+                    || !peers(context).any(|(_, theirs)| may_yet_claim(theirs, sender, own))
+            })
             .take(MAX_LINKS)
         {
             let reported = sender
@@ -202,4 +208,54 @@ fn sender_of<'a>(
         })
         .filter(|sender| channel.slot.is_none() || channel.slot == sender.slot)
         .min_by(|a, b| apart(a).total_cmp(&apart(b)))
+}
+
+/// The two ends are read at different times, so one that has just logged in again may be missing from `standby`.
+fn may_yet_claim(standby: &Replication, sender: &Sender, source: &Replication) -> bool {
+    sender.connected_seconds < UNCLAIMED_SECONDS
+        && standby.channels.iter().any(|channel| {
+            (channel.slot.is_none() || channel.slot == sender.slot)
+                && sender_of(standby, channel, source).is_none()
+        })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_new_sender_is_no_link_of_its_own_while_a_watched_replica_may_have_made_it() {
+        let sender = |slot: &str, connected_seconds| Sender {
+            pid: 1,
+            name: "sales".to_owned(),
+            host: String::new(),
+            slot: Some(slot.to_owned()),
+            connected_seconds,
+            received: None,
+            applied: Default::default(),
+            lag_seconds: None,
+        };
+        let is_withheld = |login_seconds: Option<f64>, senders: &[Sender]| {
+            let channel = Channel {
+                slot: Some("sales".to_owned()),
+                login: login_seconds.map(|seconds| ("sales".to_owned(), seconds)),
+                ..Channel::default()
+            };
+            let standby = Replication {
+                channels: vec![channel],
+                ..Replication::default()
+            };
+            let source = Replication {
+                senders: senders.to_vec(),
+                ..Replication::default()
+            };
+            may_yet_claim(&standby, &senders[0], &source)
+        };
+        assert!(is_withheld(Some(600.0), &[sender("sales", 1.0)]));
+        assert!(is_withheld(None, &[sender("sales", 1.0)]));
+        assert!(!is_withheld(None, &[sender("sales", 20.0)]));
+        assert!(!is_withheld(None, &[sender("audit", 1.0)]));
+        let both = [sender("sales", 1.0), sender("sales", 600.0)];
+        assert!(!is_withheld(Some(600.0), &both));
+    }
 }
