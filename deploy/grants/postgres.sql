@@ -1,7 +1,7 @@
 -- dbtriage's login on PostgreSQL 13 and later. Choose a password, then run this once on the primary as a superuser.
 
--- dbtriage holds two connections, or three with custom_queries; the rest is for a restart's overlap and for `dbtriage status`.
-CREATE ROLE dbtriage LOGIN PASSWORD 'CHANGE_ME' CONNECTION LIMIT 5;
+-- dbtriage holds two connections, or three with custom_queries; as many again are for a restart's overlap or `dbtriage check`.
+CREATE ROLE dbtriage LOGIN PASSWORD 'CHANGE_ME' CONNECTION LIMIT 6;
 
 -- Other users' sessions, statistics and settings. It gives no access to any table's rows.
 GRANT pg_monitor TO dbtriage;
