@@ -23,6 +23,9 @@ const STARTS_PER_SECOND: usize = 25;
 /// and after another second for each target before it.
 const FIRST_VISIT: Duration = Duration::from_secs(90);
 
+/// Polls are spread over the tick in groups: one that follows another finds their code in the processor's caches.
+const GROUPS: usize = 10;
+
 pub(super) const GOODBYE: Duration = Duration::from_secs(1);
 
 struct Poller {
@@ -128,7 +131,8 @@ impl Pollers {
                 }
                 outdated => {
                     // Spread over the tick, so that a large fleet does not poll all at once.
-                    let delay = spread.mul_f64(position as f64 / config.targets.len() as f64);
+                    let group = position * GROUPS / config.targets.len();
+                    let delay = spread.mul_f64(group as f64 / GROUPS as f64);
                     let start = Start {
                         first_poll: Duration::from_secs(started % wave_count) + delay,
                         first_visit: match wave_count {
