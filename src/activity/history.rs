@@ -1,6 +1,7 @@
 //! Carries each poll's sessions to the file, without making a poll wait for the disk.
 
 use std::collections::HashMap;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
@@ -23,6 +24,8 @@ use crate::store::{Store, StoreError, unix_seconds};
 const SAVE_INTERVAL: Duration = Duration::from_secs(8);
 /// Rows that a target may have in memory while the file cannot be written. Later polls become a gap.
 const MAX_UNSAVED_ROWS: usize = 50_000;
+/// So few are encoded sooner than another thread wakes.
+const FEW_ROWS: usize = 100;
 const MAX_DESCRIBED: usize = 10_000;
 /// How long an answer waits for the latest seconds to be saved, and a stop for the last.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(1);
@@ -34,6 +37,8 @@ pub struct History {
     targets: Mutex<HashMap<String, Recent>>,
     /// Taken from `targets`, and kept until the file has them.
     unsaved: tokio::sync::Mutex<Arc<Vec<Entry>>>,
+    /// Since its size was last checked. Seconds in which nothing ran take next to no room.
+    may_outgrow_cap: AtomicBool,
 }
 
 /// What is in memory of one target.
@@ -103,11 +108,13 @@ impl History {
             settings: watch::Sender::new(Arc::clone(settings)),
             targets: Mutex::default(),
             unsaved: tokio::sync::Mutex::default(),
+            may_outgrow_cap: AtomicBool::default(),
         }
     }
 
     pub fn follow(&self, settings: &Arc<Settings>) {
         self.settings.send_replace(Arc::clone(settings));
+        self.may_outgrow_cap.store(true, Ordering::Relaxed);
     }
 
     /// Whether the latest write was kept; `None` before the first. This never waits.
@@ -132,6 +139,7 @@ impl History {
         if target.collects(Collector::Store) && recent.counts.size() < MAX_UNSAVED_ROWS {
             recent.additions.peaks.extend(peak);
             recent.add(second, interval_ms, active);
+            (self.may_outgrow_cap).fetch_or(!active.sessions.is_empty(), Ordering::Relaxed);
         }
     }
 
@@ -189,11 +197,12 @@ impl History {
         }
         *unsaved = Arc::default();
         if !taken.is_empty() {
-            *unsaved = Arc::new(
-                file::aside(move || taken.into_iter().map(Entry::new).collect())
-                    .await
-                    .unwrap_or_default(),
-            );
+            let rows: usize = taken.iter().map(|(_, counts, _)| counts.size()).sum();
+            let encode = move || taken.into_iter().map(Entry::new).collect();
+            *unsaved = Arc::new(match rows {
+                ..FEW_ROWS => encode(),
+                _ => file::aside(encode).await.unwrap_or_default(),
+            });
             file::append(&self.store, Arc::clone(&unsaved)).await?;
             *unsaved = Arc::default();
         }
@@ -242,13 +251,17 @@ impl History {
             let now = SystemTime::now();
             let block = floor(unix_seconds(now), Resolution::Second.block_seconds());
             let upkeep = async {
-                if compacted != Some(block) && self.compact(now).await? {
+                let is_due = compacted != Some(block);
+                if is_due && self.compact(now).await? {
                     // A clock that is ahead for a moment, or at the start, must delete nothing.
                     if compacted.replace(block).is_some() {
                         self.expire(now.min(started_at + started.elapsed())).await?;
                     }
                 }
-                self.keep_within_cap().await
+                if self.may_outgrow_cap.swap(false, Ordering::Relaxed) || is_due {
+                    self.keep_within_cap().await?;
+                }
+                Ok::<_, StoreError>(())
             };
             tokio::select! {
                 _ = stop.changed() => return,

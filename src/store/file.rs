@@ -83,6 +83,7 @@ pub(super) async fn open_for_writing(
     path: &Path,
     max_bytes: u64,
     migrations: Migrations,
+    synchronous: SqliteSynchronous,
 ) -> Result<SqliteConnection, StoreError> {
     let mut directories = tokio::fs::DirBuilder::new();
     // It holds statement text and users' names.
@@ -95,7 +96,7 @@ pub(super) async fn open_for_writing(
         .page_size(PAGE_BYTES)
         .auto_vacuum(SqliteAutoVacuum::Full)
         .journal_mode(SqliteJournalMode::Wal)
-        .synchronous(SqliteSynchronous::Full)
+        .synchronous(synchronous)
         // Or a statement that adds many rows writes its own journal to a temporary file.
         .pragma("temp_store", "MEMORY")
         .pragma("journal_size_limit", LOG_BYTES.to_string())

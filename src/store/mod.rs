@@ -16,6 +16,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use futures_util::future::BoxFuture;
+use sqlx::sqlite::SqliteSynchronous;
 use sqlx::{Connection, SqliteConnection};
 use tokio::sync::{Mutex, Semaphore, watch};
 
@@ -46,6 +47,7 @@ pub struct Store {
     migrations: Migrations,
     retention: watch::Sender<Duration>,
     max_bytes: u64,
+    synchronous: SqliteSynchronous,
     /// Put back only after a whole transaction, so a failure or a cancellation rolls it back.
     writer: Mutex<Option<SqliteConnection>>,
     readers: Semaphore,
@@ -63,6 +65,7 @@ impl Store {
             migrations: schema::MIGRATIONS,
             retention: watch::Sender::new(settings.retention),
             max_bytes: MAX_BYTES,
+            synchronous: SqliteSynchronous::Full,
             writer: Mutex::new(None),
             readers: Semaphore::new(READERS_AT_ONCE),
             is_suspect: AtomicBool::new(true),
@@ -71,12 +74,14 @@ impl Store {
     }
 
     /// Another file in the state directory, with a format of its own. Its owner keeps it within a size.
+    /// Its writes survive a crash of the process at once, and a loss of power once the system has flushed them.
     pub(crate) fn beside(settings: &Settings, name: &str, migrations: Migrations) -> Self {
         let main = Self::new(settings);
         Self {
             path: main.path.map(|path| path.with_file_name(name)),
             migrations,
             max_bytes: MAX_BYTES << 12,
+            synchronous: SqliteSynchronous::Normal,
             ..main
         }
     }
@@ -98,7 +103,7 @@ impl Store {
         self.health.borrow().clone()
     }
 
-    /// Runs `work` as one transaction, which is on disk when this returns.
+    /// Runs `work` as one transaction, which is in the file when this returns.
     pub async fn write<T>(
         &self,
         work: impl for<'c> FnOnce(&'c mut SqliteConnection) -> BoxFuture<'c, sqlx::Result<T>>,
@@ -178,7 +183,7 @@ impl Store {
             outcome => outcome?,
         }
         self.is_suspect.store(false, Ordering::Relaxed);
-        file::open_for_writing(path, self.max_bytes, self.migrations).await
+        file::open_for_writing(path, self.max_bytes, self.migrations, self.synchronous).await
     }
 
     fn note_damage<T>(&self, outcome: &Result<T, StoreError>) -> bool {
