@@ -213,12 +213,13 @@ async fn median_poll_ms(watchers: &mut [Watcher; 2]) -> [f64; 2] {
 
 /// A read's rest is counted in rounds, so these run back to back and each stands for one `slow_interval`.
 async fn slow_reads(stage: &mut Stage) -> SlowReads {
-    let (_source, mut scheduler) = stage.connect().await;
+    let (source, mut scheduler) = stage.connect().await;
     let mut readings = Vec::new();
     let before_ms = meters::server_cpu_ms(&stage.server);
     for round in 0..SLOW_ROUNDS as usize {
         let numbers = (round * STATEMENTS_PER_ROUND..).take(STATEMENTS_PER_ROUND);
         stage.run(numbers).await;
+        source.slow_connection().note_work();
         let slow = scheduler.read_what_is_due().await;
         stage.assert_is_seen_in(&slow);
         readings.push(slow.statements.as_ref().unwrap().taken.monotonic_seconds);

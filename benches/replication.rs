@@ -186,6 +186,7 @@ async fn counters(kind: Kind) -> String {
     );
     let (before_ms, mut readings) = (meters::server_cpu_ms(&server), Vec::new());
     for _ in 0..SLOW_ROUNDS {
+        source.slow_connection().note_work();
         let slow = scheduler.read_what_is_due().await;
         let last = slow
             .id_counters

@@ -1,7 +1,6 @@
 //! Runs a target's slow reads beside its fast poll, which never waits for them.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 
 use tokio::sync::watch;
 use tokio::task::JoinSet;
@@ -17,6 +16,8 @@ pub(super) struct SlowReads {
     is_up: watch::Sender<bool>,
     to_inspect: watch::Sender<StatementsToInspect>,
     current: Option<Running>,
+    /// Those of others, at their highest: ours count on the server a little later than here.
+    most_logins: u64,
 }
 
 struct Running {
@@ -53,6 +54,7 @@ impl SlowReads {
             is_up: watch::Sender::new(false),
             to_inspect: watch::Sender::default(),
             current: None,
+            most_logins: 0,
         }
     }
 
@@ -85,16 +87,25 @@ impl SlowReads {
             one.transaction.is_some()
                 || one.kind == SessionKind::Client && one.idle_seconds < Some(lately_seconds)
         };
-        if (sample.sessions.iter()).any(|one| one.kind != SessionKind::Monitor && works(one))
+        // A client can come and go between two polls.
+        let traffic = &sample.traffic;
+        let logins = (traffic.logins_total.unwrap_or(0)).saturating_sub(traffic.own_logins_total);
+        let has_visitors = logins > self.most_logins;
+        self.most_logins = self.most_logins.max(logins);
+        if has_visitors
+            || (sample.sessions.iter()).any(|one| one.kind != SessionKind::Monitor && works(one))
             || !sample.coverage.sees(Collector::Sessions)
         {
-            self.connection.has_seen_work.store(true, Ordering::Relaxed);
+            self.connection.note_work();
         }
         let server = &sample.server;
         let same = self
             .current
             .take()
             .filter(|running| server.continues_in_role(&running.server));
+        if same.is_none() {
+            self.most_logins = logins;
+        }
         let mut running = same.unwrap_or_else(|| self.start(server));
         running.server.uptime_seconds = server.uptime_seconds;
         running.attach_to(sample);

@@ -60,6 +60,8 @@ pub struct StatementRead<S> {
 }
 
 impl<S: Statistics> SlowRead for StatementRead<S> {
+    const FOLLOWS_WORK: bool = true;
+
     async fn read(&mut self, reader: SlowReader<'_>, slow: &mut SlowSample) -> Result<(), Gap> {
         slow.statements = None;
         slow.coverage.forget(Collector::StatementCoverage);

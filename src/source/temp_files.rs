@@ -1,18 +1,20 @@
 //! Which sessions have temporary files, and how large. Both engines' queries give the same columns.
 
-use std::sync::atomic::Ordering;
-
 use super::{Query, Row, SlowRead, SlowReader, query};
 use crate::sample::{Engine, Gap, SlowSample, Spill, TempFiles};
 
 const POSTGRES: Query = query!("postgres/slow/temp_files");
 const MYSQL: Query = query!("mysql/slow/temp_tables");
 
-pub struct TempFileRead;
+#[derive(Default)]
+pub struct TempFileRead {
+    work_total: u64,
+}
 
 impl SlowRead for TempFileRead {
     async fn read(&mut self, reader: SlowReader<'_>, slow: &mut SlowSample) -> Result<(), Gap> {
-        let has_seen_work = (reader.connection.has_seen_work).swap(false, Ordering::Relaxed);
+        let work_total = reader.connection.work_total();
+        let has_seen_work = std::mem::replace(&mut self.work_total, work_total) != work_total;
         // A server at rest makes none.
         if !has_seen_work
             && (slow.temp_files.as_ref()).is_some_and(|files| files.by_session.is_empty())

@@ -22,8 +22,8 @@ use crate::source::{
 const SLOT_RELEASE: Duration = Duration::from_millis(100);
 
 pub struct SlowConnection {
-    /// Set by a poll that finds a session at work, or lately at work; taken by a read that is of no use otherwise.
-    pub has_seen_work: AtomicBool,
+    /// The polls that found a session at work, or lately at work. Some reads are of no use while it stands still.
+    work_total: AtomicU64,
     target: watch::Sender<Arc<Target>>,
     pub(in crate::source) missing_columns: MissingColumns,
     /// Locked for the whole of a visit too, so that there is never a third connection.
@@ -95,7 +95,7 @@ struct Line {
 impl SlowConnection {
     pub fn new(target: Arc<Target>) -> Self {
         Self {
-            has_seen_work: true.into(),
+            work_total: AtomicU64::default(),
             target: watch::Sender::new(target),
             visits_from: watch::Sender::new(Instant::now()),
             missing_columns: MissingColumns::default(),
@@ -146,6 +146,14 @@ impl SlowConnection {
     /// So that our visits to other databases are not taken for an application's churn.
     pub fn logins_total(&self) -> u64 {
         self.logins_total.load(Ordering::Relaxed)
+    }
+
+    pub fn note_work(&self) {
+        self.work_total.fetch_add(1, Ordering::Relaxed);
+    }
+
+    pub fn work_total(&self) -> u64 {
+        self.work_total.load(Ordering::Relaxed)
     }
 
     /// How long its statements have run, in all. Waiting out a lock or an outage is no work for the server.

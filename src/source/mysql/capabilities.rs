@@ -42,9 +42,11 @@ impl Capabilities {
     pub async fn read(connection: &mut Connection, earlier: Option<Self>) -> Result<Self, Outage> {
         let lost = |error| OutageReason::ConnectionLost.because(error);
         connection.forget_refusals();
-        let mut results = connection
-            .read(&[SERVER, INSTRUMENTS, INNODB_METRICS, SOURCES])
-            .await?;
+        let mut batch = vec![SERVER, INSTRUMENTS, SOURCES];
+        // A connection keeps the global privileges that it logged in with.
+        let had_process = earlier.as_ref().is_some_and(|earlier| earlier.has_process);
+        batch.extend((!had_process).then_some(INNODB_METRICS));
+        let mut results = connection.read(&batch).await?;
         let facts = results.rows(&SERVER).map_err(lost)?;
         let identity = facts.first().text("identity");
         let variables = match earlier.filter(|earlier| earlier.identity == identity) {

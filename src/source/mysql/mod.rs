@@ -65,7 +65,7 @@ pub(super) fn slow_reads(server: &Server) -> Vec<Scheduled> {
         scheduled(Collector::Replication, BinlogEndRead::default()),
     ];
     if server.is_mysql_8_or_later() && server.version >= Version::parse("8.0.13") {
-        reads.push(scheduled(Collector::TempFiles, TempFileRead));
+        reads.push(scheduled(Collector::TempFiles, TempFileRead::default()));
     }
     if server.is_aurora() {
         reads.push(scheduled(

@@ -62,7 +62,7 @@ pub(super) fn slow_reads(server: &Server) -> Vec<Scheduled> {
         scheduled(Collector::RoleLimits, connections::settings::Accounts),
         scheduled(Collector::Settings, connections::settings::Settings),
         scheduled(Collector::SessionState, RetainedStateRead::default()),
-        scheduled(Collector::TempFiles, TempFileRead),
+        scheduled(Collector::TempFiles, TempFileRead::default()),
         scheduled(Collector::FreezeAges, limits::freeze_ages::FreezeAgeRead),
         scheduled(Collector::DeadRows, storage::horizon::DeadRowsRead),
         StatementRead::<statements::Extension>::scheduled(),

@@ -6,8 +6,11 @@ use futures_util::future::BoxFuture;
 use tokio::time::Instant;
 
 use super::pace::{Effort, Pace};
-use crate::sample::{Collector, Engine, Gap, Server, SlowSample, StatementsToInspect};
+use crate::sample::{Collector, Engine, Gap, Role, Server, SlowSample, StatementsToInspect};
 use crate::source::{SlowConnection, SlowReader, mysql, postgres};
+
+/// While no session does anything, what only sessions change is read this many times more rarely.
+const AT_REST_FACTOR: u32 = 4;
 
 /// One subject of the slow sample.
 pub trait SlowRead: Send + 'static {
@@ -15,6 +18,8 @@ pub trait SlowRead: Send + 'static {
     const MIN_ROUNDS: u32 = 1;
     /// Whether it logs in to every database in turn.
     const VISITS_DATABASES: bool = false;
+    /// Whether only the server's own sessions can change what it finds.
+    const FOLLOWS_WORK: bool = false;
 
     /// Replaces its part of `slow`. If it fails it must leave that part empty, not stale.
     fn read(
@@ -66,8 +71,29 @@ pub struct Scheduled {
     read: Box<dyn AnyRead>,
     min_rounds: u32,
     visits_databases: bool,
+    follows_work: bool,
     rounds_to_skip: u32,
     latest: Effort,
+    rest: Rest,
+}
+
+/// How long a read has had nothing new to find.
+#[derive(Default)]
+struct Rest {
+    work_total: Option<u64>,
+    turns: u32,
+}
+
+impl Rest {
+    /// The first turn without work is taken too, since only that one shows rates of zero.
+    fn skips_a_turn(&mut self, work_total: u64) -> bool {
+        if self.work_total.replace(work_total) != Some(work_total) {
+            self.turns = 0;
+            return false;
+        }
+        self.turns = self.turns % AT_REST_FACTOR + 1;
+        self.turns > 1
+    }
 }
 
 /// Has `read` run while `collector` is enabled, and fail under its name.
@@ -77,7 +103,9 @@ pub fn scheduled<R: SlowRead>(collector: Collector, read: R) -> Scheduled {
         read: Box::new(read),
         min_rounds: R::MIN_ROUNDS,
         visits_databases: R::VISITS_DATABASES,
+        follows_work: R::FOLLOWS_WORK,
         rounds_to_skip: 0,
+        rest: Rest::default(),
         latest: Effort::default(),
     }
 }
@@ -129,6 +157,15 @@ impl SlowScheduler {
                 entry.rounds_to_skip -= 1;
                 continue;
             }
+            // A replica changes with no session, and a drift has to be seen to end.
+            let may_rest = entry.follows_work
+                && self.server.role == Role::Primary
+                && self.slow.coverage.sees(entry.collector)
+                && self.slow.to_inspect.drifting.is_empty();
+            if entry.rest.skips_a_turn(connection.work_total()) && may_rest {
+                entry.rounds_to_skip = entry.min_rounds.saturating_sub(1);
+                continue;
+            }
             let (spent_before, busy_before) = (connection.time_spent(), connection.busy());
             let outcome = loop {
                 let known = connection.missing_columns.count();
@@ -150,5 +187,17 @@ impl SlowScheduler {
             self.slow.coverage.record(entry.collector, outcome);
         }
         Arc::new(self.slow.clone())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_read_rests_from_its_second_turn_without_work_until_there_is_some() {
+        let mut rest = Rest::default();
+        let turns = [1, 2, 2, 2, 2, 2, 2, 2, 3, 3, 3].map(|total| !rest.skips_a_turn(total));
+        assert_eq!(turns.map(u8::from), [1, 1, 1, 0, 0, 0, 1, 0, 1, 1, 0]);
     }
 }

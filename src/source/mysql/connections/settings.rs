@@ -18,6 +18,8 @@ const ADMINISTRATORS: [&str; 3] = ["root", "mysql", "debian-sys-maint"];
 pub struct Accounts;
 
 impl SlowRead for Accounts {
+    const FOLLOWS_WORK: bool = true;
+
     async fn read(&mut self, reader: SlowReader<'_>, slow: &mut SlowSample) -> Result<(), Gap> {
         slow.accounts = None;
         let mut batch = vec![SERVER, ACCOUNTS];

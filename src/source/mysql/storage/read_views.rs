@@ -14,6 +14,8 @@ const INNODB_STATUS: Query = query!("mysql/poll/innodb_status");
 pub struct ReadViews;
 
 impl SlowRead for ReadViews {
+    const FOLLOWS_WORK: bool = true;
+
     async fn read(&mut self, reader: SlowReader<'_>, slow: &mut SlowSample) -> Result<(), Gap> {
         slow.has_read_view.clear();
         let metrics = match reader.read_one(INNODB_METRICS).await {

@@ -13,6 +13,8 @@ const WORK_MEM: Query = query!("postgres/slow/work_mem");
 pub struct Accounts;
 
 impl SlowRead for Accounts {
+    const FOLLOWS_WORK: bool = true;
+
     async fn read(&mut self, reader: SlowReader<'_>, slow: &mut SlowSample) -> Result<(), Gap> {
         slow.accounts = None;
         let rows = reader.read_one(ACCOUNTS).await?;

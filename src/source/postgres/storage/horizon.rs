@@ -47,6 +47,8 @@ pub fn horizon(rows: &Rows, names: &SharedNames) -> Horizon {
 pub struct DeadRowsRead;
 
 impl SlowRead for DeadRowsRead {
+    const FOLLOWS_WORK: bool = true;
+
     async fn read(&mut self, reader: SlowReader<'_>, slow: &mut SlowSample) -> Result<(), Gap> {
         slow.dead_rows.clear();
         if reader.server.role == Role::Replica {
