@@ -221,7 +221,9 @@ async fn sessions(server: &Server, application: &str, count: usize) -> Vec<Sessi
 
 /// All of a tick: every query, the graph and the findings.
 async fn time_poll(server: &Server, holders: &[Session], waiters: usize) -> f64 {
-    let target = Arc::new(Target::from_url(&server.verified_url(), &Arc::default()).unwrap());
+    // Only the binary can trust a given CA, and a login is not timed.
+    let url = format!("{}?sslmode=require", server.url());
+    let target = Arc::new(Target::from_url(&url, &Arc::default()).unwrap());
     let mut diagnostician = Diagnostician::new(Arc::clone(&target));
     let mut source = Source::new(target);
     let mut times_ms = Vec::new();

@@ -160,7 +160,8 @@ async fn pages() {
             ensure(open["incidents"][0].is_object(), open)
         })
         .await;
-        stores.push((daemon, id_prefix(now - count * 9 / 10 * SPACING), folder));
+        let old = format!("{}-00000000", id_prefix(now - count * 9 / 10 * SPACING));
+        stores.push((daemon, old, folder));
     }
     println!("| Page | 1,000 incidents, ms | 100,000 incidents, ms | Ratio |");
     println!("|---|---|---|---|");
