@@ -14,16 +14,19 @@ async fn a_stall_names_the_replica_and_ends_no_one(kind: Kind) {
     for _ in 0..3 {
         clients.push(pair.primary.session("till").await);
     }
+    // Each ends its last commit, which would otherwise be the first to await the replica.
+    let is_over = std::cell::Cell::new(false);
     let load = futures_util::future::join_all((3..).zip(&mut clients).map(async |(id, client)| {
-        while client
-            .try_run(&format!(
-                "UPDATE orders SET total = total + 1 WHERE id = {id}"
-            ))
-            .await
-            .is_ok()
-        {}
+        let update = format!("UPDATE orders SET total = total + 1 WHERE id = {id}");
+        while !is_over.get() {
+            client.run(&update).await;
+        }
     }));
-    tokio::select! { _ = load => panic!("the load has failed"), () = daemon.stays_quiet(&[STALLED], 10) => {} }
+    let watch = async {
+        daemon.stays_quiet(&[STALLED], 10).await;
+        is_over.set(true);
+    };
+    tokio::join!(load, watch);
     drop(clients);
 
     pair.replica.stop().await;
