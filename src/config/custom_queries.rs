@@ -229,13 +229,11 @@ const NAME_RULE: &str = "must be of letters, digits and _, and start with neithe
 fn fault_of(columns: &[(String, CustomColumn)]) -> Option<(&str, String)> {
     columns.iter().enumerate().find_map(|(at, (name, column))| {
         let is_twin = |(other, _): &(String, _)| other.eq_ignore_ascii_case(name);
-
         let fault = match column.usage {
             _ if at == MAX_COLUMNS => &format!("is beyond the limit of {MAX_COLUMNS} columns"),
             _ if columns[..at].iter().any(is_twin) => "is listed twice",
             Usage::Discard => return None,
             Usage::Label if !is_prometheus_name(name) => NAME_RULE,
-
             _ if !is_prometheus_name(&format!("x{name}")) => NAME_RULE,
             Usage::MappedMetric if column.metric_mapping.is_empty() => "needs a `metric_mapping`",
             _ => return None,

@@ -23,7 +23,8 @@ const STARTS_PER_SECOND: usize = 25;
 /// and after another second for each target before it.
 const FIRST_VISIT: Duration = Duration::from_secs(90);
 
-/// Polls are spread over the tick in groups: one that follows another finds their code in the processor's caches.
+/// Polls are spread over the tick, so that a large fleet does not poll all at once. They go in groups, since one that
+/// follows another finds their code in the processor's caches.
 const GROUPS: usize = 10;
 
 pub(super) const GOODBYE: Duration = Duration::from_secs(1);
@@ -130,7 +131,6 @@ impl Pollers {
                     poller
                 }
                 outdated => {
-                    // Spread over the tick, so that a large fleet does not poll all at once.
                     let group = position * GROUPS / config.targets.len();
                     let delay = spread.mul_f64(group as f64 / GROUPS as f64);
                     let start = Start {

@@ -34,7 +34,6 @@ use crate::sample::{
 };
 
 pub const SERVER: Query = query!("postgres/poll/server").frequent();
-
 const IS_DIRECT: Query = query!("postgres/poll/is_direct");
 
 const AURORA_INSTANCES: Query = query!("postgres/poll/aurora_instances");

@@ -35,7 +35,7 @@ pub async fn read(
     let mut transactions = TransactionReader::default();
     // Sessions are read after the locks, so that every holder is among them.
     let mut batch = vec![SERVER, metadata_reader::first_rows(usize::MAX)];
-    batch.extend(Threads::queries(&capabilities, target, &OwnIds::default()));
+    batch.extend(Threads::queries(&capabilities, target, &poll.own));
     batch.extend(transactions.query(poll, false).await);
     let mut results = poll.connection.read(&batch).await?;
 
