@@ -5,17 +5,15 @@ use std::fmt::Write;
 
 use super::sql::Sql;
 
-/// Embeds `queries/<path>.sql`, which holds one statement and its semicolon.
+/// Embeds `queries/<path>.sql`, which holds one statement and its semicolon. Another file may hold its WITH clause.
 macro_rules! query {
-    ($path:literal) => {
+    ($path:literal $(with $with:literal)?) => {
         $crate::source::Query::new(
             $path,
-            include_str!(concat!(
-                env!("CARGO_MANIFEST_DIR"),
-                "/queries/",
-                $path,
-                ".sql"
-            )),
+            concat!(
+                $(include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/queries/", $with, ".sql")),)?
+                include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/queries/", $path, ".sql"))
+            ),
         )
     };
 }

@@ -29,7 +29,10 @@ impl Sql {
 
     /// A PostgreSQL array as one value, which a prepared statement can take.
     pub fn id_array(ids: impl IntoIterator<Item = u64>) -> Self {
-        Self(format!("'{{{}}}'", Self::ids(ids).0).into())
+        match &*Self::ids(ids).0 {
+            "" => Self::constant("'{}'"),
+            ids => Self(format!("'{{{ids}}}'").into()),
+        }
     }
 
     /// For `IN (...)` or `ARRAY[...]`.
@@ -61,6 +64,12 @@ impl Sql {
     }
 }
 
+impl From<bool> for Sql {
+    fn from(value: bool) -> Self {
+        Self::constant(if value { "true" } else { "false" })
+    }
+}
+
 macro_rules! from_plain {
     ($($plain:ty),*) => {$(
         impl From<$plain> for Sql {
@@ -70,4 +79,4 @@ macro_rules! from_plain {
         }
     )*};
 }
-from_plain!(bool, u64, u128, usize, f64);
+from_plain!(u64, u128, usize, f64);

@@ -2,10 +2,8 @@
 
 use fnv::{FnvHashMap, FnvHashSet};
 
-use super::facts::Facts;
-use super::setting_is_off;
 use crate::config::Target;
-use crate::sample::{BufferPool, Collector, Gap, Sample};
+use crate::sample::{BufferPool, Collector, Gap, Sample, Server};
 use crate::source::Rows;
 
 /// They outlive a connection: a total that fell back to the plain sum would look like a surge to `rate()`.
@@ -32,45 +30,57 @@ impl Counters {
         self.polls_total += 1;
     }
 
-    pub(super) fn record(&mut self, facts: &Facts, target: &Target, sample: &mut Sample) {
-        if self.server_identity != sample.server.identity {
+    /// Starts over if `server` is another.
+    pub(super) fn follow(&mut self, server: &Server) {
+        if self.server_identity != server.identity {
             *self = Self {
-                server_identity: sample.server.identity.clone(),
+                server_identity: server.identity.clone(),
                 ..Self::default()
             };
         }
-        let rows = if facts.server.first().is_true("tracks_counts") {
-            facts
-                .databases
-                .as_ref()
-                .map_err(|error| error.clone().into())
-        } else {
-            Err(setting_is_off("track_counts"))
-        };
-        if let Ok(rows) = &rows {
-            sample.traffic.transactions_total = self.transactions.advance(rows, "transactions");
-            sample.traffic.logins_total = self.logins.advance(&facts.logins, "sessions");
-        }
-        let mut rows_for = |collector| {
-            sample
-                .coverage
-                .record(collector, rows.as_ref().map_err(Gap::clone))
-                .filter(|_| target.collects(collector))
-        };
-        sample.deadlocks.total = rows_for(Collector::Deadlocks)
-            .and_then(|rows| self.deadlocks.advance(rows, "deadlocks"));
-        sample.buffer_pool = rows_for(Collector::BufferPool).and_then(|rows| {
-            Some(BufferPool {
-                requests_total: self.requests.advance(rows, "blks_requested")?,
-                pages_read_total: self.pages_read.advance(rows, "blks_read")?,
-                size_pages: rows.first().get("pool_pages"),
-                page_bytes: rows.first().get("page_bytes"),
-                // Aurora reads its storage with no file system in between.
-                leans_on_os_cache: !sample.server.is_aurora(),
-                innodb: None,
-            })
-        });
     }
+
+    pub(super) fn advance(&mut self, server: &Server, databases: &Rows, logins: &Rows) -> Totals {
+        let requests = self.requests.advance(databases, "blks_requested");
+        let pages_read = self.pages_read.advance(databases, "blks_read");
+        let buffer_pool = |(requests_total, pages_read_total)| BufferPool {
+            requests_total,
+            pages_read_total,
+            size_pages: databases.first().get("pool_pages"),
+            page_bytes: databases.first().get("page_bytes"),
+            // Aurora reads its storage with no file system in between.
+            leans_on_os_cache: !server.is_aurora(),
+            innodb: None,
+        };
+        Totals {
+            transactions: self.transactions.advance(databases, "transactions"),
+            logins: self.logins.advance(logins, "sessions"),
+            deadlocks: self.deadlocks.advance(databases, "deadlocks"),
+            buffer_pool: requests.zip(pages_read).map(buffer_pool),
+        }
+    }
+}
+
+/// As of one reading.
+pub(super) struct Totals {
+    transactions: Option<u64>,
+    logins: Option<u64>,
+    deadlocks: Option<u64>,
+    buffer_pool: Option<BufferPool>,
+}
+
+pub(super) fn record(totals: &Result<Totals, Gap>, target: &Target, sample: &mut Sample) {
+    if let Ok(totals) = totals {
+        sample.traffic.transactions_total = totals.transactions;
+        sample.traffic.logins_total = totals.logins;
+    }
+    let mut totals_for = |collector| {
+        (sample.coverage)
+            .record(collector, totals.as_ref().map_err(Gap::clone))
+            .filter(|_| target.collects(collector))
+    };
+    sample.deadlocks.total = totals_for(Collector::Deadlocks).and_then(|totals| totals.deadlocks);
+    sample.buffer_pool = totals_for(Collector::BufferPool).and_then(|totals| totals.buffer_pool);
 }
 
 #[derive(Default)]

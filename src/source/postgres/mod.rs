@@ -29,8 +29,8 @@ use super::{BatchResults, Connection, Query, Row, SlowConnection, Sql, query};
 use crate::config::Target;
 use crate::config::thresholds::LOCK_WAIT;
 use crate::sample::{
-    Collector, Fix, Flavor, Gap, GapKind, Hosting, Outage, OutageReason, Role, Sample, Server,
-    Version, providers,
+    Collector, Fix, Flavor, Gap, Hosting, Outage, OutageReason, Role, Sample, Server, Version,
+    providers,
 };
 
 pub const SERVER: Query = query!("postgres/poll/server").frequent();
@@ -134,28 +134,23 @@ impl Watcher {
             Some(first) => first,
             None => self.greet(connection).await?,
         };
-        let (read, mut results) = self
+        let (facts, mut results) = self
             .read_first(connection, target, &first, counters)
             .await?;
-        let first = self.server.insert(first);
-        let read = &*self.facts.insert(read);
-        let facts = read.server.first();
+        self.server = Some(first);
+        let facts = &*self.facts.insert(facts);
+        connection.note_answer();
         let mut sample = Sample {
             taken: super::now(),
-            counters_taken: Some(read.taken),
-            server: server(facts),
+            counters_taken: Some(facts.taken),
+            server: facts.server.clone(),
+            connections_limit: facts.connections_limit,
             ..Sample::default()
         };
-        if sample.server.identity != first.identity {
-            return Err(other_server());
-        }
-        connection.note_answer();
+        self.sessions.lacks_prepared = !facts.allows_prepared;
+        counters::record(&facts.totals, target, &mut sample);
 
-        self.sessions.lacks_prepared = !facts.is_true("allows_prepared");
-        sample.connections_limit = facts.get("connections_limit");
-        counters.record(read, target, &mut sample);
-
-        let backends = match sees_all_sessions(facts) {
+        let backends = match facts.sees_all_sessions.clone() {
             Ok(()) => (self
                 .sessions
                 .finish(connection, target, &mut results, &mut memory.pace)
@@ -170,7 +165,7 @@ impl Watcher {
         }
         let has_wal = sample.server.has_wal();
         if has_wal && self.replication.is_due(target, &sample) && !memory.pace.has_stalled() {
-            let outcome = match sees_all_sessions(facts) {
+            let outcome = match facts.sees_all_sessions.clone() {
                 Ok(()) => (replication::read(connection, &sample, || counters.count_batch())
                     .await?)
                     .map_err(Gap::from),
@@ -188,9 +183,9 @@ impl Watcher {
                 .coverage
                 .record(collector, backends.as_ref().map_err(Gap::clone));
         }
-        if let Some(rows) = &read.horizon {
-            let rows = (backends.as_ref().map_err(Gap::clone))
-                .and(rows.as_ref().map_err(|error| error.clone().into()));
+        if let Some(rows) = &facts.horizon {
+            let rows =
+                (backends.as_ref().map_err(Gap::clone)).and(rows.as_ref().map_err(Gap::clone));
             sample.horizon = sample
                 .coverage
                 .record(Collector::XminHorizon, rows)
@@ -212,7 +207,7 @@ impl Watcher {
         let Ok(mut backends) = backends else {
             return Ok(sample);
         };
-        if !facts.is_true("tracks_activities") {
+        if !facts.tracks_activities {
             for collector in SESSION_COLLECTORS {
                 sample
                     .coverage
@@ -221,7 +216,7 @@ impl Watcher {
         }
 
         let tracking = match backends.untracked {
-            1.. if facts.is_true("tracks_activities") => Err(untracked(backends.untracked)),
+            1.. if facts.tracks_activities => Err(untracked(backends.untracked)),
             _ => Ok(()),
         };
         sample.coverage.record(Collector::SessionTracking, tracking);
@@ -272,25 +267,20 @@ impl Watcher {
         server: &Server,
         counters: &mut Counters,
     ) -> Result<(Facts, BatchResults), Outage> {
-        let sessions = Vec::from_iter(self.sessions.queries(target, Texts::default()));
-        let kept = (self.facts.take())
-            .filter(|facts| self.sessions.have_slept() && facts.are_fresh(&target.settings));
-        let names = &self.sessions.names;
-        let Some(kept) = kept else {
-            let [first, last] = Facts::queries(server, names, target);
-            let mut results = connection.read(&[first, sessions, last].concat()).await?;
-            return Ok((Facts::new(&mut results, names)?, results));
-        };
-        let results = connection.read(&sessions).await?;
-        if self.sessions.sleep_on(&results) {
-            return Ok((kept, results));
+        if let Some(kept) = self.facts.take_if(|kept| kept.are_fresh(&target.settings))
+            && let Some(batch) = self.sessions.queries_at_rest(target)
+        {
+            let results = connection.read(&batch).await?;
+            if !self.sessions.finds_news(&results) {
+                return Ok((kept, results));
+            }
+            counters.count_batch();
         }
-        counters.count_batch();
-        let batch = Facts::queries(server, names, target).concat();
-        Ok((
-            Facts::new(&mut connection.read(&batch).await?, names)?,
-            results,
-        ))
+        let sessions = Vec::from_iter(self.sessions.queries(target, Texts::default()));
+        let names = &self.sessions.names;
+        let [first, last] = Facts::queries(server, names, target);
+        let mut results = connection.read(&[first, sessions, last].concat()).await?;
+        Ok((Facts::new(&mut results, server, names, counters)?, results))
     }
 
     /// What the polls of a new connection build on. Its login has just read the same catalogs.
@@ -319,20 +309,6 @@ fn require_same_server(results: &mut BatchResults, server: &Server) -> Result<()
 
 fn other_server() -> Outage {
     OutageReason::ConnectionLost.because("the connection now reaches another server")
-}
-
-/// Without the privilege the server gives no error, only NULLs for other roles' sessions.
-fn sees_all_sessions(facts: Row<'_>) -> Result<(), Gap> {
-    if facts.is_true("sees_all_sessions") {
-        return Ok(());
-    }
-    let role = facts.text("monitor_user").to_owned();
-    let remedy = "Grant pg_monitor to the role, and let it inherit. No restart is needed.";
-    let inherit = Version::parse(facts.text("version")).major >= 16;
-    let reason = format!("the role {role} lacks the privileges of pg_monitor");
-    Err(Gap::new(reason, remedy)
-        .of_kind(GapKind::Privilege)
-        .fixed_by(Fix::GrantPgMonitor { role, inherit }))
 }
 
 fn setting_is_off(setting: &str) -> Gap {

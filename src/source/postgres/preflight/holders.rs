@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use crate::config::Target;
 use crate::sample::schema::{HeldLock, Holder, Holdings};
 use crate::sample::{LockMode, SessionKind};
+use crate::source::postgres::SERVER;
+use crate::source::postgres::facts::sees_all_sessions;
 use crate::source::postgres::sessions::reader::{SessionReader, Texts};
-use crate::source::postgres::{SERVER, sees_all_sessions};
 use crate::source::{Connection, InspectionError, Query, query};
 
 const TABLE_HOLDERS: Query = query!("postgres/preflight/table_holders");

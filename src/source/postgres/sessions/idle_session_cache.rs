@@ -35,9 +35,12 @@ struct Reading {
 
 impl IdleSessionCache {
     /// Now and then everyone is read anew, since a role or a database can be renamed under an idle session.
-    pub fn changed_since(&mut self, target: &Target) -> Sql {
+    pub fn expire(&mut self, target: &Target) {
         self.latest
             .take_if(|latest| latest.whole_at.elapsed() >= target.settings.slow_interval);
+    }
+
+    pub fn changed_since(&self) -> Sql {
         self.latest
             .as_ref()
             .map_or(ALWAYS, |latest| latest.read_at.clone())

@@ -10,7 +10,10 @@ use crate::source::schedule::lock_pace::LockPace;
 use crate::source::schedule::old_transactions;
 use crate::source::{BatchResults, Connection, Query, ReadError, Row, Rows, Sql, query};
 
-const SESSIONS: Query = query!("postgres/poll/sessions").frequent();
+const SESSIONS: Query =
+    query!("postgres/poll/sessions" with "postgres/poll/changed_backends").frequent();
+const CHANGED_PIDS: Query =
+    query!("postgres/poll/changed_pids" with "postgres/poll/changed_backends").frequent();
 const PREPARED: Query = query!("postgres/poll/prepared").frequent();
 const BACKEND_IDS: Query = query!("postgres/poll/backend_ids").frequent();
 
@@ -42,36 +45,41 @@ impl SessionReader {
         texts: Texts,
     ) -> impl Iterator<Item = Query> + use<> {
         self.texts = texts;
-        let changed_since = self.idle_sessions.changed_since(target);
-        let sessions = SESSIONS
+        let busy_text = self.texts.of_the_busy || target.collects(Collector::Activity);
+        let text_from_seconds = old_transactions::text_from_seconds(target);
+        let sessions =
+            (SESSIONS.bind("busy_text", busy_text)).bind("text_from_seconds", text_from_seconds);
+        self.idle_sessions.expire(target);
+        self.batch(sessions)
+    }
+
+    /// These ask only whether there is news. `None` unless the latest few readings found none, and also behind a
+    /// pooler, where the next may be of another server.
+    pub fn queries_at_rest(&mut self, target: &Target) -> Option<Vec<Query>> {
+        self.texts = Texts::default();
+        self.idle_sessions.expire(target);
+        (self.is_direct && self.idle_sessions.have_slept())
+            .then(|| self.batch(CHANGED_PIDS).collect())
+    }
+
+    /// Whether the `results` of those show that a session has come, gone or done anything. If not, they serve
+    /// [`Self::finish`].
+    pub fn finds_news(&self, results: &BatchResults) -> bool {
+        let present = results.peek(&BACKEND_IDS).map(Rows::first);
+        results.peek(&CHANGED_PIDS).is_some_and(|changed| {
+            present.is_none_or(|present| !self.idle_sessions.finds_no_news(changed, present))
+        })
+    }
+
+    fn batch(&self, changed: Query) -> impl Iterator<Item = Query> + use<> {
+        let changed = changed
             .bind("is_direct", self.is_direct)
-            .bind(
-                "busy_text",
-                self.texts.of_the_busy || target.collects(Collector::Activity),
-            )
             .bind("text_pids", Sql::id_array(self.texts.pids.iter().copied()))
-            .bind(
-                "text_from_seconds",
-                old_transactions::text_from_seconds(target),
-            )
             .bind("busy_pids", Sql::id_array(self.idle_sessions.busy_pids()))
-            .bind("changed_since", changed_since);
-        [BACKEND_IDS, sessions]
+            .bind("changed_since", self.idle_sessions.changed_since());
+        [BACKEND_IDS, changed]
             .into_iter()
             .chain((!self.lacks_prepared).then_some(PREPARED))
-    }
-
-    /// Whether the latest few readings found nothing new. Behind a pooler the next may be of another server.
-    pub fn have_slept(&self) -> bool {
-        self.is_direct && self.idle_sessions.have_slept()
-    }
-
-    /// Whether `results` show that no session has come, gone or done anything.
-    pub fn sleep_on(&self, results: &BatchResults) -> bool {
-        let (changed, present) = (results.peek(&SESSIONS), results.peek(&BACKEND_IDS));
-        (changed.zip(present)).is_some_and(|(changed, present)| {
-            self.idle_sessions.finds_no_news(changed, present.first())
-        })
     }
 
     /// Those that the server has sent, and the others from memory. If memory cannot serve, all are read.
@@ -85,7 +93,8 @@ impl SessionReader {
         let mut again;
         let mut results = results;
         loop {
-            let (changed, prepared) = match (results.rows(&SESSIONS), results.rows(&PREPARED)) {
+            let changed = (results.take(&CHANGED_PIDS)).unwrap_or_else(|| results.rows(&SESSIONS));
+            let (changed, prepared) = match (changed, results.rows(&PREPARED)) {
                 (Ok(changed), Ok(prepared)) => (changed, prepared),
                 (Err(error), _) | (_, Err(error)) => return Ok(Err(error)),
             };
