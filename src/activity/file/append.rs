@@ -1,17 +1,14 @@
 //! Adds the latest seconds of many targets in one transaction.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use serde_json::json;
-use sqlx::{QueryBuilder, SqliteConnection};
+use sqlx::SqliteConnection;
 
 use crate::activity::counts::Counts;
 use crate::report::KeyedStatement;
 use crate::sample::StatementId;
 use crate::store::{Store, StoreError, sql};
-
-const ROWS_PER_INSERT: usize = 1000;
 
 /// What goes with a target's counts.
 #[derive(Default)]
@@ -50,30 +47,17 @@ pub async fn append(store: &Store, entries: Arc<Vec<Entry>>) -> Result<(), Store
 }
 
 async fn insert(connection: &mut SqliteConnection, entries: &[Entry]) -> sqlx::Result<()> {
-    let names: Vec<_> = entries
-        .iter()
-        .map(|entry| (&entry.target, entry.first_second))
-        .collect();
-    sqlx::query(sql!("activity/add_targets"))
-        .bind(json!(names).to_string())
+    let (mut targets, mut blocks) = (Vec::new(), Vec::<u8>::new());
+    for entry in entries {
+        let (place, bytes) = (blocks.len() + 1, entry.block.len());
+        targets.push((&entry.target, entry.first_second, place, bytes));
+        blocks.extend(&entry.block);
+    }
+    sqlx::query(sql!("activity/append"))
+        .bind(json!(targets).to_string())
+        .bind(blocks)
         .execute(&mut *connection)
         .await?;
-    let ids = sqlx::query_as(sql!("activity/targets"))
-        .fetch_all(&mut *connection)
-        .await?;
-    let ids: HashMap<String, i64> = ids.into_iter().collect();
-    for chunk in entries.chunks(ROWS_PER_INSERT) {
-        let mut insert = QueryBuilder::new("INSERT INTO journal (target, block) ");
-        insert.push_values(chunk, |mut row, entry| {
-            row.push_bind(ids.get(&entry.target).copied())
-                .push_bind(&entry.block);
-        });
-        insert
-            .build()
-            .persistent(false)
-            .execute(&mut *connection)
-            .await?;
-    }
     for entry in entries {
         let Additions {
             statements,
@@ -95,8 +79,8 @@ async fn insert(connection: &mut SqliteConnection, entries: &[Entry]) -> sqlx::R
             ),
         ] {
             if !rows.is_empty() {
-                let query = sqlx::query(statement).bind(ids.get(&entry.target).copied());
-                query
+                sqlx::query(statement)
+                    .bind(&entry.target)
                     .bind(json!(rows).to_string())
                     .execute(&mut *connection)
                     .await?;

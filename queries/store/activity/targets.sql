@@ -1,1 +1,0 @@
-SELECT name, id FROM targets;
