@@ -3,6 +3,7 @@
 use std::net::{Ipv6Addr, SocketAddr, TcpListener};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
 use anyhow::{Context, anyhow, ensure};
@@ -72,13 +73,20 @@ impl Files<'_> {
         Ok(config)
     }
 
-    async fn until_changed(&mut self) {
+    /// On a thread of its own, which wakes a third as often as a runtime's timer would, and may wait for the disk.
+    async fn until_changed(&self) {
         if self.stamps.is_empty() {
             return std::future::pending().await;
         }
-        while !self.stamps.have_settled_anew() {
-            tokio::time::sleep(FILE_CHECK_INTERVAL).await;
-        }
+        let mut stamps = self.stamps.clone();
+        let (_awaited, abandoned) = mpsc::channel::<()>();
+        let watch = move || {
+            while !stamps.have_settled_anew()
+                && abandoned.recv_timeout(FILE_CHECK_INTERVAL) == Err(RecvTimeoutError::Timeout)
+            {
+            }
+        };
+        let _ = tokio::task::spawn_blocking(watch).await;
     }
 }
 

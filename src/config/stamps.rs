@@ -21,13 +21,14 @@ impl Stamp {
     }
 }
 
+#[derive(Clone)]
 struct Watched {
     path: PathBuf,
     when_read: Option<Stamp>,
     at_last_look: Option<Stamp>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Stamps(Vec<Watched>);
 
 impl Stamps {
