@@ -77,7 +77,7 @@ impl Context<'_> {
 pub fn blank_finding(target: &Target, now: Moment, kind: Kind, level: Level, key: &str) -> Finding {
     let separator = if key.is_empty() { "" } else { ":" };
     Finding {
-        id: format!("{}:{kind}{separator}{key}", target.name),
+        id: [&target.name, ":", kind.into(), separator, key].concat(),
         target: target.name.clone(),
         kind,
         cause: None,

@@ -229,3 +229,63 @@ async fn a_transaction_on_a_server_that_was_asleep_is_seen_at_once(server: &Serv
         .value("sessions", &[("state", "idle_in_transaction")]);
     assert_eq!(open, Some(1.0));
 }
+
+drill!(
+    whatever_wakes_a_resting_postgres_is_seen_at_once,
+    [postgres_13, postgres_18]
+);
+async fn whatever_wakes_a_resting_postgres_is_seen_at_once(server: &Server) {
+    let mut till = server.session("till").await;
+    let config = Config::watching(server).set("window", "1m");
+    let daemon = Daemon::start(&config.set("slow_interval", "1m")).await;
+    let after_two_polls = async |labels: &[(&str, &str)]| {
+        daemon.polls(2).await;
+        daemon.metrics().await.sum("sessions", labels)
+    };
+    let open = [("state", "idle_in_transaction")];
+    for (statement, expected) in [
+        ("BEGIN", 1.0),
+        ("COMMIT", 0.0),
+        ("BEGIN", 1.0),
+        ("COMMIT", 0.0),
+    ] {
+        daemon.polls(5).await;
+        till.run(statement).await;
+        assert_eq!(after_two_polls(&open).await, expected);
+    }
+    daemon.polls(5).await;
+    let newcomer = server.session("kiosk").await;
+    assert_eq!(after_two_polls(&[("application_name", "kiosk")]).await, 1.0);
+    daemon.polls(5).await;
+    newcomer.close().await;
+    daemon.polls(1).await;
+    assert_eq!(after_two_polls(&[("application_name", "kiosk")]).await, 0.0);
+    let errors = [("collector", "sessions")];
+    assert_eq!(
+        daemon
+            .metrics()
+            .await
+            .sum("collector_errors_total", &errors),
+        0.0
+    );
+}
+
+drill!(a_role_is_renamed_under_a_resting_session, postgres_18);
+async fn a_role_is_renamed_under_a_resting_session(server: &Server) {
+    server.create_user("clerk").await;
+    let _till = server.session_as("clerk", "till").await;
+    let mut admin = server.admin().await;
+    // The server is at rest again long before the names are next read.
+    let daemon = Daemon::start(&Config::watching(server).set("slow_interval", "5s")).await;
+    daemon.polls(5).await;
+    admin.run("ALTER ROLE clerk RENAME TO cashier").await;
+    eventually("the new name", async || {
+        let metrics = daemon.metrics().await;
+        ensure(
+            metrics.sum("sessions", &[("user", "cashier")]) == 1.0,
+            metrics,
+        )
+    })
+    .await;
+    admin.run("ALTER ROLE cashier RENAME TO clerk").await;
+}

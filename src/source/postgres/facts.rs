@@ -9,7 +9,7 @@ use super::{SERVER, other_server, server, setting_is_off};
 use crate::config::{Settings, Target};
 use crate::sample::{Collector, Fix, Gap, GapKind, Moment, Outage, OutageReason, Server, Version};
 use crate::source::schedule::pace::is_fresh;
-use crate::source::{self, BatchResults, Query, Row, Rows, query};
+use crate::source::{self, BatchResults, Connection, Query, Row, Rows, query};
 
 const DATABASES: Query = query!("postgres/poll/databases").frequent();
 const DATABASE_LOGINS: Query = query!("postgres/poll/database_logins").frequent();
@@ -30,19 +30,28 @@ pub struct Facts {
 }
 
 impl Facts {
-    /// The horizon is last, and goes after the sessions if they share a batch.
-    pub fn queries(server: &Server, names: &SharedNames, target: &Target) -> [Vec<Query>; 2] {
-        let mut first = vec![SERVER];
+    /// In one batch with `sessions`, whose results are left. Fails if the server is not the `expected` one.
+    pub async fn read_with(
+        sessions: Vec<Query>,
+        connection: &mut Connection,
+        target: &Target,
+        expected: &Server,
+        names: &SharedNames,
+        counters: &mut Counters,
+    ) -> Result<(Self, BatchResults), Outage> {
+        let mut batch = vec![SERVER];
         if let Ok(oids) = names.database_oids() {
-            first.push(DATABASES.bind("oids", oids.clone()));
-            first.extend((server.version.major >= 14).then(|| DATABASE_LOGINS.bind("oids", oids)));
+            batch.push(DATABASES.bind("oids", oids.clone()));
+            batch
+                .extend((expected.version.major >= 14).then(|| DATABASE_LOGINS.bind("oids", oids)));
         }
-        let last = target.collects(Collector::XminHorizon).then_some(HORIZON);
-        [first, Vec::from_iter(last)]
+        batch.extend(sessions);
+        batch.extend(target.collects(Collector::XminHorizon).then_some(HORIZON));
+        let mut results = connection.read(&batch).await?;
+        Ok((Self::new(&mut results, expected, names, counters)?, results))
     }
 
-    /// Fails if they are not those of `expected`.
-    pub fn new(
+    fn new(
         results: &mut BatchResults,
         expected: &Server,
         names: &SharedNames,

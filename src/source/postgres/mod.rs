@@ -267,20 +267,37 @@ impl Watcher {
         server: &Server,
         counters: &mut Counters,
     ) -> Result<(Facts, BatchResults), Outage> {
-        if let Some(kept) = self.facts.take_if(|kept| kept.are_fresh(&target.settings))
-            && let Some(batch) = self.sessions.queries_at_rest(target)
-        {
-            let results = connection.read(&batch).await?;
-            if !self.sessions.finds_news(&results) {
-                return Ok((kept, results));
+        if let Some(sessions) = self.sessions.queries_at_rest(target) {
+            let (facts, results) = match self.facts.take_if(|kept| kept.are_fresh(&target.settings))
+            {
+                Some(kept) => (kept, connection.read(&sessions).await?),
+                None => {
+                    Facts::read_with(
+                        sessions,
+                        connection,
+                        target,
+                        server,
+                        &self.sessions.names,
+                        counters,
+                    )
+                    .await?
+                }
+            };
+            if !self.sessions.wakes_on(&results) {
+                return Ok((facts, results));
             }
             counters.count_batch();
         }
         let sessions = Vec::from_iter(self.sessions.queries(target, Texts::default()));
-        let names = &self.sessions.names;
-        let [first, last] = Facts::queries(server, names, target);
-        let mut results = connection.read(&[first, sessions, last].concat()).await?;
-        Ok((Facts::new(&mut results, server, names, counters)?, results))
+        Facts::read_with(
+            sessions,
+            connection,
+            target,
+            server,
+            &self.sessions.names,
+            counters,
+        )
+        .await
     }
 
     /// What the polls of a new connection build on. Its login has just read the same catalogs.

@@ -34,10 +34,14 @@ struct Reading {
 }
 
 impl IdleSessionCache {
-    /// Now and then everyone is read anew, since a role or a database can be renamed under an idle session.
-    pub fn expire(&mut self, target: &Target) {
-        self.latest
-            .take_if(|latest| latest.whole_at.elapsed() >= target.settings.slow_interval);
+    /// Now and then everyone is read anew, since a role can be renamed under an idle session. A server at rest is
+    /// spared that while the names stay as they are.
+    pub fn expire(&mut self, target: &Target, names: &SharedNames) {
+        let have_slept = self.have_slept();
+        self.latest.take_if(|latest| {
+            latest.whole_at.elapsed() >= target.settings.slow_interval
+                && (!have_slept || names.have_changed_since(latest.whole_at))
+        });
     }
 
     pub fn changed_since(&self) -> Sql {
@@ -54,6 +58,12 @@ impl IdleSessionCache {
 
     pub fn have_slept(&self) -> bool {
         (self.latest.as_ref()).is_some_and(|latest| latest.unchanged_readings >= SLEEP_READINGS)
+    }
+
+    pub fn wake(&mut self) {
+        if let Some(latest) = &mut self.latest {
+            latest.unchanged_readings = 0;
+        }
     }
 
     pub fn finds_no_news(&self, changed: &Rows, present: Row<'_>) -> bool {

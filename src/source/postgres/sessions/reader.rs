@@ -49,7 +49,7 @@ impl SessionReader {
         let text_from_seconds = old_transactions::text_from_seconds(target);
         let sessions =
             (SESSIONS.bind("busy_text", busy_text)).bind("text_from_seconds", text_from_seconds);
-        self.idle_sessions.expire(target);
+        self.idle_sessions.expire(target, &self.names);
         self.batch(sessions)
     }
 
@@ -57,18 +57,22 @@ impl SessionReader {
     /// pooler, where the next may be of another server.
     pub fn queries_at_rest(&mut self, target: &Target) -> Option<Vec<Query>> {
         self.texts = Texts::default();
-        self.idle_sessions.expire(target);
+        self.idle_sessions.expire(target, &self.names);
         (self.is_direct && self.idle_sessions.have_slept())
             .then(|| self.batch(CHANGED_PIDS).collect())
     }
 
     /// Whether the `results` of those show that a session has come, gone or done anything. If not, they serve
     /// [`Self::finish`].
-    pub fn finds_news(&self, results: &BatchResults) -> bool {
+    pub fn wakes_on(&mut self, results: &BatchResults) -> bool {
         let present = results.peek(&BACKEND_IDS).map(Rows::first);
-        results.peek(&CHANGED_PIDS).is_some_and(|changed| {
+        let has_news = results.peek(&CHANGED_PIDS).is_some_and(|changed| {
             present.is_none_or(|present| !self.idle_sessions.finds_no_news(changed, present))
-        })
+        });
+        if has_news {
+            self.idle_sessions.wake();
+        }
+        has_news
     }
 
     fn batch(&self, changed: Query) -> impl Iterator<Item = Query> + use<> {

@@ -16,6 +16,7 @@ pub struct SharedNames {
     roles: FnvHashMap<u32, CompactString>,
     databases: FnvHashMap<u32, CompactString>,
     read_at: Option<Instant>,
+    changed_at: Option<Instant>,
     failure: Option<ReadError>,
 }
 
@@ -52,12 +53,25 @@ impl SharedNames {
                 .filter(move |row| row.is_true("is_database") == is_database);
             of_kind.filter_map(|row| row.get("oid").zip(row.get("name")))
         };
+        let is_new = |known: &FnvHashMap<_, _>, (oid, name): (u32, CompactString)| {
+            known.get(&oid) != Some(&name)
+        };
+        if named(false).any(|role| is_new(&self.roles, role))
+            || named(true).any(|database| is_new(&self.databases, database))
+        {
+            self.changed_at = Some(Instant::now());
+        }
         if is_all {
             self.roles.clear();
             self.read_at = Some(Instant::now());
         }
         self.roles.extend(named(false));
         self.databases = named(true).collect();
+    }
+
+    /// Whether a name has been learnt, or found to be another.
+    pub fn have_changed_since(&self, then: Instant) -> bool {
+        self.changed_at > Some(then)
     }
 
     /// Of every database, and 0 for the catalogs that they share.
