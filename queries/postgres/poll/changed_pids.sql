@@ -1,2 +1,2 @@
--- Where no row is expected: describing the columns of sessions.sql is a tenth of the client's work in such a poll.
+-- For a poll that expects no row, to which the many columns of sessions.sql would be described in vain.
 SELECT pid FROM changed_backends;
