@@ -267,20 +267,18 @@ impl Watcher {
         server: &Server,
         counters: &mut Counters,
     ) -> Result<(Facts, BatchResults), Outage> {
-        if let Some(sessions) = self.sessions.queries_at_rest(target) {
-            let (facts, results) = match self.facts.take_if(|kept| kept.are_fresh(&target.settings))
-            {
+        // Twice at most, since news ends the rest.
+        loop {
+            let at_rest = self.sessions.queries_at_rest(target);
+            let kept = (self.facts.take())
+                .filter(|kept| at_rest.is_some() && kept.are_fresh(&target.settings));
+            let sessions = at_rest
+                .unwrap_or_else(|| self.sessions.queries(target, Texts::default()).collect());
+            let names = &self.sessions.names;
+            let (facts, results) = match kept {
                 Some(kept) => (kept, connection.read(&sessions).await?),
                 None => {
-                    Facts::read_with(
-                        sessions,
-                        connection,
-                        target,
-                        server,
-                        &self.sessions.names,
-                        counters,
-                    )
-                    .await?
+                    Facts::read_with(sessions, connection, target, server, names, counters).await?
                 }
             };
             if !self.sessions.wakes_on(&results) {
@@ -288,16 +286,6 @@ impl Watcher {
             }
             counters.count_batch();
         }
-        let sessions = Vec::from_iter(self.sessions.queries(target, Texts::default()));
-        Facts::read_with(
-            sessions,
-            connection,
-            target,
-            server,
-            &self.sessions.names,
-            counters,
-        )
-        .await
     }
 
     /// What the polls of a new connection build on. Its login has just read the same catalogs.
